@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #include "common/error.h"
 
@@ -87,6 +88,11 @@ void buffer_free(struct buffer *buffer);
  */
 MUST_CHECK void *array_grow(void *array, size_t *count, size_t element_size, struct error *error);
 #define ARRAY_PUSH(array, count, error) array_grow(&(array), &(count), sizeof(*(array)), error)
+
+/* qsort must not be given the NULL of an empty array. */
+#define ARRAY_SORT(array, count, compare)                                                          \
+    ((count) ? qsort(array, count, sizeof(*(array)), compare) : (void)0)
+#define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 
 /* calloc that sets `error`, and gives a valid pointer for zero elements too. */
 MUST_CHECK void *array_new(size_t count, size_t element_size, struct error *error);
