@@ -29,4 +29,6 @@ subdir('verify')
 subdir('cache')
 subdir('shim')
 subdir('tools')
-subdir('tests')
+if get_option('tests')
+  subdir('tests')
+endif

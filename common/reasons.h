@@ -10,6 +10,27 @@
     X(CRYPTO, "crypto-failure") \
     X(LIMIT, "limit-exceeded") \
     X(NEWER_FORMAT, "newer-format") \
+    X(USAGE, "usage") \
+    X(BAD_CONFIG, "bad-config") \
+    X(CONFIG_LOCKED, "config-locked") \
+    X(CACHE_MISSING, "cache-missing") \
+    X(CACHE_CORRUPT, "cache-corrupt") \
+    X(CACHE_BUSY, "cache-busy") \
+    X(CACHE_INTERRUPTED, "cache-interrupted") \
+    X(KEY_MISSING, "key-missing") \
+    X(KEY_EXPOSED, "key-exposed") \
+    X(KEY_INVALID, "key-invalid") \
+    X(ENTRY_MISSING, "entry-missing") \
+    X(ENTRY_STALE, "entry-stale") \
+    X(ENTRY_FOREIGN, "entry-foreign") \
+    X(ENTRY_TAMPERED, "entry-tampered") \
+    X(ENTRY_MISPLACED, "entry-misplaced") \
+    X(PART_TAMPERED, "part-tampered") \
+    X(GAP, "gap") \
+    X(INEXACT_RETURN, "inexact-return") \
+    X(BAD_BUNDLE, "bad-bundle") \
+    X(BAD_SIGNATURE, "bad-signature") \
+    X(UNTRUSTED_SIGNER, "untrusted-signer") \
     X(BAD_IMAGE, "bad-image") \
     X(UNSUPPORTED_ARCH, "unsupported-arch") \
     X(BAD_MANIFEST, "bad-manifest") \
