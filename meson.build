@@ -20,6 +20,16 @@ root_include = include_directories('.')
 crypto_headers = dependency('libcrypto', version: '>=3.0').partial_dependency(
   compile_args: true, includes: true)
 
+# cuda.h, from the toolkit that nvcc belongs to. The macro makes it declare every version of a call
+# under its own name.
+nvcc = find_program('.toolchain/cuda13/nvidia/cu13/bin/nvcc', 'nvcc', '/usr/local/cuda/bin/nvcc')
+nvcc_path = run_command('realpath', nvcc.full_path(), check: true).stdout().strip()
+cuda_headers = declare_dependency(compile_args: [
+  '-isystem', import('fs').parent(nvcc_path) / '../include', '-D__CUDA_API_VERSION_INTERNAL'])
+if not cc.has_header_symbol('cuda.h', 'cuGraphAddNode_v2', dependencies: cuda_headers)
+  error('cuda.h of CUDA 12.4 or later was not found beside ' + nvcc_path)
+endif
+
 subdir('common')
 subdir('image')
 subdir('sass')

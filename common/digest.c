@@ -1,13 +1,12 @@
 #include "common/digest.h"
 
-#include <openssl/evp.h>
 #include <string.h>
+
+#include "common/crypto.h"
 
 bool digest_compute(struct bytes input, struct digest *digest, struct error *error)
 {
-    if (!EVP_Digest(input.data, input.size, digest->bytes, NULL, EVP_sha256(), NULL))
-        return error_set(error, REASON_CRYPTO, "OpenSSL could not compute SHA-256");
-    return true;
+    return crypto_sha256(input, digest->bytes, error);
 }
 
 bool digest_equal(const struct digest *left, const struct digest *right)

@@ -1,8 +1,12 @@
 common_lib = static_library('common',
   'bytes.c',
+  'crypto.c',
   'digest.c',
   'error.c',
+  'handoff.c',
   'policy.c',
+  'real_driver.c',
+  'roster.c',
   include_directories: root_include,
   dependencies: crypto_headers,
   pic: true)
@@ -18,3 +22,10 @@ config_lib = static_library('config',
   dependencies: [common_dep, inih_dep],
   pic: true)
 config_dep = declare_dependency(link_with: config_lib, dependencies: [common_dep, inih_dep])
+
+# Whoever links this adds jansson.
+log_lib = static_library('log',
+  'log.c',
+  dependencies: [common_dep, dependency('jansson').partial_dependency(compile_args: true)],
+  pic: true)
+log_dep = declare_dependency(link_with: log_lib, dependencies: common_dep)

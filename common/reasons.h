@@ -31,6 +31,15 @@
     X(BAD_BUNDLE, "bad-bundle") \
     X(BAD_SIGNATURE, "bad-signature") \
     X(UNTRUSTED_SIGNER, "untrusted-signer") \
+    X(NO_SHIM, "no-shim") \
+    X(NO_DRIVER, "no-driver") \
+    X(DRIVER_FAILED, "driver-failed") \
+    X(HELPER_FAILED, "helper-failed") \
+    X(UNKNOWN_FUNCTION, "unknown-function") \
+    X(UNKNOWN_VARIANT, "unknown-variant") \
+    X(NO_BINARY, "no-binary-for-gpu") \
+    X(BAD_PTX, "bad-ptx") \
+    X(UNSUPPORTED_IMAGE, "unsupported-image") \
     X(BAD_IMAGE, "bad-image") \
     X(UNSUPPORTED_ARCH, "unsupported-arch") \
     X(BAD_MANIFEST, "bad-manifest") \

@@ -8,6 +8,12 @@
 #include "common/bytes.h"
 #include "common/policy.h"
 
+/* The largest kernel that can take the private parameter. Decoding rejects any beyond. */
+enum {
+    ROSTER_MAX_PARAM_BYTES = 32764, /* CUDA's limit; it counts the private parameter */
+    ROSTER_MAX_PARAM_COUNT = 4096,
+};
+
 /* A kernel that takes the private parameter. Other kernels are launched as they are. */
 struct roster_kernel {
     const char *name;

@@ -1,0 +1,12 @@
+# Whoever links this adds zstd and LZ4.
+fatbin_lib = static_library('fatbin',
+  'fatbin.c',
+  'ptx.c',
+  'size.c',
+  dependencies: [
+    common_dep,
+    dependency('libzstd').partial_dependency(compile_args: true),
+    dependency('liblz4').partial_dependency(compile_args: true),
+  ],
+  pic: true)
+fatbin_dep = declare_dependency(link_with: fatbin_lib, dependencies: common_dep)

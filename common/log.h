@@ -1,0 +1,39 @@
+/*
+ * The log is JSON Lines. Every line has "version", "time", "pid" and "event", then the event's own
+ * fields. docs/shim.md lists the events.
+ */
+#ifndef WARPGUARD_COMMON_LOG_H
+#define WARPGUARD_COMMON_LOG_H
+
+#include <limits.h>
+
+#include "common/bytes.h"
+
+enum {
+    LOG_VERSION = 1,
+};
+
+/* A string if `text` is set, else a number. */
+struct log_field {
+    const char *name;
+    const char *text;
+    uint64_t number;
+};
+
+/* Expands "%p" to the process id and "%%" to "%". */
+MUST_CHECK bool log_expand_path(const char *pattern, char path[PATH_MAX], struct error *error);
+
+/*
+ * Appends one line with one write, so that threads and processes can share a file. The file is
+ * open only during the call: a fork or a log rotation needs no care.
+ */
+MUST_CHECK bool log_append(const char *pattern, const char *event, const struct log_field *fields,
+                           size_t field_count, struct error *error);
+
+/*
+ * Replaces control characters, and bytes that are not UTF-8, with '?'. Names come from untrusted
+ * modules, and must not steer a terminal or start a line of their own.
+ */
+void log_make_printable(char *text);
+
+#endif

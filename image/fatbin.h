@@ -1,0 +1,45 @@
+/* Fatbins: containers of cubins and PTX for several architectures. */
+#ifndef WARPGUARD_IMAGE_FATBIN_H
+#define WARPGUARD_IMAGE_FATBIN_H
+
+#include "image/size.h"
+
+#define FATBIN_MAGIC "\x50\xed\x55\xba"
+
+struct fatbin {
+    struct bytes bytes; /* the whole container */
+    struct bytes rest;  /* the entries not yet read; empty at the end */
+};
+
+struct fatbin_entry {
+    enum image_kind kind; /* never IMAGE_FATBIN */
+    struct image_target target;
+    uint64_t flags;
+    struct bytes stored;
+    uint64_t unpacked_bytes; /* as the header claims, if the entry is compressed */
+};
+
+/* Opens the container at the start of `window`. */
+MUST_CHECK bool fatbin_open(struct bytes window, struct fatbin *fatbin, struct error *error);
+MUST_CHECK bool fatbin_next(struct fatbin *fatbin, struct fatbin_entry *entry, struct error *error);
+
+/*
+ * Gives an entry's cubin or PTX, cut to its extent. The image points into the container if the
+ * entry is raw, and otherwise into `scratch`, whose contents it replaces.
+ */
+MUST_CHECK bool fatbin_unpack(const struct fatbin_entry *entry, struct buffer *scratch,
+                              struct image *image, struct error *error);
+
+/*
+ * Picks the entry that the driver would for a GPU, or fails with REASON_NO_BINARY. With `ptx_only`
+ * it ignores cubins, as CUDA_FORCE_PTX_JIT makes the driver do. The entry is IMAGE_OTHER if only
+ * code of an unknown kind might serve.
+ */
+MUST_CHECK bool fatbin_select(struct bytes container, uint32_t gpu_sm, bool ptx_only,
+                              struct fatbin_entry *entry, struct error *error);
+
+/* Writes a container of uncompressed cubins to `out`, which starts empty. */
+MUST_CHECK bool fatbin_write(const struct image *cubins, size_t count, struct buffer *out,
+                             struct error *error);
+
+#endif
