@@ -7,12 +7,11 @@
 
 #include "common/config.h"
 
-/* What an entry is looked up by. For a cubin, the last two members are zero. */
+/* What an entry is looked up by. */
 struct cache_key {
-    struct digest digest; /* of the cubin, or of the PTX text */
+    struct digest digest; /* of the cubin, or of the PTX job (image/ptx.h) */
     enum profile profile;
-    uint32_t ptx_sm;           /* the GPU that PTX was compiled for, such as 90 */
-    struct digest ptx_options; /* of the JIT options that it was compiled with */
+    uint32_t ptx_sm; /* the GPU that a PTX job is for, such as 90; 0 for a cubin */
 };
 
 enum cache_part {

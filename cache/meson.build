@@ -1,0 +1,15 @@
+# Headers only, as for OpenSSL: the command links SQLite dynamically and the shim statically.
+sqlite_headers = dependency('sqlite3', version: '>=3.31').partial_dependency(
+  compile_args: true, includes: true)
+
+cache_lib = static_library('cache',
+  'cache.c',
+  'database.c',
+  'keyring.c',
+  'record.c',
+  'row.c',
+  'store.c',
+  dependencies: [config_dep, sqlite_headers, dependency('threads')],
+  pic: true)
+cache_dep = declare_dependency(link_with: cache_lib,
+  dependencies: [config_dep, sqlite_headers, dependency('threads')])

@@ -1,0 +1,173 @@
+#include "cache/database.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/file.h"
+
+enum {
+    /* A reader waits only for one commit; a writer may queue behind many. */
+    READER_WAIT_MS = 60 * 1000,
+    WRITER_WAIT_MS = 600 * 1000,
+};
+
+static enum reason reason_for(int code)
+{
+    if (code == SQLITE_READONLY_ROLLBACK)
+        return REASON_CACHE_INTERRUPTED;
+    switch (code & 0xff) {
+    case SQLITE_NOMEM:
+        return REASON_NO_MEMORY;
+    case SQLITE_BUSY:
+    case SQLITE_LOCKED:
+        return REASON_CACHE_BUSY;
+    case SQLITE_TOOBIG:
+        return REASON_LIMIT;
+    case SQLITE_CANTOPEN:
+    case SQLITE_FULL:
+    case SQLITE_IOERR:
+    case SQLITE_PERM:
+    case SQLITE_READONLY:
+        return REASON_IO;
+    default:
+        /* Our statements are fixed, so any other failure means that the file is not as we left it.
+         */
+        return REASON_CACHE_CORRUPT;
+    }
+}
+
+void database_format_error(const struct database *database, struct error *error)
+{
+    enum reason reason = reason_for(sqlite3_extended_errcode(database->handle));
+
+    error_format(error, reason, "%s: %s", database->path,
+                 reason == REASON_CACHE_INTERRUPTED ? "a writer was stopped in mid-write"
+                                                    : sqlite3_errmsg(database->handle));
+}
+
+static bool check_file(const char *path, int flags, struct error *error)
+{
+    struct stat status;
+
+    if (stat(path, &status) == 0)
+        return S_ISREG(status.st_mode) ||
+               error_set(error, REASON_CACHE_CORRUPT, "%s is not a regular file", path);
+    if (errno != ENOENT)
+        return file_error(error, "open", path);
+    return (flags & SQLITE_OPEN_CREATE) ||
+           error_set(error, REASON_CACHE_MISSING, "there is no cache at %s", path);
+}
+
+/* A planted view or trigger would otherwise run inside our statements, perhaps for ever. */
+static bool distrust_schema(sqlite3 *handle)
+{
+    return sqlite3_db_config(handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL) == SQLITE_OK &&
+           sqlite3_db_config(handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL) == SQLITE_OK &&
+           sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL) == SQLITE_OK &&
+           sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL) == SQLITE_OK &&
+           sqlite3_drop_modules(handle, NULL) == SQLITE_OK;
+}
+
+bool database_open(const struct config *config, int flags, struct database *database,
+                   struct error *error)
+{
+    *database = (struct database){0};
+    if (!config->cache)
+        return error_set(error, REASON_BAD_CONFIG,
+                         "there is no home folder to keep the cache in; set WARPGUARD_CACHE");
+    database->path = text_format(error, "%s/" DATABASE_FILE, config->cache);
+    if (!database->path || !check_file(database->path, flags, error))
+        return false;
+
+    int wait_ms = flags & SQLITE_OPEN_READONLY ? READER_WAIT_MS : WRITER_WAIT_MS;
+
+    if (sqlite3_open_v2(database->path, &database->handle, flags, NULL) != SQLITE_OK ||
+        sqlite3_busy_timeout(database->handle, wait_ms) != SQLITE_OK ||
+        !distrust_schema(database->handle))
+        return database_error(database, error);
+    return database_execute(database, "PRAGMA cell_size_check = ON", error);
+}
+
+void database_close(struct database *database)
+{
+    sqlite3_close(database->handle);
+    free(database->path);
+    *database = (struct database){0};
+}
+
+bool database_execute(const struct database *database, const char *sql, struct error *error)
+{
+    return sqlite3_exec(database->handle, sql, NULL, NULL, NULL) == SQLITE_OK ||
+           database_error(database, error);
+}
+
+bool database_prepare(const struct database *database, const char *sql, sqlite3_stmt **statement,
+                      struct error *error)
+{
+    return sqlite3_prepare_v2(database->handle, sql, -1, statement, NULL) == SQLITE_OK ||
+           database_error(database, error);
+}
+
+bool database_step(const struct database *database, sqlite3_stmt *statement, bool *has_row,
+                   struct error *error)
+{
+    int code = sqlite3_step(statement);
+
+    *has_row = code == SQLITE_ROW;
+    return *has_row || code == SQLITE_DONE || database_error(database, error);
+}
+
+bool database_number(const struct database *database, const char *sql, int64_t *number,
+                     struct error *error)
+{
+    sqlite3_stmt *statement = NULL;
+    bool has_row = false;
+    bool ok = database_prepare(database, sql, &statement, error) &&
+              database_step(database, statement, &has_row, error);
+
+    *number = has_row ? sqlite3_column_int64(statement, 0) : 0;
+    sqlite3_finalize(statement);
+    return ok;
+}
+
+struct bytes database_column(sqlite3_stmt *statement, int column)
+{
+    /* In this order, since asking for the data can change the size. */
+    const uint8_t *data = sqlite3_column_blob(statement, column);
+    int size = sqlite3_column_bytes(statement, column);
+
+    return (struct bytes){data, data ? (size_t)size : 0};
+}
+
+bool database_check_format(const struct database *database, struct error *error)
+{
+    int64_t application;
+    int64_t version;
+    int64_t schema_changes;
+
+    if (!database_number(database, "PRAGMA application_id", &application, error) ||
+        !database_number(database, "PRAGMA user_version", &version, error) ||
+        !database_number(database, "PRAGMA schema_version", &schema_changes, error))
+        return false;
+    if (application == 0 && version == 0 && schema_changes == 0)
+        return error_set(error, REASON_CACHE_MISSING, "the cache at %s is empty", database->path);
+    if (application != DATABASE_APPLICATION_ID || version < 1)
+        return error_set(error, REASON_CACHE_CORRUPT, "%s is not a WarpGuard cache",
+                         database->path);
+    if (version > DATABASE_FORMAT_VERSION)
+        return error_set(error, REASON_NEWER_FORMAT,
+                         "%s has format %lld, and this release reads up to %d", database->path,
+                         (long long)version, DATABASE_FORMAT_VERSION);
+    return true;
+}
+
+bool database_end(const struct database *database, bool ok, struct error *error)
+{
+    if (ok && database_execute(database, "COMMIT", error))
+        return true;
+    /* Some failures roll back by themselves. If this one fails too, the journal undoes the work. */
+    if (!sqlite3_get_autocommit(database->handle))
+        sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
+    return false;
+}
