@@ -1,0 +1,60 @@
+if host_machine.cpu_family() != 'x86_64'
+  error('the shim\'s stubs are written for x86-64')
+endif
+
+shim_folder = get_option('libdir') / 'warpguard'
+
+# Static, so that the program keeps its own OpenSSL and SQLite, whatever their versions.
+shim_libraries = [cc.find_library('m')]
+foreach name : ['crypto', 'sqlite3', 'zstd', 'lz4', 'jansson', 'iberty']
+  shim_libraries += cc.find_library(name, static: true)
+endforeach
+
+shim = shared_library('cuda',
+  'admit.c',
+  'arguments.c',
+  'driver.c',
+  'graph.c',
+  'handles.c',
+  'launch.c',
+  'load.c',
+  'miss.c',
+  'module.c',
+  'pick.c',
+  'proc_address.c',
+  'process.c',
+  'records.c',
+  'registry.c',
+  'remedy.c',
+  'report.c',
+  'routes.c',
+  'stubs.S',
+  'unload.c',
+  soversion: 1,
+  dependencies: [cache_dep, fatbin_dep, log_dep, cuda_headers, shim_libraries],
+  link_args: [
+    '-Wl,--version-script,' + meson.current_source_dir() / 'exports.map',
+    '-Wl,-z,now',
+    # Its thread, its exit handler and the addresses that it gave out outlive any dlclose().
+    '-Wl,-z,nodelete',
+  ],
+  link_depends: 'exports.map',
+  install: true,
+  install_dir: shim_folder)
+
+# The loader starts this in a namespace of its own, where a sanitizer's runtime cannot work.
+shim_audit = shared_library('warpguard-audit', 'audit.c',
+  name_prefix: '',
+  include_directories: root_include,
+  override_options: ['b_sanitize=none'],
+  install: true,
+  install_dir: shim_folder)
+
+# A link, since the command finds the shim from its own real path.
+run_command('mkdir', '-p', meson.current_build_dir(), check: true)
+run_command('ln', '-sfn', '../tools/warpguard', meson.current_build_dir() / 'warpguard-helper',
+  check: true)
+install_symlink('warpguard-helper',
+  install_dir: shim_folder,
+  pointing_to: run_command('realpath', '-ms', '--relative-to', get_option('prefix') / shim_folder,
+    get_option('prefix') / get_option('bindir') / 'warpguard', check: true).stdout().strip())

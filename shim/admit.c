@@ -1,0 +1,246 @@
+#include "shim/admit.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "cache/cache.h"
+#include "image/fatbin.h"
+#include "shim/miss.h"
+#include "shim/process.h"
+#include "shim/report.h"
+
+/* The code that one GPU model gets. */
+struct admitted {
+    struct buffer code;
+    enum image_kind kind;
+    struct image_target target;
+};
+
+static struct buffer take_buffer(struct buffer *buffer)
+{
+    struct buffer taken = *buffer;
+
+    *buffer = (struct buffer){0};
+    return taken;
+}
+
+/* Callers that compile PTX show their users this log, and nothing else. */
+static void fill_error_log(const struct jit_options *jit, const char *message)
+{
+    char *log = NULL;
+    void **size = NULL;
+
+    for (unsigned i = 0; i < jit->count; i++) {
+        if (jit->names[i] == CU_JIT_ERROR_LOG_BUFFER)
+            log = jit->values[i];
+        if (jit->names[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
+            size = &jit->values[i];
+    }
+    if (log && size && (unsigned)(uintptr_t)*size > 0) {
+        (void)snprintf(log, (unsigned)(uintptr_t)*size, "warpguard: %s", message);
+
+        uintptr_t length = strlen(log);
+
+        memcpy(size, &length, sizeof(length));
+    }
+}
+
+static CUresult judge(const struct request *request, const struct subject *subject,
+                      const struct error *error)
+{
+    if (process_enforces())
+        fill_error_log(&request->jit, error->message);
+    return report_verdict(subject, error);
+}
+
+static bool find_entry(const struct pick *pick, unsigned gpu_sm, struct cache_entry *entry,
+                       struct error *error)
+{
+    const struct config *config = &process.config;
+    const struct cache_key key = {
+        .digest = pick->digest,
+        .profile = config->profile,
+        .ptx_sm = pick->kind == IMAGE_PTX ? gpu_sm : 0,
+    };
+    struct error helper_failure;
+
+    if (cache_lookup(config, &key, entry, error))
+        return true;
+    if (config->mode != MODE_AUTO || !cache_is_miss(error->reason))
+        return false;
+
+    /* Only the cache is believed, whatever the helper says. */
+    bool helper_complained = !miss_run_helper(pick, gpu_sm, &helper_failure);
+
+    if (cache_lookup(config, &key, entry, error))
+        return true;
+    if (helper_complained)
+        *error = helper_failure;
+    return false;
+}
+
+static void take_original(struct pick *pick, struct admitted *admitted)
+{
+    struct buffer *module = &pick->module;
+
+    if (pick->code_offset > 0) {
+        module->size -= pick->code_offset;
+        memmove(module->data, module->data + pick->code_offset, module->size + 1);
+    }
+    *admitted = (struct admitted){take_buffer(module), pick->kind, pick->target};
+}
+
+static bool take_entry(struct pick *pick, struct cache_entry *entry, struct unit *unit,
+                       struct admitted *admitted, struct error *error)
+{
+    struct buffer *payload = &entry->parts[PART_PAYLOAD];
+
+    if (payload->size == 0 && pick->kind == IMAGE_PTX)
+        return error_set(error, REASON_CACHE_CORRUPT, "the entry for this PTX has no cubin");
+    if (!unit_take_roster(unit, &entry->parts[PART_ROSTER], error))
+        return false;
+    unit->is_patched = payload->size > 0 && entry->record.protected_count > 0;
+    if (unit->is_patched)
+        unit->outcome = OUTCOME_PROTECTED;
+    else
+        unit->outcome = entry->record.gap_count > 0 ? OUTCOME_UNSUPPORTED : OUTCOME_NO_SURFACE;
+    if (payload->size > 0)
+        *admitted = (struct admitted){take_buffer(payload), IMAGE_CUBIN, pick->target};
+    else
+        take_original(pick, admitted);
+    return true;
+}
+
+/* Only diagnostic mode can succeed and leave `admitted` empty. */
+static CUresult admit_pick(const struct request *request, struct pick *pick, struct unit *unit,
+                           struct admitted *admitted)
+{
+    struct subject subject = {
+        .what = "module",
+        .digest = &pick->digest,
+        .gpu_sm = unit->gpu_sm,
+        .source = request->source,
+        .is_in_source = request->source && !pick->has_options,
+    };
+    struct cache_entry entry;
+    struct error error;
+    char kept[MISS_NAME_BYTES];
+
+    unit->digest = pick->digest;
+    if (config_admits_unmodified(&process.config, &pick->digest)) {
+        unit->outcome = OUTCOME_PROFILE_EXCLUDED;
+        take_original(pick, admitted);
+        return CUDA_SUCCESS;
+    }
+    if (!find_entry(pick, unit->gpu_sm, &entry, &error)) {
+        if (!process_enforces() && cache_is_miss(error.reason) && miss_keep(pick, kept, &error))
+            subject.kept = kept;
+        return judge(request, &subject, &error);
+    }
+
+    CUresult result = CUDA_SUCCESS;
+
+    if (!cache_check_policy(&process.config, &entry, &error))
+        result = judge(request, &subject, &error);
+    if (result == CUDA_SUCCESS && !take_entry(pick, &entry, unit, admitted, &error))
+        result = judge(request, &subject, &error);
+    cache_entry_free(&entry);
+    return result;
+}
+
+/* Adds a unit to the module, unless the image has no code for this model. */
+static CUresult admit_for_gpu(const struct request *request, const struct offer *offer,
+                              unsigned gpu_sm, struct module *module, struct admitted *admitted)
+{
+    const struct subject subject = {
+        .what = "an image", .gpu_sm = gpu_sm, .source = request->source};
+    struct pick pick = {0};
+    struct error error;
+    bool is_picked = pick_code(offer, gpu_sm, &pick, &error);
+    CUresult result = CUDA_SUCCESS;
+
+    if (is_picked || error.reason != REASON_NO_BINARY) {
+        struct unit *unit = &module->units[module->unit_count++];
+
+        unit->gpu_sm = gpu_sm;
+        result = is_picked ? admit_pick(request, &pick, unit, admitted)
+                           : judge(request, &subject, &error);
+    }
+    buffer_free(&pick.module);
+    return result;
+}
+
+static bool repeats_earlier_unit(const struct module *module, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (digest_equal(&module->units[i].digest, &module->units[index].digest))
+            return true;
+    return false;
+}
+
+/* The driver then chooses among admitted cubins only, by the rule that picked each of them. */
+static bool combine(const struct module *module, struct admitted *admitted,
+                    struct buffer *replacement, struct error *error)
+{
+    struct image cubins[MAX_GPU_MODELS];
+    size_t count = 0;
+
+    for (size_t i = 0; i < module->unit_count; i++)
+        if (!repeats_earlier_unit(module, i))
+            cubins[count++] = (struct image){admitted[i].kind, buffer_bytes(&admitted[i].code),
+                                             admitted[i].target};
+    if (count == 1) {
+        *replacement = take_buffer(&admitted[0].code);
+        return true;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (cubins[i].kind != IMAGE_CUBIN)
+            return error_set(error, REASON_UNSUPPORTED_IMAGE,
+                             "PTX that a rule admits cannot serve several GPU models at once");
+    if (fatbin_write(cubins, count, replacement, error))
+        return true;
+    buffer_free(replacement);
+    return false;
+}
+
+static bool read_offer(const struct request *request, struct offer *offer, struct error *error)
+{
+    *offer = (struct offer){.jit = request->jit};
+    if (!process.is_ready) {
+        *error = process.failure;
+        return false;
+    }
+    if (request->is_file)
+        return offer_from_file((struct bytes){request->memory, request->file_size}, offer, error);
+    return offer_from_memory(request->memory, offer, error);
+}
+
+CUresult admit(const struct request *request, struct module *module, struct buffer *replacement)
+{
+    const struct subject subject = {.what = "an image", .source = request->source};
+    struct admitted admitted[MAX_GPU_MODELS] = {0};
+    struct offer offer;
+    struct error error;
+    CUresult result = CUDA_SUCCESS;
+
+    if (!read_offer(request, &offer, &error))
+        return judge(request, &subject, &error);
+    for (size_t i = 0; result == CUDA_SUCCESS && i < request->gpu_count; i++)
+        result = admit_for_gpu(request, &offer, request->gpu_sms[i], module,
+                               &admitted[module->unit_count]);
+
+    bool is_complete = result == CUDA_SUCCESS && module->unit_count > 0;
+
+    for (size_t i = 0; i < module->unit_count; i++)
+        is_complete = is_complete && admitted[i].code.size > 0;
+    if (is_complete && !combine(module, admitted, replacement, &error))
+        result = judge(request, &subject, &error);
+    for (size_t i = 0; i < module->unit_count; i++)
+        buffer_free(&admitted[i].code);
+    if (replacement->size > 0)
+        return CUDA_SUCCESS;
+
+    module_clear(module);
+    /* Libraries probe with images for other GPUs. This is the answer they expect, not a refusal. */
+    return result == CUDA_SUCCESS && process_enforces() ? CUDA_ERROR_NO_BINARY_FOR_GPU : result;
+}

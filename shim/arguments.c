@@ -1,0 +1,170 @@
+#include "shim/arguments.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "common/crypto.h"
+#include "shim/driver.h"
+#include "shim/handles.h"
+#include "shim/records.h"
+#include "shim/report.h"
+
+enum {
+    NONCE_BATCH = 1024,
+};
+
+/* Threads draw nonces in batches, so that launches share no cache line. */
+static uint32_t next_nonce(void)
+{
+    static atomic_uint_least32_t next_batch;
+    static _Thread_local uint32_t nonce;
+
+    if (nonce % NONCE_BATCH == 0)
+        nonce = atomic_fetch_add_explicit(&next_batch, NONCE_BATCH, memory_order_relaxed);
+    return nonce++;
+}
+
+/* A CUfunction has its own context. A CUkernel runs in that of its node or stream. */
+static CUresult find_context(const struct handle_info *info, struct destination destination,
+                             CUcontext *context)
+{
+    *context = info->context ? info->context : destination.context;
+    if (*context)
+        return CUDA_SUCCESS;
+
+    CUresult result = destination.stream ? driver.cuStreamGetCtx(destination.stream, context)
+                                         : driver.cuCtxGetCurrent(context);
+
+    return result == CUDA_SUCCESS && !*context ? CUDA_ERROR_INVALID_CONTEXT : result;
+}
+
+/* The same kernel can have a private parameter on one GPU model and none on another. */
+static CUresult find_kernel(const struct handle_info *info, CUcontext context,
+                            struct kernel **kernel)
+{
+    const struct module *module = info->module;
+    unsigned sm = module->units[0].gpu_sm;
+    CUresult result = module->unit_count > 1 ? driver_context_sm(context, &sm) : CUDA_SUCCESS;
+
+    for (size_t i = 0; result == CUDA_SUCCESS && i < module->unit_count; i++) {
+        if (module->units[i].gpu_sm == sm) {
+            *kernel = info->kernels[i];
+            return CUDA_SUCCESS;
+        }
+    }
+    return result == CUDA_SUCCESS ? CUDA_ERROR_NO_BINARY_FOR_GPU : result;
+}
+
+CUresult arguments_begin(struct arguments *arguments, CUfunction function,
+                         struct destination destination)
+{
+    const struct handle_info *info;
+    struct kernel *kernel = NULL;
+    CUcontext context;
+    uint64_t record;
+    struct error error;
+    CUresult result = handles_admit(function, &info);
+
+    arguments->kernel = NULL;
+    arguments->packed_size = 0;
+    if (result != CUDA_SUCCESS || !handles_any_kernel(info))
+        return result;
+    result = find_context(info, destination, &context);
+    if (result == CUDA_SUCCESS)
+        result = find_kernel(info, context, &kernel);
+    if (!kernel)
+        return result;
+    if (!records_get(kernel, context, &record, &error))
+        return report_refusal(&(struct subject){.what = "a launch"}, &error);
+    arguments->kernel = kernel;
+    arguments->param = kernel->unit->param;
+    arguments->param.record = record;
+    arguments->param.nonce = next_nonce();
+    return CUDA_SUCCESS;
+}
+
+bool arguments_read_extra(void *const *extra, void **buffer, size_t *size)
+{
+    *buffer = NULL;
+    *size = 0;
+    for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+        if ((uintptr_t)extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT)
+            *buffer = extra[1];
+        else if ((uintptr_t)extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT)
+            *size = extra[1] ? *(const size_t *)extra[1] : 0;
+        else
+            return false;
+    }
+    return true;
+}
+
+void arguments_write_extra(void *extra[5], void *buffer, size_t *size)
+{
+    extra[0] = CU_LAUNCH_PARAM_BUFFER_POINTER;
+    extra[1] = buffer;
+    extra[2] = CU_LAUNCH_PARAM_BUFFER_SIZE;
+    extra[3] = size;
+    extra[4] = CU_LAUNCH_PARAM_END;
+}
+
+static void extend_pointers(struct arguments *arguments)
+{
+    size_t count = arguments->kernel->layout->param_count;
+
+    for (size_t i = 0; i < count; i++)
+        arguments->storage.pointers[i] = arguments->pointers[i];
+    arguments->storage.pointers[count] = &arguments->param;
+    arguments->pointers = arguments->storage.pointers;
+    arguments->extra = NULL;
+}
+
+static CUresult extend_packed(struct arguments *arguments)
+{
+    const struct roster_kernel *layout = arguments->kernel->layout;
+    uint8_t *packed = arguments->storage.packed;
+    struct error error;
+    void *buffer;
+    size_t size;
+
+    if (!arguments_read_extra(arguments->extra, &buffer, &size)) {
+        error_format(&error, REASON_UNKNOWN_VARIANT, "its `extra` list has an unknown key");
+        return report_refusal(&(struct subject){.what = "a launch"}, &error);
+    }
+    if (!buffer || size == 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    /* Whatever size the program claims, its bytes never reach the private parameter. */
+    if (size > layout->param_bytes)
+        size = layout->param_bytes;
+    memcpy(packed, buffer, size);
+    memset(packed + size, 0, layout->private_offset - size);
+    memcpy(packed + layout->private_offset, &arguments->param, sizeof(arguments->param));
+    arguments->packed_size = layout->private_offset + sizeof(arguments->param);
+    arguments_write_extra(arguments->extra_storage, packed, &arguments->packed_size);
+    arguments->extra = arguments->extra_storage;
+    return CUDA_SUCCESS;
+}
+
+CUresult arguments_extend(struct arguments *arguments, CUfunction function,
+                          struct destination destination, void **pointers, void **extra)
+{
+    CUresult result = arguments_begin(arguments, function, destination);
+
+    arguments->pointers = pointers;
+    arguments->extra = extra;
+    if (!arguments->kernel)
+        return result;
+    if (arguments->kernel->layout->param_count == 0 || (pointers && !extra)) {
+        extend_pointers(arguments);
+        return CUDA_SUCCESS;
+    }
+    return extra && !pointers ? extend_packed(arguments) : CUDA_ERROR_INVALID_VALUE;
+}
+
+void arguments_wipe(struct arguments *arguments)
+{
+    if (arguments->kernel)
+        crypto_wipe(&arguments->param, sizeof(arguments->param));
+    if (arguments->packed_size > 0)
+        crypto_wipe(arguments->storage.packed + arguments->packed_size - sizeof(arguments->param),
+                    sizeof(arguments->param));
+}

@@ -1,0 +1,47 @@
+/* A kernel's arguments with the private parameter added, for launches and for graph nodes. */
+#ifndef WARPGUARD_SHIM_ARGUMENTS_H
+#define WARPGUARD_SHIM_ARGUMENTS_H
+
+#include "shim/module.h"
+
+/* Where the kernel is to run. Both may be NULL, which means the current context. */
+struct destination {
+    CUstream stream;
+    CUcontext context;
+};
+
+/* Lives on the caller's stack, uninitialised: a launch touches only the part that it needs. */
+struct arguments {
+    void **pointers; /* the driver's `kernelParams` */
+    void **extra;
+    const struct kernel *kernel; /* NULL if the arguments are the program's own */
+
+    struct private_param param;
+    size_t packed_size;
+    void *extra_storage[5];
+    union {
+        void *pointers[ROSTER_MAX_PARAM_COUNT + 1];
+        uint8_t packed[ROSTER_MAX_PARAM_BYTES];
+    } storage;
+};
+
+/*
+ * Judges the function, and sets `kernel` and `param` if it takes the private parameter. Once it has
+ * run in a context, this allocates nothing, makes no system call and takes no lock. Whatever the
+ * result, follow it with arguments_wipe().
+ */
+MUST_CHECK CUresult arguments_begin(struct arguments *arguments, CUfunction function,
+                                    struct destination destination);
+
+/* The same, and sets `pointers` and `extra` to what the driver must be given. */
+MUST_CHECK CUresult arguments_extend(struct arguments *arguments, CUfunction function,
+                                     struct destination destination, void **pointers, void **extra);
+
+void arguments_wipe(struct arguments *arguments);
+
+/* Reads an `extra` list. False if it has a key that we do not know. */
+MUST_CHECK bool arguments_read_extra(void *const *extra, void **buffer, size_t *size);
+/* Writes the list for a buffer. */
+void arguments_write_extra(void *extra[5], void *buffer, size_t *size);
+
+#endif

@@ -1,0 +1,114 @@
+/* The driver calls that the shim guards, and the others that it makes. */
+#ifndef WARPGUARD_SHIM_DRIVER_H
+#define WARPGUARD_SHIM_DRIVER_H
+
+#include <cuda.h>
+
+#include "common/error.h"
+
+/* The export of each of these leads to guard_NAME, which is defined in the file named. */
+/* clang-format off */
+#define GUARDED_CALLS(X) \
+    /* proc_address.c */ \
+    X(cuGetProcAddress) \
+    X(cuGetProcAddress_v2) \
+    /* load.c */ \
+    X(cuModuleLoad) \
+    X(cuModuleLoadData) \
+    X(cuModuleLoadDataEx) \
+    X(cuModuleLoadFatBinary) \
+    X(cuLibraryLoadData) \
+    X(cuLibraryLoadFromFile) \
+    /* handles.c */ \
+    X(cuModuleGetFunction) \
+    X(cuModuleEnumerateFunctions) \
+    X(cuLibraryGetKernel) \
+    X(cuLibraryEnumerateKernels) \
+    X(cuLibraryGetModule) \
+    X(cuKernelGetFunction) \
+    X(cuFuncGetParamInfo) \
+    X(cuKernelGetParamInfo) \
+    /* launch.c */ \
+    X(cuLaunchKernel) \
+    X(cuLaunchKernel_ptsz) \
+    X(cuLaunchKernelEx) \
+    X(cuLaunchKernelEx_ptsz) \
+    X(cuLaunchCooperativeKernel) \
+    X(cuLaunchCooperativeKernel_ptsz) \
+    X(cuLaunchCooperativeKernelMultiDevice) \
+    X(cuLaunch) \
+    X(cuLaunchGrid) \
+    X(cuLaunchGridAsync) \
+    /* graph.c */ \
+    X(cuGraphAddKernelNode) \
+    X(cuGraphAddKernelNode_v2) \
+    X(cuGraphKernelNodeSetParams) \
+    X(cuGraphKernelNodeSetParams_v2) \
+    X(cuGraphExecKernelNodeSetParams) \
+    X(cuGraphExecKernelNodeSetParams_v2) \
+    X(cuGraphAddNode) \
+    X(cuGraphAddNode_v2) \
+    X(cuGraphNodeSetParams) \
+    X(cuGraphExecNodeSetParams) \
+    X(cuGraphKernelNodeGetParams) \
+    X(cuGraphKernelNodeGetParams_v2) \
+    X(cuGraphDebugDotPrint) \
+    /* unload.c */ \
+    X(cuModuleUnload) \
+    X(cuLibraryUnload) \
+    X(cuCtxDestroy) \
+    X(cuCtxDestroy_v2) \
+    X(cuCtxDetach) \
+    X(cuDevicePrimaryCtxRelease) \
+    X(cuDevicePrimaryCtxRelease_v2) \
+    X(cuDevicePrimaryCtxReset) \
+    X(cuDevicePrimaryCtxReset_v2) \
+    X(cuGreenCtxDestroy)
+
+#define OTHER_CALLS(X) \
+    X(cuCtxFromGreenCtx) \
+    X(cuCtxGetCurrent) \
+    X(cuCtxGetDevice) \
+    X(cuCtxPopCurrent_v2) \
+    X(cuCtxPushCurrent_v2) \
+    X(cuDeviceGet) \
+    X(cuDeviceGetAttribute) \
+    X(cuDeviceGetCount) \
+    X(cuDevicePrimaryCtxGetState) \
+    X(cuDevicePrimaryCtxRetain) \
+    X(cuFuncGetModule) \
+    X(cuFuncGetName) \
+    X(cuKernelGetName) \
+    X(cuLibraryGetKernelCount) \
+    X(cuMemHostGetDevicePointer_v2) \
+    X(cuMemHostRegister_v2) \
+    X(cuMemHostUnregister) \
+    X(cuModuleGetFunctionCount) \
+    X(cuParamSetSize) \
+    X(cuParamSetv) \
+    X(cuStreamGetCtx) \
+    X(cuThreadExchangeStreamCaptureMode)
+/* clang-format on */
+
+#define DECLARE_GUARD(name) __typeof__(name) guard_##name;
+GUARDED_CALLS(DECLARE_GUARD)
+#undef DECLARE_GUARD
+
+/* No member is NULL: a call that the driver lacks gives CUDA_ERROR_NOT_SUPPORTED. */
+struct driver {
+#define DECLARE_MEMBER(name) __typeof__(name) *name;
+    GUARDED_CALLS(DECLARE_MEMBER)
+    OTHER_CALLS(DECLARE_MEMBER)
+#undef DECLARE_MEMBER
+};
+
+/* Filled in before any guard runs. */
+extern struct driver driver;
+
+/* NULL if the thread has none. */
+CUcontext driver_current_context(void);
+MUST_CHECK CUresult driver_device_sm(CUdevice device, unsigned *sm);
+MUST_CHECK CUresult driver_context_device(CUcontext context, CUdevice *device);
+MUST_CHECK CUresult driver_context_sm(CUcontext context, unsigned *sm);
+
+#endif

@@ -1,0 +1,275 @@
+/*
+ * Kernel nodes of graphs. The driver copies a node's arguments, so they are extended when they are
+ * set, and every replay of the node has the same nonce.
+ */
+#include <stdlib.h>
+
+#include "shim/arguments.h"
+#include "shim/driver.h"
+#include "shim/handles.h"
+#include "shim/process.h"
+#include "shim/report.h"
+
+/* The program's node parameters, in any of their forms, with the arguments extended. */
+struct node {
+    union {
+        CUDA_KERNEL_NODE_PARAMS_v1 v1;
+        CUDA_KERNEL_NODE_PARAMS_v2 v2;
+        CUgraphNodeParams generic;
+    };
+    struct arguments arguments;
+};
+
+static CUresult extend(struct node *node, CUfunction function, CUcontext context, void ***pointers,
+                       void ***extra)
+{
+    CUresult result = arguments_extend(&node->arguments, function,
+                                       (struct destination){.context = context}, *pointers, *extra);
+
+    *pointers = node->arguments.pointers;
+    *extra = node->arguments.extra;
+    return result;
+}
+
+static CUresult reject_null(struct node *node)
+{
+    node->arguments.kernel = NULL;
+    node->arguments.packed_size = 0;
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUresult begin_v1(struct node *node, const CUDA_KERNEL_NODE_PARAMS_v1 *given)
+{
+    if (!given)
+        return reject_null(node);
+    node->v1 = *given;
+    return extend(node, given->func, NULL, &node->v1.kernelParams, &node->v1.extra);
+}
+
+/* `kern` and `ctx` count only where `func` is NULL. */
+static CUresult begin_v2(struct node *node, const CUDA_KERNEL_NODE_PARAMS_v2 *given)
+{
+    if (!given)
+        return reject_null(node);
+    node->v2 = *given;
+    return extend(node, given->func ? given->func : (CUfunction)given->kern,
+                  given->func ? NULL : given->ctx, &node->v2.kernelParams, &node->v2.extra);
+}
+
+static CUresult begin_generic(struct node *node, const CUgraphNodeParams *given)
+{
+    CUDA_KERNEL_NODE_PARAMS_v3 *kernel = &node->generic.kernel;
+
+    node->generic = *given;
+    return extend(node, kernel->func ? kernel->func : (CUfunction)kernel->kern,
+                  kernel->func ? NULL : kernel->ctx, &kernel->kernelParams, &kernel->extra);
+}
+
+/* Other kinds of node have outputs in their parameters, and so must not be copied. */
+static bool is_kernel_node(const CUgraphNodeParams *params)
+{
+    return params && params->type == CU_GRAPH_NODE_TYPE_KERNEL;
+}
+
+static CUresult end_node(struct node *node, CUresult result)
+{
+    arguments_wipe(&node->arguments);
+    return result;
+}
+
+CUresult guard_cuGraphAddKernelNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
+                                    size_t parent_count, const CUDA_KERNEL_NODE_PARAMS_v1 *params)
+{
+    struct node node;
+    CUresult result = begin_v1(&node, params);
+
+    if (result == CUDA_SUCCESS)
+        result = driver.cuGraphAddKernelNode(added, graph, parents, parent_count, &node.v1);
+    return end_node(&node, result);
+}
+
+CUresult guard_cuGraphAddKernelNode_v2(CUgraphNode *added, CUgraph graph,
+                                       const CUgraphNode *parents, size_t parent_count,
+                                       const CUDA_KERNEL_NODE_PARAMS_v2 *params)
+{
+    struct node node;
+    CUresult result = begin_v2(&node, params);
+
+    if (result == CUDA_SUCCESS)
+        result = driver.cuGraphAddKernelNode_v2(added, graph, parents, parent_count, &node.v2);
+    return end_node(&node, result);
+}
+
+CUresult guard_cuGraphKernelNodeSetParams(CUgraphNode target,
+                                          const CUDA_KERNEL_NODE_PARAMS_v1 *params)
+{
+    struct node node;
+    CUresult result = begin_v1(&node, params);
+
+    if (result == CUDA_SUCCESS)
+        result = driver.cuGraphKernelNodeSetParams(target, &node.v1);
+    return end_node(&node, result);
+}
+
+CUresult guard_cuGraphKernelNodeSetParams_v2(CUgraphNode target,
+                                             const CUDA_KERNEL_NODE_PARAMS_v2 *params)
+{
+    struct node node;
+    CUresult result = begin_v2(&node, params);
+
+    if (result == CUDA_SUCCESS)
+        result = driver.cuGraphKernelNodeSetParams_v2(target, &node.v2);
+    return end_node(&node, result);
+}
+
+CUresult guard_cuGraphExecKernelNodeSetParams(CUgraphExec exec, CUgraphNode target,
+                                              const CUDA_KERNEL_NODE_PARAMS_v1 *params)
+{
+    struct node node;
+    CUresult result = begin_v1(&node, params);
+
+    if (result == CUDA_SUCCESS)
+        result = driver.cuGraphExecKernelNodeSetParams(exec, target, &node.v1);
+    return end_node(&node, result);
+}
+
+CUresult guard_cuGraphExecKernelNodeSetParams_v2(CUgraphExec exec, CUgraphNode target,
+                                                 const CUDA_KERNEL_NODE_PARAMS_v2 *params)
+{
+    struct node node;
+    CUresult result = begin_v2(&node, params);
+
+    if (result == CUDA_SUCCESS)
+        result = driver.cuGraphExecKernelNodeSetParams_v2(exec, target, &node.v2);
+    return end_node(&node, result);
+}
+
+CUresult guard_cuGraphAddNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
+                              size_t parent_count, CUgraphNodeParams *params)
+{
+    if (!is_kernel_node(params))
+        return driver.cuGraphAddNode(added, graph, parents, parent_count, params);
+
+    struct node node;
+    CUresult result = begin_generic(&node, params);
+
+    if (result == CUDA_SUCCESS)
+        result = driver.cuGraphAddNode(added, graph, parents, parent_count, &node.generic);
+    return end_node(&node, result);
+}
+
+CUresult guard_cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
+                                 const CUgraphEdgeData *edges, size_t parent_count,
+                                 CUgraphNodeParams *params)
+{
+    if (!is_kernel_node(params))
+        return driver.cuGraphAddNode_v2(added, graph, parents, edges, parent_count, params);
+
+    struct node node;
+    CUresult result = begin_generic(&node, params);
+
+    if (result == CUDA_SUCCESS)
+        result =
+            driver.cuGraphAddNode_v2(added, graph, parents, edges, parent_count, &node.generic);
+    return end_node(&node, result);
+}
+
+CUresult guard_cuGraphNodeSetParams(CUgraphNode target, CUgraphNodeParams *params)
+{
+    if (!is_kernel_node(params))
+        return driver.cuGraphNodeSetParams(target, params);
+
+    struct node node;
+    CUresult result = begin_generic(&node, params);
+
+    if (result == CUDA_SUCCESS)
+        result = driver.cuGraphNodeSetParams(target, &node.generic);
+    return end_node(&node, result);
+}
+
+CUresult guard_cuGraphExecNodeSetParams(CUgraphExec exec, CUgraphNode target,
+                                        CUgraphNodeParams *params)
+{
+    if (!is_kernel_node(params))
+        return driver.cuGraphExecNodeSetParams(exec, target, params);
+
+    struct node node;
+    CUresult result = begin_generic(&node, params);
+
+    if (result == CUDA_SUCCESS)
+        result = driver.cuGraphExecNodeSetParams(exec, target, &node.generic);
+    return end_node(&node, result);
+}
+
+/* The list must last as long as the node, whose end we do not see. It lasts until the unload. */
+static void **show_buffer(struct kernel *kernel, CUgraphNode node, void *buffer)
+{
+    process_lock();
+
+    struct node_view *view = kernel->node_views;
+
+    while (view && view->node != node)
+        view = view->next;
+    if (!view && (view = malloc(sizeof(*view)))) {
+        *view = (struct node_view){kernel->node_views, node, kernel->layout->param_bytes, {NULL}};
+        kernel->node_views = view;
+    }
+    if (view && view->extra[1] != buffer)
+        arguments_write_extra(view->extra, buffer, &view->size);
+    process_unlock();
+    return view ? view->extra : NULL;
+}
+
+/*
+ * An array of pointers has no length, so the program reads only as many as it knows of. A packed
+ * buffer has one, which must be the original's.
+ */
+static CUresult hide_private_param(CUgraphNode node, CUfunction function, void ***pointers,
+                                   void ***extra)
+{
+    struct kernel *kernel = handles_any_kernel(handles_identify(function));
+    struct error error;
+    void *buffer;
+    size_t size;
+
+    if (kernel && kernel->layout->param_count == 0)
+        *pointers = *extra = NULL;
+    if (!kernel || !*extra || !arguments_read_extra(*extra, &buffer, &size))
+        return CUDA_SUCCESS;
+    *extra = show_buffer(kernel, node, buffer);
+    if (*extra)
+        return CUDA_SUCCESS;
+    (void)error_no_memory(&error);
+    return report_refusal(&(struct subject){.what = "a node's parameters"}, &error);
+}
+
+CUresult guard_cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v1 *params)
+{
+    CUresult result = driver.cuGraphKernelNodeGetParams(node, params);
+
+    if (result != CUDA_SUCCESS)
+        return result;
+    return hide_private_param(node, params->func, &params->kernelParams, &params->extra);
+}
+
+CUresult guard_cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v2 *params)
+{
+    CUresult result = driver.cuGraphKernelNodeGetParams_v2(node, params);
+
+    if (result != CUDA_SUCCESS)
+        return result;
+    return hide_private_param(node, params->func ? params->func : (CUfunction)params->kern,
+                              &params->kernelParams, &params->extra);
+}
+
+/* The key must not reach a file, so kernel parameters are left out of the drawing. */
+CUresult guard_cuGraphDebugDotPrint(CUgraph graph, const char *path, unsigned flags)
+{
+    const unsigned every_detail = 2U * CU_GRAPH_DEBUG_DOT_FLAGS_CONDITIONAL_NODE_PARAMS - 1;
+
+    if (flags & CU_GRAPH_DEBUG_DOT_FLAGS_VERBOSE)
+        flags |= every_detail & ~(unsigned)CU_GRAPH_DEBUG_DOT_FLAGS_RUNTIME_TYPES;
+    flags &=
+        ~(unsigned)(CU_GRAPH_DEBUG_DOT_FLAGS_VERBOSE | CU_GRAPH_DEBUG_DOT_FLAGS_KERNEL_NODE_PARAMS);
+    return driver.cuGraphDebugDotPrint(graph, path, flags);
+}

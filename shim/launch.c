@@ -1,0 +1,175 @@
+/* The launch calls. */
+#include <stdlib.h>
+
+#include "shim/arguments.h"
+#include "shim/driver.h"
+#include "shim/report.h"
+
+static struct destination on_stream(CUstream stream)
+{
+    return (struct destination){.stream = stream};
+}
+
+static CUresult end_launch(struct arguments *arguments, CUresult result)
+{
+    if (result == CUDA_SUCCESS)
+        report_count(TALLY_LAUNCHES);
+    if (result == CUDA_SUCCESS && arguments->kernel)
+        report_count(TALLY_PATCHED_LAUNCHES);
+    arguments_wipe(arguments);
+    return result;
+}
+
+/* Each call comes in two forms, which differ only in what the NULL stream means to the driver. */
+#define DEFINE_LAUNCH(name)                                                                        \
+    CUresult guard_##name(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,  \
+                          unsigned block_x, unsigned block_y, unsigned block_z,                    \
+                          unsigned shared_bytes, CUstream stream, void **pointers, void **extra)   \
+    {                                                                                              \
+        struct arguments arguments;                                                                \
+        CUresult result =                                                                          \
+            arguments_extend(&arguments, function, on_stream(stream), pointers, extra);            \
+                                                                                                   \
+        if (result == CUDA_SUCCESS)                                                                \
+            result = driver.name(function, grid_x, grid_y, grid_z, block_x, block_y, block_z,      \
+                                 shared_bytes, stream, arguments.pointers, arguments.extra);       \
+        return end_launch(&arguments, result);                                                     \
+    }
+
+DEFINE_LAUNCH(cuLaunchKernel)
+DEFINE_LAUNCH(cuLaunchKernel_ptsz)
+
+#define DEFINE_COOPERATIVE_LAUNCH(name)                                                            \
+    CUresult guard_##name(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,  \
+                          unsigned block_x, unsigned block_y, unsigned block_z,                    \
+                          unsigned shared_bytes, CUstream stream, void **pointers)                 \
+    {                                                                                              \
+        struct arguments arguments;                                                                \
+        CUresult result =                                                                          \
+            arguments_extend(&arguments, function, on_stream(stream), pointers, NULL);             \
+                                                                                                   \
+        if (result == CUDA_SUCCESS)                                                                \
+            result = driver.name(function, grid_x, grid_y, grid_z, block_x, block_y, block_z,      \
+                                 shared_bytes, stream, arguments.pointers);                        \
+        return end_launch(&arguments, result);                                                     \
+    }
+
+DEFINE_COOPERATIVE_LAUNCH(cuLaunchCooperativeKernel)
+DEFINE_COOPERATIVE_LAUNCH(cuLaunchCooperativeKernel_ptsz)
+
+static CUresult launch_with_config(__typeof__(cuLaunchKernelEx) *launch,
+                                   const CUlaunchConfig *config, CUfunction function,
+                                   void **pointers, void **extra)
+{
+    struct arguments arguments;
+
+    if (!config)
+        return CUDA_ERROR_INVALID_VALUE;
+
+    CUresult result =
+        arguments_extend(&arguments, function, on_stream(config->hStream), pointers, extra);
+
+    if (result == CUDA_SUCCESS)
+        result = launch(config, function, arguments.pointers, arguments.extra);
+    return end_launch(&arguments, result);
+}
+
+CUresult guard_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **pointers,
+                                void **extra)
+{
+    return launch_with_config(driver.cuLaunchKernelEx, config, function, pointers, extra);
+}
+
+CUresult guard_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction function,
+                                     void **pointers, void **extra)
+{
+    return launch_with_config(driver.cuLaunchKernelEx_ptsz, config, function, pointers, extra);
+}
+
+static CUresult launch_on_devices(const CUDA_LAUNCH_PARAMS *given, unsigned count, unsigned flags,
+                                  CUDA_LAUNCH_PARAMS *extended, struct arguments *arguments)
+{
+    CUresult result = CUDA_SUCCESS;
+
+    for (unsigned i = 0; result == CUDA_SUCCESS && i < count; i++) {
+        result = arguments_extend(&arguments[i], given[i].function, on_stream(given[i].hStream),
+                                  given[i].kernelParams, NULL);
+        extended[i] = given[i];
+        extended[i].kernelParams = arguments[i].pointers;
+    }
+    if (result == CUDA_SUCCESS)
+        result = driver.cuLaunchCooperativeKernelMultiDevice(extended, count, flags);
+    for (unsigned i = 0; i < count; i++)
+        (void)end_launch(&arguments[i], result);
+    return result;
+}
+
+/* The one launch that allocates: the arguments for every device would not fit on the stack. */
+CUresult guard_cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launches, unsigned count,
+                                                    unsigned flags)
+{
+    if (!launches || count == 0)
+        return CUDA_ERROR_INVALID_VALUE;
+
+    struct error error;
+    CUDA_LAUNCH_PARAMS *extended = array_new(count, sizeof(*extended), &error);
+    struct arguments *arguments = array_new(count, sizeof(*arguments), &error);
+    CUresult result = extended && arguments
+                          ? launch_on_devices(launches, count, flags, extended, arguments)
+                          : report_refusal(&(struct subject){.what = "a launch"}, &error);
+
+    free(extended);
+    free(arguments);
+    return result;
+}
+
+/*
+ * Legacy launches use what cuParamSet*() stored in the function. Those calls need no guard: the
+ * private parameter is stored last, over anything that the program put in its place.
+ */
+static CUresult begin_legacy_launch(struct arguments *arguments, CUfunction function,
+                                    CUstream stream)
+{
+    CUresult result = arguments_begin(arguments, function, on_stream(stream));
+
+    if (!arguments->kernel)
+        return result;
+
+    unsigned offset = arguments->kernel->layout->private_offset;
+
+    result = driver.cuParamSetSize(function, offset + sizeof(arguments->param));
+    if (result == CUDA_SUCCESS)
+        result =
+            driver.cuParamSetv(function, (int)offset, &arguments->param, sizeof(arguments->param));
+    return result;
+}
+
+CUresult guard_cuLaunch(CUfunction function)
+{
+    struct arguments arguments;
+    CUresult result = begin_legacy_launch(&arguments, function, NULL);
+
+    if (result == CUDA_SUCCESS)
+        result = driver.cuLaunch(function);
+    return end_launch(&arguments, result);
+}
+
+CUresult guard_cuLaunchGrid(CUfunction function, int width, int height)
+{
+    struct arguments arguments;
+    CUresult result = begin_legacy_launch(&arguments, function, NULL);
+
+    if (result == CUDA_SUCCESS)
+        result = driver.cuLaunchGrid(function, width, height);
+    return end_launch(&arguments, result);
+}
+
+CUresult guard_cuLaunchGridAsync(CUfunction function, int width, int height, CUstream stream)
+{
+    struct arguments arguments;
+    CUresult result = begin_legacy_launch(&arguments, function, stream);
+
+    if (result == CUDA_SUCCESS)
+        result = driver.cuLaunchGridAsync(function, width, height, stream);
+    return end_launch(&arguments, result);
+}

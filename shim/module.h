@@ -1,0 +1,65 @@
+/* What the shim remembers about the code that it has let in. */
+#ifndef WARPGUARD_SHIM_MODULE_H
+#define WARPGUARD_SHIM_MODULE_H
+
+#include <cuda.h>
+
+#include "common/digest.h"
+#include "common/private_param.h"
+#include "common/roster.h"
+
+enum {
+    MAX_GPU_MODELS = 8, /* architectures that one process can see */
+};
+
+/* A kernel that takes the private parameter. */
+struct kernel {
+    const struct roster_kernel *layout;
+    const struct unit *unit;
+    struct claim *_Atomic claims; /* its violation records: see records.c */
+    struct node_view *node_views;
+};
+
+/* The `extra` list that the program is shown for a graph node, in place of the driver's. */
+struct node_view {
+    struct node_view *next;
+    CUgraphNode node;
+    size_t size;
+    void *extra[5];
+};
+
+/* The cubin that serves one GPU model. */
+struct unit {
+    unsigned gpu_sm;
+    struct digest digest;
+    enum outcome outcome;
+    bool is_patched;
+    struct buffer roster_bytes;
+    struct roster roster;
+    struct kernel *kernels;     /* one for each of the roster's, sorted by name */
+    struct private_param param; /* with no record or nonce yet */
+};
+
+/* A CUmodule or CUlibrary. It has no units if diagnostic mode loaded it as it was. */
+struct module {
+    struct unit units[MAX_GPU_MODELS];
+    size_t unit_count;
+
+    /* The registry's. */
+    struct module *next;
+    struct binding *bindings;
+    void *handle;
+    CUcontext context; /* NULL for a library, which serves every context */
+    uint64_t serial;
+};
+
+/* Takes over the encoded roster, even on failure, and derives the unit's key from its digest. */
+MUST_CHECK bool unit_take_roster(struct unit *unit, struct buffer *encoded, struct error *error);
+
+/* NULL if the kernel takes no private parameter. */
+struct kernel *unit_find_kernel(const struct unit *unit, const char *name);
+
+/* Frees the units and wipes their keys. Their kernels hold no records any more. */
+void module_clear(struct module *module);
+
+#endif

@@ -1,0 +1,61 @@
+#include "shim/process.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "shim/records.h"
+#include "shim/report.h"
+
+_Static_assert(MODE_STRICT == 0, "a config that failed to load must read as strict");
+
+struct process process;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void process_lock(void)
+{
+    (void)pthread_mutex_lock(&lock);
+}
+
+void process_unlock(void)
+{
+    (void)pthread_mutex_unlock(&lock);
+}
+
+static void enter_child(void)
+{
+    records_forget_parent();
+    report_forget_parent();
+    process_unlock();
+}
+
+static void find_own_folder(void)
+{
+    Dl_info self;
+
+    if (dladdr(&process, &self) && realpath(self.dli_fname, process.folder))
+        *strrchr(process.folder, '/') = '\0';
+    else
+        process.folder[0] = '\0';
+}
+
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+
+    return value && strcmp(value, "1") == 0;
+}
+
+void process_start(void)
+{
+    find_own_folder();
+    process.force_ptx = is_set("CUDA_FORCE_PTX_JIT") || is_set("CUDA_FORCE_JIT");
+    if (pthread_atfork(process_lock, process_unlock, enter_child) != 0)
+        process.is_ready = error_no_memory(&process.failure);
+    else
+        process.is_ready = config_load(NULL, &process.config, &process.failure);
+    if (!process.is_ready)
+        process.config = (struct config){0};
+}

@@ -1,0 +1,281 @@
+/*
+ * Records come in slabs of our own memory, which the driver only maps. The mapping ends with the
+ * context that made it, so each slab serves one context at a time, and then waits for another.
+ * Slabs are never freed, so they can be read without the lock.
+ */
+#include "shim/records.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "shim/driver.h"
+#include "shim/process.h"
+#include "shim/report.h"
+
+enum {
+    SLAB_RECORDS = 1024,
+    SLAB_BYTES = SLAB_RECORDS * sizeof(struct violation_record),
+    WATCH_INTERVAL_NS = 100 * 1000 * 1000,
+};
+
+/* A kernel's hold on one record. */
+struct claim {
+    struct kernel *kernel; /* NULL if the record is free */
+    struct claim *next;    /* the same kernel's, in another slab */
+    struct slab *slab;
+    atomic_bool is_reported;
+};
+
+struct slab {
+    struct slab *next;
+    CUcontext _Atomic context; /* NULL while it is not mapped; its records are then left alone */
+    bool is_being_mapped;
+    bool was_mapped;
+    uint64_t _Atomic device_address;
+    struct violation_record *records;
+    atomic_size_t high_water;
+    struct claim claims[SLAB_RECORDS];
+};
+
+static struct slab *_Atomic slabs;
+static bool is_watching;
+
+static bool is_pending(const struct slab *slab, size_t index)
+{
+    return __atomic_load_n(&slab->records[index].site_thread, __ATOMIC_ACQUIRE) != 0 &&
+           !slab->claims[index].is_reported;
+}
+
+/* The mark is set last: a thread that sees it may go on to abort the process. */
+static void report_if_pending(struct slab *slab, size_t index)
+{
+    if (slab->context && slab->claims[index].kernel && is_pending(slab, index)) {
+        struct violation_record record = slab->records[index];
+
+        report_violation(slab->claims[index].kernel, &record);
+        slab->claims[index].is_reported = true;
+    }
+}
+
+void records_check(void)
+{
+    for (struct slab *slab = slabs; slab; slab = slab->next) {
+        size_t count = slab->context ? slab->high_water : 0;
+
+        for (size_t i = 0; i < count; i++) {
+            if (is_pending(slab, i)) {
+                process_lock();
+                report_if_pending(slab, i);
+                process_unlock();
+            }
+        }
+    }
+}
+
+static void *watch(void *unused)
+{
+    for (;;) {
+        (void)nanosleep(&(struct timespec){.tv_nsec = WATCH_INTERVAL_NS}, NULL);
+        records_check();
+    }
+    return unused;
+}
+
+/*
+ * For a program that makes no more driver calls, such as one that spins on a flag that the trapped
+ * kernel was to set. Without the thread, reports only come later, so its failure refuses nothing.
+ */
+static void start_watching(void)
+{
+    pthread_t thread;
+    sigset_t all;
+    sigset_t previous;
+
+    (void)sigfillset(&all);
+    (void)pthread_sigmask(SIG_SETMASK, &all, &previous);
+    is_watching = pthread_create(&thread, NULL, watch, NULL) == 0;
+    (void)pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (is_watching) {
+        (void)pthread_setname_np(thread, "warpguard");
+        (void)pthread_detach(thread);
+    }
+}
+
+static struct slab *add_slab(void)
+{
+    struct slab *slab = calloc(1, sizeof(*slab));
+    void *records = MAP_FAILED;
+
+    if (slab)
+        records =
+            mmap(NULL, SLAB_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (records == MAP_FAILED) {
+        free(slab);
+        return NULL;
+    }
+    /* After a fork, copy-on-write could part this process from the pages that the GPU writes. */
+    (void)madvise(records, SLAB_BYTES, MADV_DONTFORK);
+    slab->records = records;
+    slab->next = slabs;
+    slabs = slab;
+    return slab;
+}
+
+static struct slab *reserve_idle_slab(void)
+{
+    process_lock();
+
+    struct slab *slab = slabs;
+
+    while (slab && (slab->context || slab->is_being_mapped))
+        slab = slab->next;
+    if (!slab)
+        slab = add_slab();
+    if (slab)
+        slab->is_being_mapped = true;
+    if (!is_watching)
+        start_watching();
+    process_unlock();
+    return slab;
+}
+
+static CUresult map_in_context(const struct slab *slab, CUcontext context, CUdeviceptr *address)
+{
+    /* A first launch can come during a stream capture, which registering would otherwise end. */
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    CUresult result = driver.cuCtxPushCurrent_v2(context);
+
+    if (result != CUDA_SUCCESS)
+        return result;
+
+    bool is_relaxed = driver.cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;
+
+    if (slab->was_mapped) /* what a green context mapped outlives it */
+        (void)driver.cuMemHostUnregister(slab->records);
+    result = driver.cuMemHostRegister_v2(
+        slab->records, SLAB_BYTES, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (result == CUDA_SUCCESS)
+        result = driver.cuMemHostGetDevicePointer_v2(address, slab->records, 0);
+    if (is_relaxed)
+        (void)driver.cuThreadExchangeStreamCaptureMode(&mode);
+    (void)driver.cuCtxPopCurrent_v2(&context);
+    return result;
+}
+
+static bool give_slab_to(CUcontext context, struct error *error)
+{
+    struct slab *slab = reserve_idle_slab();
+    CUdeviceptr address = 0;
+
+    if (!slab)
+        return error_no_memory(error);
+
+    CUresult result = map_in_context(slab, context, &address);
+
+    process_lock();
+    slab->is_being_mapped = false;
+    slab->was_mapped = true;
+    slab->device_address = address;
+    slab->context = result == CUDA_SUCCESS ? context : NULL;
+    process_unlock();
+    return result == CUDA_SUCCESS ||
+           error_set(error, REASON_DRIVER_FAILED,
+                     "mapping the violation records gave CUDA error %d", result);
+}
+
+static struct claim *find_claim(const struct kernel *kernel, CUcontext context)
+{
+    struct claim *claim = kernel->claims;
+
+    while (claim && claim->slab->context != context)
+        claim = claim->next;
+    return claim;
+}
+
+static struct claim *claim_in_slab(struct slab *slab, struct kernel *kernel)
+{
+    for (size_t i = 0; i < SLAB_RECORDS; i++) {
+        struct claim *claim = &slab->claims[i];
+
+        if (claim->kernel)
+            continue;
+        claim->kernel = kernel;
+        claim->slab = slab;
+        claim->next = kernel->claims;
+        kernel->claims = claim;
+        if (i >= slab->high_water)
+            slab->high_water = i + 1;
+        return claim;
+    }
+    return NULL;
+}
+
+/* NULL if the context has no free record. */
+static struct claim *make_claim(struct kernel *kernel, CUcontext context)
+{
+    process_lock();
+
+    struct claim *claim = find_claim(kernel, context);
+
+    for (struct slab *slab = slabs; slab && !claim; slab = slab->next)
+        if (slab->context == context)
+            claim = claim_in_slab(slab, kernel);
+    process_unlock();
+    return claim;
+}
+
+bool records_get(struct kernel *kernel, CUcontext context, uint64_t *address, struct error *error)
+{
+    struct claim *claim = find_claim(kernel, context);
+
+    while (!claim && !(claim = make_claim(kernel, context)))
+        if (!give_slab_to(context, error))
+            return false;
+    *address = claim->slab->device_address +
+               (size_t)(claim - claim->slab->claims) * sizeof(struct violation_record);
+    return true;
+}
+
+static void drain(struct slab *slab, size_t index)
+{
+    report_if_pending(slab, index);
+    if (slab->context)
+        __atomic_store_n(&slab->records[index].site_thread, 0, __ATOMIC_RELEASE);
+    slab->claims[index].is_reported = false;
+}
+
+void records_release_module(struct module *module)
+{
+    for (struct unit *unit = module->units; unit < module->units + module->unit_count; unit++) {
+        for (size_t i = 0; i < unit->roster.kernel_count; i++) {
+            for (struct claim *claim = unit->kernels[i].claims; claim; claim = claim->next) {
+                drain(claim->slab, (size_t)(claim - claim->slab->claims));
+                claim->kernel = NULL;
+            }
+        }
+    }
+}
+
+/* A library's kernels keep their claims, which serve again in the slab's next context. */
+void records_release_context(CUcontext context)
+{
+    for (struct slab *slab = slabs; slab; slab = slab->next) {
+        if (slab->context != context)
+            continue;
+        for (size_t i = 0; i < slab->high_water; i++)
+            drain(slab, i);
+        slab->context = NULL;
+    }
+}
+
+void records_forget_parent(void)
+{
+    for (struct slab *slab = slabs; slab; slab = slab->next)
+        slab->context = NULL;
+    slabs = NULL;
+    is_watching = false;
+}

@@ -1,0 +1,22 @@
+/* Violation records: host memory that a failed check writes, and that outlives its context. */
+#ifndef WARPGUARD_SHIM_RECORDS_H
+#define WARPGUARD_SHIM_RECORDS_H
+
+#include "shim/module.h"
+
+/*
+ * Gives the device address of the kernel's record for a context. Only the kernel's first launch
+ * there takes a lock or allocates.
+ */
+MUST_CHECK bool records_get(struct kernel *kernel, CUcontext context, uint64_t *address,
+                            struct error *error);
+
+/* Reports each violation that has not been reported yet. */
+void records_check(void);
+
+/* These run under the process lock. The first two report what is pending. */
+void records_release_module(struct module *module);
+void records_release_context(CUcontext context);
+void records_forget_parent(void);
+
+#endif

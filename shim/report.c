@@ -1,0 +1,249 @@
+#include "shim/report.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <libiberty/demangle.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cache/cache.h"
+#include "common/log.h"
+#include "shim/process.h"
+#include "shim/remedy.h"
+
+enum {
+    LINE_BYTES = 4096, /* up to PIPE_BUF, lines from several processes do not mix */
+    NAME_BYTES = 1024,
+    ARCH_TEXT_BYTES = 16,
+};
+
+static struct tally own_tally;
+static struct tally *launcher_tally;
+
+/* Not through stdio, whose lock the program may hold. */
+__attribute__((format(printf, 1, 2))) static void say(const char *format, ...)
+{
+    char line[LINE_BYTES] = "warpguard: ";
+    size_t length = strlen(line);
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void)vsnprintf(line + length, sizeof(line) - length, format, arguments);
+    va_end(arguments);
+    log_make_printable(line);
+    length = strlen(line);
+    line[length] = '\n';
+    if (TEMP_FAILURE_RETRY(write(STDERR_FILENO, line, length + 1)) < 0)
+        return; /* there is nowhere left to say so */
+}
+
+static void log_event(const char *event, const struct log_field *fields, size_t field_count)
+{
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    struct error error;
+
+    if (process.config.log && !log_append(process.config.log, event, fields, field_count, &error) &&
+        !atomic_flag_test_and_set(&has_warned))
+        say("%s [%s]", error.message, reason_code(error.reason));
+}
+
+void report_count(enum tally_counter counter)
+{
+    static atomic_uint thread_count;
+    static _Thread_local unsigned thread_number;
+
+    if (thread_number == 0)
+        thread_number = atomic_fetch_add(&thread_count, 1) + 1;
+
+    /* An address differs between processes, which spreads their first threads too. */
+    size_t stripe = (thread_number + ((uintptr_t)&own_tally >> 12)) % TALLY_STRIPES;
+
+    atomic_fetch_add_explicit(&own_tally.stripes[stripe].counts[counter], 1, memory_order_relaxed);
+    if (launcher_tally)
+        atomic_fetch_add_explicit(&launcher_tally->stripes[stripe].counts[counter], 1,
+                                  memory_order_relaxed);
+}
+
+void report_start(void)
+{
+    const char *path = secure_getenv(HANDOFF_TALLY_VARIABLE);
+    struct error error;
+
+    if (path && !(launcher_tally = tally_attach(path, &error)))
+        say("`warpguard run` will not hear from this process: %s", error.message);
+    report_count(TALLY_PROCESSES);
+}
+
+void report_forget_parent(void)
+{
+    memset(&own_tally, 0, sizeof(own_tally));
+}
+
+void report_exit(void)
+{
+    struct log_field fields[TALLY_COUNTER_COUNT] = {{"mode", mode_names[process.config.mode], 0}};
+    uint64_t activity = 0;
+
+    for (unsigned i = TALLY_PROCESSES + 1; i < TALLY_COUNTER_COUNT; i++) {
+        fields[i] = (struct log_field){tally_counter_names[i], NULL, tally_read(&own_tally, i)};
+        activity |= fields[i].number;
+    }
+    if (activity)
+        log_event("exit", fields, ARRAY_LENGTH(fields));
+}
+
+static void report_problem(const char *event, const char *verb, const struct subject *subject,
+                           const struct error *error)
+{
+    char digest[DIGEST_TEXT_BYTES] = "";
+    char arch[ARCH_TEXT_BYTES] = "";
+    char remedy[REMEDY_BYTES];
+
+    if (subject->digest)
+        digest_to_text(subject->digest, digest);
+    if (subject->gpu_sm)
+        (void)snprintf(arch, sizeof(arch), "sm_%u", subject->gpu_sm);
+    remedy_format(subject, error->reason, remedy);
+    say("%s %s%s%s%s%s [%s]: %s; %s", verb, subject->what, *digest ? " " : "", digest,
+        subject->source ? " from " : "", subject->source ? subject->source : "",
+        reason_code(error->reason), error->message, remedy);
+
+    const struct log_field all[] = {
+        {"mode", mode_names[process.config.mode], 0},
+        {"reason", reason_code(error->reason), 0},
+        {"subject", subject->what, 0},
+        {"digest", digest, 0},
+        {"arch", arch, 0},
+        {"profile", profile_names[process.config.profile], 0},
+        {"source", subject->source, 0},
+        {"file", subject->kept, 0},
+        {"message", error->message, 0},
+    };
+    struct log_field known[ARRAY_LENGTH(all)];
+    size_t count = 0;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(all); i++)
+        if (all[i].text && *all[i].text)
+            known[count++] = all[i];
+    log_event(event, known, count);
+}
+
+CUresult report_refusal(const struct subject *subject, const struct error *error)
+{
+    report_count(TALLY_REFUSALS);
+    report_problem("refusal", "refused", subject, error);
+    switch (error->reason) {
+    case REASON_NO_MEMORY:
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    case REASON_BAD_IMAGE:
+        return CUDA_ERROR_INVALID_IMAGE;
+    case REASON_BAD_PTX:
+        return CUDA_ERROR_INVALID_PTX;
+    default:
+        return CUDA_ERROR_NOT_PERMITTED;
+    }
+}
+
+void report_finding(const struct subject *subject, const struct error *error)
+{
+    report_count(TALLY_FINDINGS);
+    report_problem(subject->kept ? "miss" : "finding", "would refuse", subject, error);
+}
+
+CUresult report_verdict(const struct subject *subject, const struct error *error)
+{
+    if (process_enforces())
+        return report_refusal(subject, error);
+    report_finding(subject, error);
+    return CUDA_SUCCESS;
+}
+
+void report_load(const struct unit *unit, const char *source)
+{
+    char digest[DIGEST_TEXT_BYTES];
+    char arch[ARCH_TEXT_BYTES];
+
+    digest_to_text(&unit->digest, digest);
+    (void)snprintf(arch, sizeof(arch), "sm_%u", unit->gpu_sm);
+
+    const struct log_field fields[] = {
+        {"digest", digest, 0},
+        {"arch", arch, 0},
+        {"outcome", outcome_names[unit->outcome], 0},
+        {"protected", NULL, unit->roster.site_count},
+        {"gaps", NULL, unit->roster.gap_count},
+        {"source", source, 0},
+    };
+
+    log_event("load", fields, ARRAY_LENGTH(fields) - !source);
+}
+
+/* A callee that was copied into a kernel's section is named "$KERNEL$CALLEE". */
+static void demangle(const char *symbol, char name[NAME_BYTES])
+{
+    const char *callee = symbol[0] == '$' ? strchr(symbol + 1, '$') : NULL;
+
+    if (callee)
+        symbol = callee + 1;
+
+    char *readable = cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI);
+
+    (void)snprintf(name, NAME_BYTES, "%s", readable ? readable : symbol);
+    free(readable);
+}
+
+/* The GPU wrote the id, so it may name no site. */
+static const struct roster_site *find_site(const struct roster *roster, uint32_t id)
+{
+    static const struct roster_site unknown = {
+        .site_class = SITE_MODULE, .function = "an unknown function", .source = ""};
+
+    for (size_t i = 0; i < roster->site_count; i++)
+        if (roster->sites[i].id == id)
+            return &roster->sites[i];
+    return &unknown;
+}
+
+void report_violation(const struct kernel *kernel, const struct violation_record *record)
+{
+    uint32_t id = (record->site_thread >> VIOLATION_THREAD_BITS) - 1;
+    uint32_t thread = record->site_thread & ((1U << VIOLATION_THREAD_BITS) - 1);
+    const struct roster_site *site = find_site(&kernel->unit->roster, id);
+    const char *action = process_enforces() ? "trapped" : "continued";
+    char digest[DIGEST_TEXT_BYTES];
+    char kernel_name[NAME_BYTES];
+    char function_name[NAME_BYTES];
+    char target[sizeof("0xffffffffffffffff")];
+
+    report_count(process_enforces() ? TALLY_TRAPPED : TALLY_CONTINUED);
+    digest_to_text(&kernel->unit->digest, digest);
+    demangle(kernel->layout->name, kernel_name);
+    demangle(site->function, function_name);
+    (void)snprintf(target, sizeof(target), "0x%" PRIx64, record->target);
+    say("violation (%s) in kernel %s, block %u, thread %u: bad target %s at site %u, the %s at "
+        "0x%x in %s%s%s, module %s",
+        action, kernel_name, record->block, thread, target, id, site_class_names[site->site_class],
+        site->offset, function_name, *site->source ? " at " : "", site->source, digest);
+
+    const struct log_field fields[] = {
+        {"mode", mode_names[process.config.mode], 0},
+        {"action", action, 0},
+        {"digest", digest, 0},
+        {"kernel", kernel_name, 0},
+        {"kernel_symbol", kernel->layout->name, 0},
+        {"function", function_name, 0},
+        {"function_symbol", site->function, 0},
+        {"site", NULL, id},
+        {"class", site_class_names[site->site_class], 0},
+        {"offset", NULL, site->offset},
+        {"line", site->source, 0},
+        {"block", NULL, record->block},
+        {"thread", NULL, thread},
+        {"target", target, 0},
+    };
+
+    log_event("violation", fields, ARRAY_LENGTH(fields));
+}

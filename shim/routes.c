@@ -1,0 +1,153 @@
+#include "shim/routes.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/real_driver.h"
+#include "shim/driver.h"
+#include "shim/process.h"
+#include "shim/records.h"
+#include "shim/report.h"
+
+enum route_index {
+#define EXPORT(name) ROUTE_##name,
+#include "shim/exports.def"
+#undef EXPORT
+    ROUTE_COUNT
+};
+
+struct route {
+    any_function target;
+    void *in_driver; /* or NULL */
+    bool may_wait;   /* the call can tell the program that a kernel has finished */
+};
+
+static const char *const names[ROUTE_COUNT] = {
+#define EXPORT(name) #name,
+#include "shim/exports.def"
+#undef EXPORT
+};
+
+static const any_function guards[ROUTE_COUNT] = {
+#define GUARD_ENTRY(name) [ROUTE_##name] = (any_function)guard_##name,
+    GUARDED_CALLS(GUARD_ENTRY)
+#undef GUARD_ENTRY
+};
+
+static struct route routes[ROUTE_COUNT];
+static pthread_once_t start_once = PTHREAD_ONCE_INIT;
+
+static CUresult not_in_driver(void)
+{
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+static CUresult no_driver(void)
+{
+    return CUDA_ERROR_NO_DEVICE;
+}
+
+/* Programs print this text without looking at the result. */
+static CUresult describe_no_driver(CUresult result, const char **text)
+{
+    (void)result;
+    if (!text)
+        return CUDA_ERROR_INVALID_VALUE;
+    *text = "WarpGuard found no CUDA driver";
+    return CUDA_SUCCESS;
+}
+
+static any_function driver_function(enum route_index index)
+{
+    any_function function = (any_function)not_in_driver;
+
+    if (routes[index].in_driver)
+        memcpy(&function, &routes[index].in_driver, sizeof(function));
+    return function;
+}
+
+static bool may_wait(const char *name)
+{
+    return strstr(name, "Synchronize") || strstr(name, "Query") ||
+           (strstr(name, "Memcpy") && !strstr(name, "Async"));
+}
+
+static void route_to_driver(void *library)
+{
+    for (unsigned i = 0; i < ROUTE_COUNT; i++) {
+        routes[i].in_driver = dlsym(library, names[i]);
+        routes[i].target = guards[i] && routes[i].in_driver ? guards[i] : driver_function(i);
+        routes[i].may_wait = may_wait(names[i]);
+    }
+    (void)dlerror(); /* a name that this driver lacks is none of the program's business */
+
+#define FILL_MEMBER(name) driver.name = (__typeof__(name) *)driver_function(ROUTE_##name);
+    GUARDED_CALLS(FILL_MEMBER)
+    OTHER_CALLS(FILL_MEMBER)
+#undef FILL_MEMBER
+}
+
+static void route_to_nowhere(const struct error *error)
+{
+    for (unsigned i = 0; i < ROUTE_COUNT; i++)
+        routes[i].target = (any_function)no_driver;
+    routes[ROUTE_cuGetErrorName].target = (any_function)describe_no_driver;
+    routes[ROUTE_cuGetErrorString].target = (any_function)describe_no_driver;
+    (void)report_refusal(&(struct subject){.what = "every CUDA call"}, error);
+}
+
+static void start(void)
+{
+    struct error error;
+
+    process_start();
+    report_start();
+
+    /* With a broken config the driver still answers, so that the program reaches a refusal. */
+    void *library = real_driver_open(
+        process.is_ready ? process.config.driver : secure_getenv(setting_variables[SETTING_DRIVER]),
+        &error);
+
+    if (library)
+        route_to_driver(library);
+    else
+        route_to_nowhere(&error);
+}
+
+/* Nothing is freed: other exit handlers and threads may call the driver after this. */
+__attribute__((destructor)) static void finish(void)
+{
+    records_check();
+    report_exit();
+}
+
+any_function route_begin(unsigned index)
+{
+    (void)pthread_once(&start_once, start);
+    return routes[index].target;
+}
+
+uintptr_t route_finish(uintptr_t result, unsigned index)
+{
+    CUresult status = (CUresult)result;
+
+    /* Under enforcement a violation traps, so only a call that fails can follow one. */
+    if (status == CUDA_SUCCESS ? !process_enforces() && routes[index].may_wait
+                               : status != CUDA_ERROR_NOT_READY)
+        records_check();
+    return result;
+}
+
+void *route_find_stub(const char *name, const void *address)
+{
+    for (unsigned i = 0; i < ROUTE_COUNT; i++) {
+        char *stub = route_stubs + (size_t)i * ROUTE_STUB_BYTES;
+
+        if ((address == routes[i].in_driver || address == stub) &&
+            strncmp(names[i], name, strlen(name)) == 0)
+            return stub;
+    }
+    return NULL;
+}

@@ -1,0 +1,26 @@
+/* Where each exported function leads: to a guard, or straight to the driver. */
+#ifndef WARPGUARD_SHIM_ROUTES_H
+#define WARPGUARD_SHIM_ROUTES_H
+
+#define ROUTE_STUB_BYTES 16
+
+#ifndef __ASSEMBLER__
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef void (*any_function)(void);
+
+/* One stub for each line of exports.def, in that order. */
+extern char route_stubs[];
+
+/* Starts the shim if need be, and gives the function that serves an export. */
+any_function route_begin(unsigned index);
+/* Reports any violation that the call may have brought to light. Returns `result`. */
+uintptr_t route_finish(uintptr_t result, unsigned index);
+
+/* The stub that stands for what the driver gave as a version of `name`, or NULL. */
+void *route_find_stub(const char *name, const void *address);
+
+#endif
+#endif

@@ -1,0 +1,129 @@
+/* The calls that end handles. What is forgotten here is refused if it is launched again. */
+#include "shim/driver.h"
+#include "shim/registry.h"
+
+CUresult guard_cuModuleUnload(CUmodule module)
+{
+    uint64_t mark = registry_mark();
+    CUresult result = driver.cuModuleUnload(module);
+
+    if (result == CUDA_SUCCESS)
+        registry_end_module(module, mark);
+    return result;
+}
+
+CUresult guard_cuLibraryUnload(CUlibrary library)
+{
+    uint64_t mark = registry_mark();
+    CUresult result = driver.cuLibraryUnload(library);
+
+    if (result == CUDA_SUCCESS)
+        registry_end_module(library, mark);
+    return result;
+}
+
+static CUresult destroy_context(__typeof__(cuCtxDestroy) *destroy, CUcontext context)
+{
+    uint64_t mark = registry_mark();
+    CUresult result = destroy(context);
+
+    if (result == CUDA_SUCCESS && context)
+        registry_end_context(context, mark);
+    return result;
+}
+
+CUresult guard_cuCtxDestroy(CUcontext context)
+{
+    return destroy_context(driver.cuCtxDestroy, context);
+}
+
+CUresult guard_cuCtxDestroy_v2(CUcontext context)
+{
+    return destroy_context(driver.cuCtxDestroy_v2, context);
+}
+
+/* The context must be current, and stays so unless this was its last user. */
+CUresult guard_cuCtxDetach(CUcontext context)
+{
+    uint64_t mark = registry_mark();
+    CUresult result = driver.cuCtxDetach(context);
+
+    if (result == CUDA_SUCCESS && context && driver_current_context() != context)
+        registry_end_context(context, mark);
+    return result;
+}
+
+static bool primary_is_active(CUdevice device)
+{
+    unsigned flags;
+    int is_active = 0;
+
+    return driver.cuDevicePrimaryCtxGetState(device, &flags, &is_active) == CUDA_SUCCESS &&
+           is_active;
+}
+
+/* NULL unless it is active: retaining it would then create it. */
+static CUcontext find_primary(CUdevice device)
+{
+    CUcontext context = NULL;
+
+    if (!primary_is_active(device) ||
+        driver.cuDevicePrimaryCtxRetain(&context, device) != CUDA_SUCCESS)
+        return NULL;
+    (void)driver.cuDevicePrimaryCtxRelease_v2(device);
+    return context;
+}
+
+/* A release ends the context only if it was the last. */
+static CUresult end_primary(__typeof__(cuDevicePrimaryCtxReset) *end, CUdevice device,
+                            bool always_ends)
+{
+    uint64_t mark = registry_mark();
+    CUcontext context = find_primary(device);
+    CUresult result = end(device);
+
+    if (result == CUDA_SUCCESS && context && (always_ends || !primary_is_active(device)))
+        registry_end_context(context, mark);
+    return result;
+}
+
+CUresult guard_cuDevicePrimaryCtxRelease(CUdevice device)
+{
+    return end_primary(driver.cuDevicePrimaryCtxRelease, device, false);
+}
+
+CUresult guard_cuDevicePrimaryCtxRelease_v2(CUdevice device)
+{
+    return end_primary(driver.cuDevicePrimaryCtxRelease_v2, device, false);
+}
+
+CUresult guard_cuDevicePrimaryCtxReset(CUdevice device)
+{
+    return end_primary(driver.cuDevicePrimaryCtxReset, device, true);
+}
+
+CUresult guard_cuDevicePrimaryCtxReset_v2(CUdevice device)
+{
+    return end_primary(driver.cuDevicePrimaryCtxReset_v2, device, true);
+}
+
+/* A green context holds a reference to the primary one, which may be the last. */
+CUresult guard_cuGreenCtxDestroy(CUgreenCtx green)
+{
+    uint64_t mark = registry_mark();
+    CUcontext context = NULL;
+    CUcontext primary = NULL;
+    CUdevice device = 0;
+
+    if (green && driver.cuCtxFromGreenCtx(&context, green) == CUDA_SUCCESS &&
+        driver_context_device(context, &device) == CUDA_SUCCESS)
+        primary = find_primary(device);
+
+    CUresult result = driver.cuGreenCtxDestroy(green);
+
+    if (result == CUDA_SUCCESS && context)
+        registry_end_context(context, mark);
+    if (result == CUDA_SUCCESS && primary && !primary_is_active(device))
+        registry_end_context(primary, mark);
+    return result;
+}
