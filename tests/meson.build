@@ -1,1 +1,3 @@
 subdir('unit')
+subdir('driver')
+subdir('shim')

@@ -1,0 +1,15 @@
+image_libraries = [dependency('libzstd'), dependency('liblz4'), dependency('libcrypto')]
+
+# Like NVIDIA's, it binds calls among its own functions to itself.
+standin = shared_library('cuda',
+  'contexts.c',
+  'core.c',
+  'cubin.c',
+  'graphs.c',
+  'launches.c',
+  'linker.c',
+  'memory.c',
+  'modules.c',
+  soversion: 1,
+  dependencies: [config_dep, fatbin_dep, cuda_headers, image_libraries, dependency('libelf')],
+  link_args: '-Wl,-Bsymbolic')

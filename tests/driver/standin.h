@@ -1,0 +1,111 @@
+/*
+ * A stand-in for NVIDIA's driver, for machines with no GPU. It keeps the books that the real one
+ * keeps, reads kernels' parameter layouts from their cubins, and runs no kernel. What it answers is
+ * never evidence about a GPU. A program with the CUDA runtime cannot start on it, as that needs the
+ * driver's private tables.
+ *
+ *     STANDIN_GPUS    the devices' architectures, such as "90,80"; "90" if unset
+ *     STANDIN_TRACE   a file that gets a line of JSON for each load, launch and compilation
+ *     STANDIN_PTXAS   the compiler behind cuLink*; "ptxas" on the PATH if unset
+ *
+ * It reuses a handle as soon as it can, to bring out stale state in its callers.
+ */
+#ifndef WARPGUARD_TESTS_DRIVER_STANDIN_H
+#define WARPGUARD_TESTS_DRIVER_STANDIN_H
+
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#include <stdint.h>
+
+/* The next launch with a private parameter acts as a failed check does. */
+void standin_violate(uint32_t site, uint32_t block, uint32_t thread, uint64_t target);
+/* The next call of that name gives `result`. */
+void standin_fail(const char *call, CUresult result);
+/* Every later call gives CUDA_ERROR_DEINITIALIZED, as during exit. */
+void standin_shut_down(void);
+#pragma GCC visibility pop
+
+#include "common/digest.h"
+#include "common/roster.h"
+
+enum {
+    MAX_DEVICES = 12,
+    MAX_PARAMS = 64,
+};
+
+struct CUctx_st {
+    bool is_live;
+    CUdevice device;
+    int users;
+    CUresult sticky_error;
+};
+
+struct layout {
+    bool is_known;
+    unsigned count;
+    unsigned size;
+    unsigned offsets[MAX_PARAMS];
+    unsigned sizes[MAX_PARAMS];
+    char cubin_digest[DIGEST_TEXT_BYTES];
+};
+
+/* A CUmodule or a CUlibrary. */
+struct CUmod_st {
+    bool is_live;
+    CUcontext context;        /* NULL for a library */
+    struct CUmod_st *library; /* whose instance this is, or NULL */
+    struct buffer image;
+};
+
+/* A CUfunction, or a CUkernel if its module is a library. */
+struct CUfunc_st {
+    CUmodule module; /* NULL unless it is live */
+    char *name;
+    struct layout layouts[MAX_DEVICES];
+    uint8_t legacy_params[4096];
+    unsigned legacy_size;
+};
+
+/* A launch's arguments, as the GPU would find them. */
+struct packed_params {
+    CUfunction function;
+    CUcontext context;
+    const struct layout *layout;
+    uint8_t bytes[ROSTER_MAX_PARAM_BYTES];
+};
+
+/* Opens every call: holds the one lock until the return, and gives any error that is due. */
+#define ENTER()                                                                                    \
+    __attribute__((cleanup(standin_leave))) CUresult due = standin_enter(__func__);                \
+    if (due != CUDA_SUCCESS)                                                                       \
+    return due
+
+CUresult standin_enter(const char *call);
+void standin_leave(const CUresult *unused);
+
+bool is_tracing(void);
+void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+unsigned device_sm(CUdevice device);
+/* The stream's context or the current one. NULL if that is not live. */
+CUcontext stream_context(CUstream stream);
+void end_modules_in(CUcontext context);
+void end_mappings_in(CUcontext context);
+bool is_mapped(uint64_t address);
+
+bool function_is_live(CUfunction function);
+/* The form that a CUkernel takes in a context. A CUfunction is given back as it is. */
+CUfunction function_in_context(CUfunction function, CUcontext context);
+/* NULL if the image has no such kernel for the device. */
+const struct layout *function_layout(CUfunction function, CUdevice device);
+
+/* Reading images. These fail unless the image has a cubin for the GPU. */
+bool read_layout(struct bytes image, unsigned sm, const char *kernel, struct layout *layout);
+/* Gives the name of the kernel at `index`, to free, or NULL. */
+char *read_kernel_name(struct bytes image, unsigned sm, unsigned index);
+
+CUresult pack_params(CUfunction function, CUcontext context, void **pointers, void **extra,
+                     struct packed_params *packed);
+CUresult run_kernel(const char *call, const struct packed_params *packed);
+
+#endif

@@ -1,0 +1,72 @@
+/*
+ * Stores a cache entry that no patcher made, so that the shim can be tested by itself:
+ *
+ *     plant_entry DIGEST PTX_SM PAYLOAD_FILE GAPS INEXACT [KERNEL COUNT BYTES PRIVATE_OFFSET]...
+ */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cache/record.h"
+#include "cache/store.h"
+#include "common/file.h"
+#include "common/roster.h"
+#include "image/size.h"
+
+enum {
+    FIXED_WORDS = 6,
+    KERNEL_WORDS = 4,
+    MAX_KERNELS = 8,
+};
+
+static uint32_t number(const char *text)
+{
+    return (uint32_t)strtoul(text, NULL, 10);
+}
+
+static bool make_entry(int count, char **words, struct cache_entry *entry, struct error *error)
+{
+    struct roster_kernel kernels[MAX_KERNELS];
+    struct roster_site site = {7, SITE_RETURN, "$kernel$_Z6helperPi", 0x1a0, "kernels.cu:12"};
+    struct roster roster = {number(words[4]), number(words[5]), kernels, 0, &site, 1};
+    struct cache_record *record = &entry->record;
+
+    for (int i = FIXED_WORDS; i + KERNEL_WORDS <= count && roster.kernel_count < MAX_KERNELS;
+         i += KERNEL_WORDS)
+        kernels[roster.kernel_count++] = (struct roster_kernel){
+            words[i], number(words[i + 1]), number(words[i + 2]), number(words[i + 3]), 0};
+    record->key.ptx_sm = number(words[2]);
+    record->sm = 90;
+    record->protected_count = roster.kernel_count > 0;
+    record->gap_count = roster.gap_count;
+    record->inexact_count = roster.inexact_count;
+    if (!digest_from_text(words[1], &record->key.digest))
+        return error_set(error, REASON_USAGE, "not a digest: %s", words[1]);
+    return file_read(words[3], IMAGE_MAX_CODE_BYTES, &entry->parts[PART_PAYLOAD], error) &&
+           buffer_append(&entry->parts[PART_GAPS], NULL, roster.gap_count * CACHE_GAP_BYTES,
+                         error) &&
+           roster_encode(&roster, &entry->parts[PART_ROSTER], error) &&
+           entry_describe_parts(entry, error);
+}
+
+int main(int count, char **words)
+{
+    struct cache_entry entry = {0};
+    struct config config;
+    struct store store;
+    struct error error = {REASON_USAGE, "too few arguments"};
+    bool ok = count >= FIXED_WORDS && config_load(NULL, &config, &error);
+
+    if (ok) {
+        entry.record.patcher_version = config.min_patcher_version;
+        ok = make_entry(count, words, &entry, &error) && store_open(&config, true, &store, &error);
+        if (ok) {
+            ok = store_put(&store, &entry, 1, &error);
+            store_close(&store);
+        }
+        cache_entry_free(&entry);
+        config_free(&config);
+    }
+    if (!ok)
+        fprintf(stderr, "plant_entry: %s\n", error.message);
+    return !ok;
+}
