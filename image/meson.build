@@ -10,3 +10,12 @@ fatbin_lib = static_library('fatbin',
   ],
   pic: true)
 fatbin_dep = declare_dependency(link_with: fatbin_lib, dependencies: common_dep)
+
+cubin_lib = static_library('cubin',
+  'cubin.c',
+  'cubin_meta.c',
+  'cubin_write.c',
+  'nvinfo.c',
+  dependencies: [common_dep, dependency('libelf'), dependency('threads')])
+cubin_dep = declare_dependency(link_with: cubin_lib,
+  dependencies: [common_dep, dependency('libelf')])

@@ -1,0 +1,41 @@
+/* Writes a copy of a cubin in which some sections have new contents. */
+#ifndef WARPGUARD_IMAGE_CUBIN_WRITE_H
+#define WARPGUARD_IMAGE_CUBIN_WRITE_H
+
+#include "image/cubin.h"
+
+struct cubin_draft_section {
+    GElf_Shdr header;
+    struct bytes original;
+    struct buffer edited;
+    bool is_edited;
+    uint32_t addend_table; /* the RELA section that applies to it, or 0 */
+};
+
+/* Sections keep their indexes. Mercury sections are left out, so that `.text` is what runs. */
+struct cubin_draft {
+    const struct cubin *cubin;
+    struct cubin_draft_section *sections;
+    size_t section_count;
+};
+
+MUST_CHECK bool cubin_draft_start(struct cubin_draft *draft, const struct cubin *cubin,
+                                  struct error *error);
+void cubin_draft_free(struct cubin_draft *draft);
+
+/* A section's contents, to change or extend. Valid until a relocation is added. */
+MUST_CHECK struct buffer *cubin_draft_edit(struct cubin_draft *draft, uint32_t section,
+                                           struct error *error);
+
+MUST_CHECK bool cubin_draft_add_reloc(struct cubin_draft *draft, const struct cubin_reloc *reloc,
+                                      struct error *error);
+MUST_CHECK bool cubin_draft_move_reloc(struct cubin_draft *draft, const struct cubin_reloc *reloc,
+                                       uint64_t offset, struct error *error);
+MUST_CHECK bool cubin_draft_resize_symbol(struct cubin_draft *draft, uint32_t symbol,
+                                          uint64_t size_bytes, struct error *error);
+
+/* Lays the file out afresh and writes it to the empty buffer `out`. */
+MUST_CHECK bool cubin_draft_write(struct cubin_draft *draft, struct buffer *out,
+                                  struct error *error);
+
+#endif

@@ -1,0 +1,36 @@
+#include "sass/arch.h"
+
+/* clang-format off */
+static const struct sass_arch architectures[] = {
+    /* sm     split  wide   alu guard scope warps stack  block  grid */
+    {75,  75,  false, false, 6,  13,   0xb,  32,   0x28,  0x0,   0xc},
+    {80,  80,  false, false, 6,  13,   0xa,  64,   0x28,  0x0,   0xc},
+    {86,  89,  false, false, 6,  13,   0xa,  48,   0x28,  0x0,   0xc},
+    {90,  90,  true,  false, 6,  13,   0xa,  64,   0x28,  0x0,   0xc},
+    {100, 103, true,  false, 6,  13,   0xa,  64,   0x37c, 0x360, 0x370},
+    {120, 121, true,  true,  7,  14,   0xa,  48,   0x37c, 0x360, 0x370},
+};
+/* clang-format on */
+
+const struct sass_arch *sass_arch_find(uint32_t sm)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(architectures); i++) {
+        if (sm >= architectures[i].first_sm && sm <= architectures[i].last_sm)
+            return &architectures[i];
+    }
+    return NULL;
+}
+
+uint32_t sass_resident_warps(const struct sass_arch *arch, uint32_t registers)
+{
+    /* Each quarter of a multiprocessor has 512 registers a lane, handed out in eights. */
+    enum {
+        QUARTERS = 4,
+        REGISTERS_PER_LANE = 512,
+        GRANULE = 8
+    };
+    uint32_t allocated = (uint32_t)align_up(registers ? registers : 1, GRANULE);
+    uint32_t warps = QUARTERS * (REGISTERS_PER_LANE / allocated);
+
+    return warps < arch->max_warps ? warps : arch->max_warps;
+}

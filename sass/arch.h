@@ -1,0 +1,37 @@
+/* What differs between GPU architectures. */
+#ifndef WARPGUARD_SASS_ARCH_H
+#define WARPGUARD_SASS_ARCH_H
+
+#include "sass/insn.h"
+
+/* Cycles from an instruction until its result may be used. */
+enum {
+    SASS_REGISTER_LATENCY = 8,   /* by any reader; see also alu_latency */
+    SASS_SCOREBOARD_LATENCY = 2, /* until a scoreboard shows as busy */
+    SASS_BRANCH_STALL = 5,
+    SASS_LONGEST_LATENCY = 30, /* of a tensor instruction */
+};
+
+struct sass_arch {
+    uint32_t first_sm;
+    uint32_t last_sm;
+    bool split_targets; /* bits 2-9 of a branch target lie apart from the rest */
+    bool wide_integers; /* moves, selects and additions have 64-bit forms */
+    uint8_t alu_latency;
+    uint8_t guard_latency; /* from writing a predicate to using it as a guard */
+    uint8_t system_scope;  /* the ordering field of a system-wide strong access */
+    uint8_t max_warps;     /* resident on one multiprocessor, on any GPU that runs this code */
+
+    /* Offsets in constant bank 0. */
+    uint16_t stack_slot;
+    uint16_t block_size_slot;
+    uint16_t grid_size_slot;
+};
+
+/* NULL for an architecture that has no table. */
+const struct sass_arch *sass_arch_find(uint32_t sm);
+
+/* How many warps fit on one multiprocessor if each thread has this many registers. */
+uint32_t sass_resident_warps(const struct sass_arch *arch, uint32_t registers);
+
+#endif

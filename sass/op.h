@@ -1,0 +1,117 @@
+/* The few instructions that checks are made of, and the only ones that the verifier accepts. */
+#ifndef WARPGUARD_SASS_OP_H
+#define WARPGUARD_SASS_OP_H
+
+#include "sass/arch.h"
+
+enum sass_op_kind {
+    OP_NOP,
+    OP_MOVE,             /* dst = b */
+    OP_MOVE_IMMEDIATE,   /* dst = value */
+    OP_MOVE_UNIFORM,     /* dst = uniform register `value` */
+    OP_ADD,              /* dst = a + b */
+    OP_XOR,              /* dst = a ^ b */
+    OP_OR,               /* dst = a | b */
+    OP_AND_IMMEDIATE,    /* dst = a & value */
+    OP_MULTIPLY_ADD,     /* dst = a * b + c */
+    OP_APPEND,           /* dst = (a << shift) + b */
+    OP_APPEND_IMMEDIATE, /* dst = (a << shift) + value */
+    OP_SHIFT_RIGHT,      /* dst = c >> value */
+    OP_FUNNEL_LEFT,      /* dst = c << value | a >> (32 - value) */
+    /* predicate_dst = (a `comparison` x) `combination` predicate_src, all unsigned */
+    OP_COMPARE,            /* x is b */
+    OP_COMPARE_IMMEDIATE,  /* x is value */
+    OP_COMPARE_UNIFORM,    /* x is uniform register `value` */
+    OP_SAVE_PREDICATES,    /* dst = P0 to P6 */
+    OP_RESTORE_PREDICATES, /* P0 to P6 = a */
+    OP_READ_SPECIAL,       /* dst = special register `value` */
+    OP_LOAD_BANK,          /* dst = constant bank 0 at value */
+    OP_LOAD_LOCAL,         /* dst = local memory at a + value */
+    OP_STORE_LOCAL,        /* local memory at a + value = b */
+    OP_LOAD_SYSTEM,        /* dst = memory at the pair a + value, as the host sees it */
+    OP_STORE_SYSTEM,       /* 16 bytes at the pair a = b to b + 3 */
+    OP_FENCE,              /* earlier stores reach the host */
+    OP_ERROR_BARRIER,      /* completes a fence */
+    OP_BRANCH,
+    OP_TRAP,
+    OP_KIND_COUNT,
+};
+
+enum sass_comparison {
+    COMPARE_LESS = 1,
+    COMPARE_EQUAL = 2,
+    COMPARE_NOT_EQUAL = 5,
+    COMPARE_AT_LEAST = 6,
+};
+
+enum sass_combination {
+    COMBINE_AND,
+    COMBINE_OR,
+};
+
+enum sass_special {
+    SPECIAL_THREAD = 0x20, /* x, y and z in one word */
+    SPECIAL_THREAD_X = 0x21,
+    SPECIAL_BLOCK_X = 0x25,
+};
+
+/* Which members of an op count. */
+enum sass_role {
+    ROLE_DST,
+    ROLE_A,
+    ROLE_B,
+    ROLE_C,
+    ROLE_VALUE,
+    ROLE_SHIFT,
+    ROLE_PREDICATE_DST,
+    ROLE_PREDICATE_SRC,
+    ROLE_COMPARISON,
+    ROLE_COMBINATION,
+    ROLE_COUNT,
+};
+
+struct sass_op {
+    enum sass_op_kind kind;
+    uint32_t guard;
+    uint32_t dst;
+    uint32_t a;
+    uint32_t b;
+    uint32_t c;
+    uint32_t value; /* for a branch, the target's offset in the section */
+    uint32_t shift;
+    uint32_t predicate_dst;
+    uint32_t predicate_src;
+    uint32_t comparison;
+    uint32_t combination;
+};
+
+enum {
+    SASS_OP_MAX_READS = 6,
+};
+
+/* The instruction, with its schedule still zero. `offset` is where it will lie. */
+struct sass_insn sass_op_encode(const struct sass_arch *arch, const struct sass_op *op,
+                                uint32_t offset);
+
+/* False unless every bit outside the schedule is as sass_op_encode would write it. */
+MUST_CHECK bool sass_op_decode(const struct sass_arch *arch, struct sass_insn insn, uint32_t offset,
+                               struct sass_op *op);
+
+bool sass_op_has(const struct sass_op *op, enum sass_role role);
+
+/* Lists the registers that it reads, and returns how many. */
+size_t sass_op_reads(const struct sass_op *op, uint32_t registers[SASS_OP_MAX_READS]);
+
+/* Whether it reads and writes registers at an unknown later time, and so needs a scoreboard. */
+bool sass_op_is_asynchronous(const struct sass_op *op);
+
+/* The least stall that it may have. */
+uint32_t sass_op_least_stall(const struct sass_op *op);
+
+/* Cycles from a register's write until this op may read it. */
+uint32_t sass_op_read_latency(const struct sass_arch *arch, const struct sass_op *op);
+
+/* Whether the hardware accepts the instruction's stall together with its yield bit. */
+bool sass_stall_is_valid(struct sass_insn insn);
+
+#endif
