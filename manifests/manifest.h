@@ -8,15 +8,35 @@
 enum {
     MANIFEST_FORMAT_VERSION = 1,
     MANIFEST_WINDOW_BYTES = 16,
+    MANIFEST_MAX_BYTES = 1 << 28,
 };
 
-/* Stands for "no register" and "no predicate". */
+/* Registers reserved for a call path, counted from `path_register`. */
+enum {
+    PATH_STATE,
+    PATH_TEMPORARY,
+    PATH_REGISTER_COUNT,
+    CHAIN_TOKEN = PATH_REGISTER_COUNT,
+    CHAIN_MAC_STATE, /* and the two after it */
+    CHAIN_REGISTER_COUNT = CHAIN_MAC_STATE + 3,
+};
+
+/* A failed check reports from R2 to R7, which it saves below the stack pointer to resume. */
+enum {
+    REPORT_FIRST_REGISTER = 2,
+    REPORT_REGISTER_COUNT = 6,
+    CHECK_MAX_SCRATCH = 2,
+    CHECK_STACK_BYTES = 4 * (CHECK_MAX_SCRATCH + REPORT_REGISTER_COUNT),
+    PATH_MAX_BITS = 16,
+};
+
+/* Stands for a register, predicate or offset that there is none of. */
 #define MANIFEST_NONE UINT32_MAX
 
 /* How a site was rewritten. */
 enum rewrite_form {
     FORM_NONE,
-    FORM_SET,   /* the target is compared with the site's set */
+    FORM_SET,   /* the target is compared with the site's set, and that is all */
     FORM_PATH,  /* a call adds to the call path, or a return is compared with it */
     FORM_CHAIN, /* the same, and a full path is spilled under a keyed token */
     FORM_COUNT,
@@ -53,6 +73,26 @@ struct manifest_target {
     char *function;      /* of an indirect call's target, for reviewers; otherwise NULL */
 };
 
+/* The contract of a site's check: what it computes in, and what it leaves as it was. */
+struct manifest_rewrite {
+    enum rewrite_form form;
+    uint32_t predicate;   /* the one that the check computes in */
+    bool predicate_saved; /* it is live, so the check keeps it in a scratch register */
+    uint32_t scratch;     /* the first of `scratch_count` registers */
+    uint32_t scratch_count;
+    bool scratch_saved; /* they are the program's, so the check keeps them on the stack */
+
+    uint32_t path_register; /* the first of the registers reserved for the call path */
+    uint32_t path_bits;
+    uint32_t path_index;    /* what a call adds to the path */
+    bool path_starts;       /* the call is a kernel's own, so the path was empty */
+    uint32_t spill_bits;    /* a call spills a path that has outgrown this many bits */
+    uint32_t link_register; /* the pair in which a spilling call passes its continuation */
+
+    uint32_t private_slot; /* of the private parameter in constant bank 0 */
+    bool resumable;        /* diagnostic mode can go on after a violation */
+};
+
 /* A site's id is its index in the manifest. */
 struct manifest_site {
     enum site_class site_class;
@@ -69,17 +109,7 @@ struct manifest_site {
     struct manifest_target *targets;
     size_t target_count;
 
-    enum rewrite_form form;
-    uint32_t predicate;     /* the one that the check computes in */
-    bool predicate_saved;   /* it is live, so the check restores it */
-    uint32_t scratch;       /* a register that the check computes in */
-    bool scratch_saved;     /* it is the program's, so the check restores it */
-    uint32_t path_register; /* first of the registers reserved for the call path */
-    uint32_t path_bits;
-    uint32_t path_index;     /* what a call adds to the path */
-    uint32_t spill_bits;     /* a call spills a path that has outgrown this many bits */
-    uint32_t link_register;  /* the pair in which a spilling call passes its continuation */
-    uint32_t private_offset; /* of the private parameter, or MANIFEST_NONE */
+    struct manifest_rewrite rewrite;
 };
 
 /* A kernel that can reach a check. */
@@ -99,8 +129,9 @@ struct manifest {
     struct digest module_digest;
     uint32_t sm; /* 90 for both sm_90 and sm_90a */
     enum profile profile;
-    bool relocatable;           /* not linked yet: reported, but never patched */
-    uint64_t direct_call_count; /* all of them; `sites` lists only those that were rewritten */
+    struct digest policy_digest; /* of the profile and the recovered sets, before any review */
+    bool relocatable;            /* not linked yet: reported, but never patched */
+    uint64_t direct_call_count;  /* all of them; `sites` lists only those that were rewritten */
     struct manifest_site *sites;
     size_t site_count;
     struct manifest_kernel *kernels;
@@ -114,6 +145,18 @@ struct manifest_totals {
 };
 
 void manifest_free(struct manifest *manifest);
+
+/* The contract of a site that is left as it is. */
+extern const struct manifest_rewrite manifest_no_rewrite;
+
+/* How many registers the rewrite reserves for a call path. */
+uint32_t manifest_path_registers(const struct manifest_rewrite *rewrite);
+/* How many registers code must be able to name for the site's check to run. */
+uint32_t manifest_registers_needed(const struct manifest_site *site);
+bool manifest_uses_stack(const struct manifest_rewrite *rewrite);
+
+/* The supported-surface label: "none", "backward", "forward" or "both". */
+const char *manifest_surface(const struct manifest *manifest);
 
 /* Adds the manifest's sites to `totals`. */
 void manifest_count(const struct manifest *manifest, struct manifest_totals *totals);

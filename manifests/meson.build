@@ -1,0 +1,11 @@
+manifests_lib = static_library('manifests',
+  'fields.c',
+  'manifest.c',
+  'read.c',
+  'tidy.c',
+  'write.c',
+  dependencies: [common_dep, dependency('jansson')])
+manifests_dep = declare_dependency(link_with: manifests_lib, dependencies: common_dep)
+
+install_data('schema.json', install_dir: get_option('datadir') / 'warpguard',
+  rename: 'manifest.schema.json')

@@ -1,0 +1,141 @@
+#include "manifests/manifest.h"
+
+#include "common/roster.h"
+
+const char *const rewrite_form_names[FORM_COUNT] = {"none", "set", "path", "chain"};
+const char *const precision_names[PRECISION_COUNT] = {"none", "exact", "set"};
+const char *const provenance_names[PROVENANCE_COUNT] = {
+    "none",          "call-sites", "branch-record", "call-table",
+    "address-taken", "prototype",  "data-flow",     "reviewed",
+};
+
+const struct manifest_rewrite manifest_no_rewrite = {
+    .predicate = MANIFEST_NONE,
+    .scratch = MANIFEST_NONE,
+    .path_register = MANIFEST_NONE,
+    .link_register = MANIFEST_NONE,
+    .private_slot = MANIFEST_NONE,
+};
+
+void manifest_free(struct manifest *manifest)
+{
+    for (size_t i = 0; i < manifest->site_count; i++) {
+        struct manifest_site *site = &manifest->sites[i];
+
+        for (size_t k = 0; k < site->target_count; k++)
+            free(site->targets[k].function);
+        free(site->targets);
+        free(site->function);
+        free(site->source);
+        free(site->reason);
+    }
+    for (size_t i = 0; i < manifest->kernel_count; i++)
+        free(manifest->kernels[i].name);
+    free(manifest->sites);
+    free(manifest->kernels);
+    *manifest = (struct manifest){0};
+}
+
+uint32_t manifest_path_registers(const struct manifest_rewrite *rewrite)
+{
+    if (rewrite->form == FORM_CHAIN)
+        return CHAIN_REGISTER_COUNT;
+    return rewrite->form == FORM_PATH ? PATH_REGISTER_COUNT : 0;
+}
+
+uint32_t manifest_registers_needed(const struct manifest_site *site)
+{
+    const struct manifest_rewrite *rewrite = &site->rewrite;
+    uint32_t path_count = manifest_path_registers(rewrite);
+    uint32_t needed = 0;
+
+    if (site->outcome == OUTCOME_PROTECTED && rewrite->private_slot != MANIFEST_NONE)
+        needed = REPORT_FIRST_REGISTER + REPORT_REGISTER_COUNT;
+    if (rewrite->scratch_count && rewrite->scratch + rewrite->scratch_count > needed)
+        needed = rewrite->scratch + rewrite->scratch_count;
+    if (path_count && rewrite->path_register + path_count > needed)
+        needed = rewrite->path_register + path_count;
+    return needed;
+}
+
+bool manifest_uses_stack(const struct manifest_rewrite *rewrite)
+{
+    return rewrite->resumable || rewrite->scratch_saved;
+}
+
+const char *manifest_surface(const struct manifest *manifest)
+{
+    bool backward = false;
+    bool forward = false;
+
+    for (size_t i = 0; i < manifest->site_count; i++) {
+        if (manifest->sites[i].outcome == OUTCOME_PROTECTED)
+            *(manifest->sites[i].site_class == SITE_RETURN ? &backward : &forward) = true;
+    }
+    if (backward)
+        return forward ? "both" : "backward";
+    return forward ? "forward" : "none";
+}
+
+void manifest_count(const struct manifest *manifest, struct manifest_totals *totals)
+{
+    totals->sites[SITE_DIRECT_CALL][OUTCOME_FIXED_EDGE] += manifest->direct_call_count;
+    for (size_t i = 0; i < manifest->site_count; i++) {
+        const struct manifest_site *site = &manifest->sites[i];
+
+        if (site->site_class == SITE_DIRECT_CALL)
+            continue;
+        totals->sites[site->site_class][site->outcome]++;
+        totals->gaps += outcome_is_gap(site->outcome);
+        totals->precision[site->precision] += site->precision != PRECISION_NONE;
+    }
+}
+
+static void fill_roster(const struct manifest *manifest, struct roster *roster)
+{
+    struct manifest_totals totals = {0};
+
+    manifest_count(manifest, &totals);
+    roster->gap_count = (uint32_t)totals.gaps;
+    roster->inexact_count = (uint32_t)totals.precision[PRECISION_SET];
+    for (size_t i = 0; i < manifest->kernel_count; i++) {
+        const struct manifest_kernel *kernel = &manifest->kernels[i];
+
+        if (kernel->private_offset != MANIFEST_NONE)
+            roster->kernels[roster->kernel_count++] = (struct roster_kernel){
+                .name = kernel->name,
+                .param_count = kernel->param_count,
+                .param_bytes = kernel->param_bytes,
+                .private_offset = kernel->private_offset,
+                .added_stack_bytes = kernel->added_stack_bytes,
+            };
+    }
+    for (uint32_t i = 0; i < manifest->site_count; i++) {
+        const struct manifest_site *site = &manifest->sites[i];
+
+        if (site->outcome == OUTCOME_PROTECTED)
+            roster->sites[roster->site_count++] = (struct roster_site){
+                .id = i,
+                .site_class = site->site_class,
+                .function = site->function,
+                .offset = site->offset,
+                .source = site->source ? site->source : "",
+            };
+    }
+}
+
+bool manifest_to_roster(const struct manifest *manifest, struct buffer *out, struct error *error)
+{
+    struct roster roster = {
+        .kernels = array_new(manifest->kernel_count, sizeof(*roster.kernels), error),
+        .sites = array_new(manifest->site_count, sizeof(*roster.sites), error),
+    };
+    bool encoded = roster.kernels && roster.sites;
+
+    if (encoded) {
+        fill_roster(manifest, &roster);
+        encoded = roster_encode(&roster, out, error);
+    }
+    roster_free(&roster);
+    return encoded;
+}

@@ -1,0 +1,107 @@
+#include "manifests/fields.h"
+
+#include <jansson.h>
+#include <string.h>
+
+/* Jansson's setters take the value even when they fail, and fail when given NULL. */
+static bool put(json_t *object, const char *key, json_t *value)
+{
+    return json_object_set_new_nocheck(object, key, value) == 0;
+}
+
+static bool put_field(json_t *object, const struct manifest_field *field, const void *source)
+{
+    const uint8_t *member = (const uint8_t *)source + field->offset;
+    char hex[DIGEST_TEXT_BYTES];
+    const char *text;
+
+    if (field->type == FIELD_NESTED)
+        return true;
+    if (field->type == FIELD_HEX) {
+        bytes_to_hex(member, field->size, hex);
+        return put(object, field->key, json_string(hex));
+    }
+    if (field->type == FIELD_TEXT) {
+        memcpy(&text, member, sizeof(text));
+        return !text || put(object, field->key, json_string(text));
+    }
+
+    uint64_t number = manifest_field_number(field, source);
+
+    if (field->optional && number == field->absent)
+        return true;
+    if (field->type == FIELD_BOOLEAN)
+        return put(object, field->key, json_boolean(number));
+    if (field->type == FIELD_CHOICE)
+        return put(object, field->key, json_string(field->names[number]));
+    if (field->type == FIELD_ARCH)
+        return put(object, field->key, json_sprintf("sm_%u", (unsigned)number));
+    return put(object, field->key, json_integer((json_int_t)number));
+}
+
+/* Adds the fields to `object` and returns it, or releases it and returns NULL. */
+static json_t *filled(json_t *object, const struct manifest_field *fields, const void *source)
+{
+    for (; object && fields->key; fields++) {
+        if (!put_field(object, fields, source)) {
+            json_decref(object);
+            return NULL;
+        }
+    }
+    return object;
+}
+
+static bool put_list(json_t *object, const char *key, const struct manifest_field *fields,
+                     const void *items, size_t count, size_t item_size)
+{
+    json_t *list = json_array();
+    bool added = put(object, key, list);
+
+    for (size_t i = 0; added && i < count; i++)
+        added = json_array_append_new(
+                    list, filled(json_object(), fields, (const char *)items + i * item_size)) == 0;
+    return added;
+}
+
+static bool put_sites(json_t *root, const struct manifest *manifest)
+{
+    json_t *list = json_array();
+    bool added = put(root, "sites", list);
+
+    for (size_t i = 0; added && i < manifest->site_count; i++) {
+        const struct manifest_site *site = &manifest->sites[i];
+        json_t *object = filled(json_pack("{sI}", "id", (json_int_t)i), manifest_site_fields, site);
+
+        added =
+            json_array_append_new(list, object) == 0 &&
+            put_list(object, "targets", manifest_target_fields, site->targets, site->target_count,
+                     sizeof(*site->targets)) &&
+            put(object, "rewrite", filled(json_object(), manifest_rewrite_fields, &site->rewrite));
+    }
+    return added;
+}
+
+static int append_text(const char *text, size_t size, void *buffer)
+{
+    struct error ignored;
+
+    return buffer_append(buffer, text, size, &ignored) ? 0 : -1;
+}
+
+bool manifest_to_json(const struct manifest *manifest, bool indented, struct buffer *out,
+                      struct error *error)
+{
+    json_t *root = filled(
+        json_pack("{sssi}", "format", MANIFEST_FORMAT_NAME, "version", MANIFEST_FORMAT_VERSION),
+        manifest_head_fields, manifest);
+    bool written =
+        put(root, "surface", json_string(manifest_surface(manifest))) &&
+        put_list(root, "kernels", manifest_kernel_fields, manifest->kernels, manifest->kernel_count,
+                 sizeof(*manifest->kernels)) &&
+        put_sites(root, manifest) &&
+        json_dump_callback(root, append_text, out, indented ? JSON_INDENT(2) : JSON_COMPACT) == 0 &&
+        (!indented || append_text("\n", 1, out) == 0);
+
+    json_decref(root);
+    return written || error_no_memory(error);
+}
