@@ -1,0 +1,273 @@
+/* Gives each indirect call the smallest set of callees that the cubin has evidence for. */
+#include "flow/stages.h"
+#include "flow/trace.h"
+
+#include <string.h>
+
+enum {
+    TABLE_BANK = 2,
+    ADDRESS_BANK = 4,
+    POINTER_BYTES = 8,
+
+    /* The groups of .nv.callgraph that pair a function with a prototype. */
+    GROUP_ADDRESS_TAKEN = 2,
+    GROUP_INDIRECT_CALLERS = 3,
+};
+
+/* For each function: its own prototype, and those that it calls through, as string offsets. */
+struct prototypes {
+    uint32_t own;
+    struct flow_list called;
+};
+
+struct resolver {
+    struct flow_program *program;
+    struct prototypes *prototypes;
+    struct flow_list address_taken;
+    struct error *error;
+};
+
+static bool read_callgraph(struct resolver *resolver)
+{
+    struct flow_program *program = resolver->program;
+    struct bytes graph = program->cubin.sections[program->cubin.callgraph_section].data;
+    uint32_t group = 0;
+
+    for (size_t at = 0; at + 8 <= graph.size; at += 8) {
+        struct cubin_reloc name = {.symbol = load_u32(graph.data + at)};
+        uint32_t value = load_u32(graph.data + at + 4);
+
+        if (name.symbol == 0)
+            group = 0U - value;
+        if (name.symbol == 0 || name.symbol >= program->cubin.symbol_count)
+            continue;
+
+        uint32_t function = flow_reloc_function(program, &name);
+
+        if (function == FLOW_NONE)
+            continue;
+        if (group == GROUP_ADDRESS_TAKEN) {
+            program->functions[function].address_taken = true;
+            resolver->prototypes[function].own = value;
+        } else if (group == GROUP_INDIRECT_CALLERS &&
+                   !flow_list_add(&resolver->prototypes[function].called, value, resolver->error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A prototype is "#", its result and parameter types, and perhaps "|" and a calling convention. */
+static bool same_types(const struct cubin *cubin, uint32_t left, uint32_t right)
+{
+    const char *a = cubin_string(cubin, left);
+    const char *b = cubin_string(cubin, right);
+
+    if (!a || !b || a[0] != '#' || b[0] != '#')
+        return true;
+    return strcspn(a, "|") == strcspn(b, "|") && strncmp(a, b, strcspn(a, "|")) == 0;
+}
+
+static bool may_call(const struct resolver *resolver, uint32_t caller, uint32_t callee)
+{
+    const struct flow_list *called = &resolver->prototypes[caller].called;
+
+    for (size_t i = 0; i < called->count; i++) {
+        if (same_types(&resolver->program->cubin, called->items[i],
+                       resolver->prototypes[callee].own))
+            return true;
+    }
+    return called->count == 0;
+}
+
+static bool from_prototypes(struct resolver *resolver, struct flow_site *site)
+{
+    site->provenance = resolver->prototypes[site->function].called.count ? PROVENANCE_PROTOTYPE
+                                                                         : PROVENANCE_ADDRESS_TAKEN;
+    for (size_t i = 0; i < resolver->address_taken.count; i++) {
+        uint32_t callee = resolver->address_taken.items[i];
+
+        if (may_call(resolver, site->function, callee) &&
+            !flow_add_target(resolver->program, site, callee, resolver->error))
+            return false;
+    }
+    if (site->targets.count == 0)
+        site->gap = "no function of this module can be its target";
+    return true;
+}
+
+/* The function that a slot of the kernel's call table names, or FLOW_NONE. */
+static uint32_t table_function(const struct flow_program *program, const struct flow_unit *unit,
+                               uint64_t slot)
+{
+    const struct cubin_section *sections = program->cubin.sections;
+    struct bytes entry;
+
+    if (!bytes_slice(sections[sections[unit->section].table_bank].data, slot, POINTER_BYTES,
+                     &entry) ||
+        load_u32(entry.data) == 0 || load_u32(entry.data + 4) != 0)
+        return FLOW_NONE;
+    return flow_function_at(program, (struct flow_place){unit->section, load_u32(entry.data)});
+}
+
+/* A relative call cannot leave its section, so even an empty table is the whole answer. */
+static bool from_call_table(struct resolver *resolver, struct flow_site *site)
+{
+    struct flow_program *program = resolver->program;
+    const struct flow_unit *unit = flow_unit_of(program, site);
+    uint32_t table = program->cubin.sections[unit->section].table_bank;
+
+    if (!table || program->cubin.sections[table].reloc_count) {
+        flow_unit_of(program, site)->opaque = "an indirect call has no call table";
+        return true;
+    }
+    site->provenance = PROVENANCE_CALL_TABLE;
+    for (size_t slot = 0; slot < program->cubin.sections[table].data.size; slot += POINTER_BYTES) {
+        uint32_t callee = table_function(program, unit, slot);
+
+        if (callee != FLOW_NONE && !flow_add_target(program, site, callee, resolver->error))
+            return false;
+    }
+    return true;
+}
+
+/* What data flow has shown so far about one half of a target. */
+struct finding {
+    struct flow_list callees;
+    size_t external_count;
+    bool failed;
+};
+
+static bool note_callee(struct resolver *resolver, struct finding *finding, uint32_t callee)
+{
+    finding->failed |= callee == FLOW_NONE || resolver->program->functions[callee].is_kernel;
+    return finding->failed || flow_list_add(&finding->callees, callee, resolver->error);
+}
+
+static bool note_slot(struct resolver *resolver, const struct flow_site *site, uint32_t bank,
+                      uint64_t slot, struct finding *finding)
+{
+    const struct flow_program *program = resolver->program;
+    const struct cubin *cubin = &program->cubin;
+
+    if (bank == TABLE_BANK && !site->transfer.absolute)
+        return note_callee(resolver, finding,
+                           table_function(program, flow_unit_of(program, site), slot));
+
+    const struct cubin_reloc *reloc =
+        bank == ADDRESS_BANK && site->transfer.absolute && cubin->address_bank
+            ? cubin_reloc_within(&cubin->sections[cubin->address_bank], slot, 1)
+            : NULL;
+
+    if (!reloc || reloc->type != CUBIN_RELOC_64)
+        return note_callee(resolver, finding, FLOW_NONE);
+    if (cubin->symbols[reloc->symbol].entry.st_shndx != SHN_UNDEF)
+        return note_callee(resolver, finding, flow_reloc_function(program, reloc));
+    finding->external_count++;
+    finding->failed |= !cubin_symbol_is_function(&cubin->symbols[reloc->symbol]);
+    return true;
+}
+
+static bool is_certain(const struct flow_origins *origins)
+{
+    return origins->count > 0 && !origins->incomplete && !origins->through_memory;
+}
+
+static bool note_bank_load(struct resolver *resolver, const struct flow_site *site, uint32_t half,
+                           const struct flow_origin *load, struct finding *finding)
+{
+    struct flow_origins indexes = {.items = {{.kind = FLOW_FROM_CONSTANT}}, .count = 1};
+
+    if (load->index != SASS_RZ &&
+        !flow_trace(resolver->program, site->function, load->offset, flow_register(load->index),
+                    &indexes, resolver->error))
+        return false;
+    finding->failed |= !is_certain(&indexes);
+    for (size_t i = 0; !finding->failed && i < indexes.count; i++) {
+        int64_t slot = load->value + indexes.items[i].value - (int64_t)(half * sizeof(uint32_t));
+
+        finding->failed = indexes.items[i].kind != FLOW_FROM_CONSTANT;
+        if (!note_slot(resolver, site, load->bank, (uint64_t)slot, finding))
+            return false;
+    }
+    return true;
+}
+
+static bool trace_half(struct resolver *resolver, const struct flow_site *site, uint32_t half,
+                       struct finding *finding)
+{
+    struct flow_origins origins;
+
+    if (!flow_trace(resolver->program, site->function, site->offset,
+                    flow_register(site->transfer.reg + half), &origins, resolver->error))
+        return false;
+    finding->failed |= !is_certain(&origins);
+    for (size_t i = 0; !finding->failed && i < origins.count; i++) {
+        const struct flow_origin *origin = &origins.items[i];
+        struct flow_place entry = {origin->section, (uint32_t)origin->value};
+        bool is_address = site->transfer.absolute && origin->value == entry.offset &&
+                          origin->kind == (half ? FLOW_FROM_ADDRESS_HIGH : FLOW_FROM_ADDRESS_LOW);
+
+        if (origin->kind == FLOW_FROM_BANK
+                ? !note_bank_load(resolver, site, half, origin, finding)
+                : !note_callee(resolver, finding,
+                               is_address ? flow_function_at(resolver->program, entry) : FLOW_NONE))
+            return false;
+    }
+    return true;
+}
+
+/* Succeeds where the target only ever comes from constants, without passing through memory. */
+static bool from_data_flow(struct resolver *resolver, struct flow_site *site)
+{
+    struct finding finding = {0};
+    bool traced =
+        trace_half(resolver, site, 0, &finding) && trace_half(resolver, site, 1, &finding);
+
+    if (traced && !finding.failed && (finding.external_count == 0 || finding.callees.count == 0)) {
+        site->provenance = PROVENANCE_DATA_FLOW;
+        site->external = finding.external_count > 0;
+        for (size_t i = 0; traced && i < finding.callees.count; i++)
+            traced =
+                flow_add_target(resolver->program, site, finding.callees.items[i], resolver->error);
+    }
+    free(finding.callees.items);
+    return traced;
+}
+
+static bool resolve(struct resolver *resolver, struct flow_site *site)
+{
+    if (!site->gap && !flow_unit_of(resolver->program, site)->opaque &&
+        !from_data_flow(resolver, site))
+        return false;
+    if (site->provenance == PROVENANCE_NONE &&
+        !(site->transfer.absolute ? from_prototypes(resolver, site)
+                                  : from_call_table(resolver, site)))
+        return false;
+    flow_list_normalize(&site->targets);
+    return true;
+}
+
+bool flow_resolve_indirect_calls(struct flow_program *program, struct error *error)
+{
+    struct resolver resolver = {
+        .program = program,
+        .prototypes = array_new(program->function_count, sizeof(struct prototypes), error),
+        .error = error,
+    };
+    bool resolved = resolver.prototypes && read_callgraph(&resolver);
+
+    for (uint32_t i = 0; resolved && i < program->function_count; i++) {
+        if (program->functions[i].address_taken && !program->functions[i].is_kernel)
+            resolved = flow_list_add(&resolver.address_taken, i, error);
+    }
+    for (size_t i = 0; resolved && i < program->site_count; i++) {
+        if (program->sites[i].site_class == SITE_INDIRECT_CALL)
+            resolved = resolve(&resolver, &program->sites[i]);
+    }
+    for (size_t i = 0; resolver.prototypes && i < program->function_count; i++)
+        free(resolver.prototypes[i].called.items);
+    free(resolver.prototypes);
+    free(resolver.address_taken.items);
+    return resolved;
+}

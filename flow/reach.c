@@ -1,0 +1,124 @@
+#include "flow/reach.h"
+
+enum {
+    WARP_THREADS = 32,
+};
+
+bool flow_reach_start(const struct flow_program *program, struct flow_reach *reach,
+                      struct error *error)
+{
+    *reach = (struct flow_reach){
+        .functions = array_new(program->function_count, sizeof(*reach->functions), error),
+        .marks = array_new(program->function_count, sizeof(*reach->marks), error),
+    };
+    return reach->functions && reach->marks;
+}
+
+void flow_reach_free(struct flow_reach *reach)
+{
+    free(reach->functions);
+    free(reach->marks);
+    *reach = (struct flow_reach){0};
+}
+
+static void add(struct flow_reach *reach, uint32_t function)
+{
+    if (!reach->marks[function])
+        reach->functions[reach->count++] = function;
+    reach->marks[function] = true;
+}
+
+void flow_reach_from(const struct flow_program *program, uint32_t function,
+                     struct flow_reach *reach)
+{
+    while (reach->count > 0)
+        reach->marks[reach->functions[--reach->count]] = false;
+    add(reach, function);
+    for (size_t i = 0; i < reach->count; i++) {
+        const struct flow_function *caller = &program->functions[reach->functions[i]];
+
+        for (uint32_t k = 0; k < caller->site_count; k++) {
+            const struct flow_site *site = &program->sites[caller->first_site + k];
+
+            for (size_t t = 0; flow_is_call(site) && t < site->targets.count; t++)
+                add(reach, site->targets.items[t]);
+        }
+    }
+}
+
+void flow_call_depths(const struct flow_program *program, const uint32_t *weights, uint32_t limit,
+                      uint32_t *depths)
+{
+    for (size_t i = 0; i < program->function_count; i++)
+        depths[i] = 0;
+    /* Depths only grow, and stop at limit + 1, so this ends. */
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (size_t i = 0; i < program->function_count; i++) {
+            const struct flow_list *callers = &program->functions[i].callers;
+
+            for (size_t k = 0; k < callers->count; k++) {
+                uint32_t depth = depths[program->sites[callers->items[k]].function] + weights[i];
+
+                depth = depth > limit ? limit + 1 : depth;
+                changed |= depth > depths[i];
+                depths[i] = depth > depths[i] ? depth : depths[i];
+            }
+        }
+    }
+}
+
+static const struct flow_unit *unit_of(const struct flow_program *program,
+                                       const struct flow_reach *reach, size_t index)
+{
+    return &program->units[program->functions[reach->functions[index]].unit];
+}
+
+uint32_t flow_declared_registers(const struct flow_program *program, const struct flow_reach *reach)
+{
+    uint32_t registers = 0;
+
+    for (size_t i = 0; i < reach->count; i++) {
+        if (unit_of(program, reach, i)->meta->registers > registers)
+            registers = unit_of(program, reach, i)->meta->registers;
+    }
+    return registers;
+}
+
+bool flow_calls_unknown_code(const struct flow_program *program, const struct flow_reach *reach)
+{
+    for (size_t i = 0; i < reach->count; i++) {
+        const struct flow_function *function = &program->functions[reach->functions[i]];
+
+        for (uint32_t k = 0; k < function->site_count; k++) {
+            const struct flow_site *site = &program->sites[function->first_site + k];
+
+            if (flow_is_call(site) && site->gap)
+                return true;
+        }
+    }
+    return false;
+}
+
+uint32_t flow_register_limit(const struct flow_program *program, const struct flow_reach *reach,
+                             bool same_occupancy)
+{
+    const struct cubin_meta *kernel = unit_of(program, reach, 0)->meta;
+    uint32_t warps = sass_resident_warps(program->arch, kernel->registers);
+    uint32_t block_warps = (kernel->max_threads + WARP_THREADS - 1) / WARP_THREADS;
+    uint32_t limit = kernel->registers;
+
+    for (size_t i = 0; i < reach->count; i++) {
+        /* With setmaxnreg, the count sizes a pool that the code divides up in fixed shares. */
+        if (unit_of(program, reach, i)->meta->reconfigures_registers)
+            return limit;
+        /* A cooperative launch needs all its blocks resident at once. */
+        same_occupancy |= unit_of(program, reach, i)->has_wide_fence;
+    }
+    if (!same_occupancy && block_warps < warps)
+        warps = block_warps;
+    while (limit < kernel->register_ceiling &&
+           sass_resident_warps(program->arch, limit + 1) >= warps)
+        limit++;
+    return limit;
+}
