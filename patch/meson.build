@@ -1,0 +1,17 @@
+patch_lib = static_library('patch',
+  'apply.c',
+  'assembler.c',
+  'check.c',
+  'describe.c',
+  'metadata.c',
+  'params.c',
+  'paths.c',
+  'plan.c',
+  'report.c',
+  'review.c',
+  'scratch.c',
+  'search.c',
+  'sources.c',
+  'token.c',
+  dependencies: [flow_dep, manifests_dep, dependency('libdw')])
+patch_dep = declare_dependency(link_with: patch_lib, dependencies: [flow_dep, manifests_dep])

@@ -19,7 +19,8 @@ MUST_CHECK bool patch_plan(struct bytes cubin, enum profile profile,
                            const struct manifest *reviewed, struct manifest *manifest,
                            struct error *error);
 
-/* Carries out a plan. `patched` starts empty, and stays so if the plan changes nothing. */
+/* Carries out a plan from patch_plan. `patched` starts empty, and stays so if the plan changes
+ * nothing. */
 MUST_CHECK bool patch_apply(struct bytes cubin, const struct manifest *manifest,
                             struct buffer *patched, struct error *error);
 

@@ -1,0 +1,251 @@
+/*
+ * The hardware has no interlocks: a fixed-latency result needs a long enough stall, and any other a
+ * scoreboard. Nothing is left under way across a branch or a label, so that each straight line can
+ * be scheduled alone.
+ */
+#include "patch/assembler.h"
+
+#include "sass/transfer.h"
+
+enum {
+    READ_SCOREBOARD = 4,
+    WRITE_SCOREBOARD = 5,
+    /* As the compiler does, let other warps run during any longer stall. */
+    LONGEST_STALL_WITHOUT_YIELD = 2,
+};
+
+void assembler_start(struct assembler *assembler, const struct sass_arch *arch, struct buffer *code,
+                     struct error *error)
+{
+    *assembler = (struct assembler){.arch = arch, .code = code, .error = error};
+}
+
+void assembler_free(struct assembler *assembler)
+{
+    free(assembler->labels);
+    free(assembler->branches);
+    free(assembler->addresses);
+}
+
+uint32_t assembler_offset(const struct assembler *assembler)
+{
+    return (uint32_t)assembler->code->size;
+}
+
+static void *push(struct assembler *assembler, void *array, size_t *count, size_t element_size)
+{
+    void *element =
+        assembler->failed ? NULL : array_grow(array, count, element_size, assembler->error);
+
+    assembler->failed = !element;
+    return element;
+}
+
+#define PUSH(assembler, array, count) push(assembler, &(array), &(count), sizeof(*(array)))
+
+static void set_stall(struct sass_insn *insn, uint32_t stall)
+{
+    sass_set(insn, SASS_STALL, stall);
+    sass_set(insn, SASS_NO_YIELD, stall <= LONGEST_STALL_WITHOUT_YIELD);
+}
+
+static void append(struct assembler *assembler, struct sass_insn insn, uint32_t waits)
+{
+    uint8_t bytes[SASS_INSN_BYTES];
+
+    waits |= assembler->must_wait;
+    sass_set(&insn, SASS_WAIT_MASK, sass_get(insn, SASS_WAIT_MASK) | waits);
+    for (size_t reg = 0; (waits & assembler->busy) && reg < SASS_RZ; reg++)
+        assembler->busy_until[reg] &= (uint8_t)~waits;
+    assembler->busy &= (uint8_t)~waits;
+    assembler->must_wait = 0;
+    assembler->cycle += sass_get(insn, SASS_STALL);
+    sass_store(bytes, insn);
+    assembler->failed = assembler->failed ||
+                        !buffer_append(assembler->code, bytes, sizeof(bytes), assembler->error);
+}
+
+static struct sass_insn encode(const struct assembler *assembler, const struct sass_op *op)
+{
+    struct sass_insn insn = sass_op_encode(assembler->arch, op, assembler_offset(assembler));
+
+    set_stall(&insn, sass_op_least_stall(op));
+    sass_set(&insn, SASS_WRITE_SCOREBOARD, SASS_NO_SCOREBOARD);
+    sass_set(&insn, SASS_READ_SCOREBOARD, SASS_NO_SCOREBOARD);
+    return insn;
+}
+
+static void append_nop(struct assembler *assembler, uint32_t waits)
+{
+    append(assembler, encode(assembler, &op_plain(OP_NOP)), waits);
+    assembler->can_stall = true;
+}
+
+/* Lengthens the last instruction's stall, and adds NOPs once that is full. */
+static void stall_until(struct assembler *assembler, uint32_t cycle)
+{
+    while (assembler->cycle < cycle && !assembler->failed) {
+        uint8_t *at = assembler->code->data + assembler->code->size - SASS_INSN_BYTES;
+        struct sass_insn last = sass_load(at);
+        uint32_t room = SASS_MAX_STALL - sass_get(last, SASS_STALL);
+        uint32_t added = cycle - assembler->cycle < room ? cycle - assembler->cycle : room;
+
+        if (!assembler->can_stall || !added) {
+            append_nop(assembler, 0);
+            continue;
+        }
+        set_stall(&last, sass_get(last, SASS_STALL) + added);
+        sass_store(at, last);
+        assembler->cycle += added;
+    }
+}
+
+static void await_result(struct assembler *assembler, uint32_t written, uint32_t latency)
+{
+    if (written)
+        stall_until(assembler, written - 1 + latency);
+}
+
+/* Every result is to be ready `slack` cycles after the next instruction starts. */
+static void settle(struct assembler *assembler, uint32_t slack)
+{
+    if (assembler->settled > slack)
+        stall_until(assembler, assembler->settled - slack);
+}
+
+/* Stalls for the op's inputs, and returns the scoreboards that it must wait for. */
+static uint32_t await_inputs(struct assembler *assembler, const struct sass_op *op)
+{
+    const struct sass_arch *arch = assembler->arch;
+    uint32_t reads[SASS_OP_MAX_READS];
+    uint32_t waits = sass_op_has(op, ROLE_DST) ? assembler->busy_until[op->dst] : 0;
+
+    for (size_t i = sass_op_reads(op, reads); i-- > 0;) {
+        await_result(assembler, assembler->register_written[reads[i]],
+                     sass_op_read_latency(arch, op));
+        waits |= assembler->busy_until[reads[i]] & 1U << WRITE_SCOREBOARD;
+    }
+    if (op->guard != SASS_PT || op->kind == OP_SAVE_PREDICATES)
+        await_result(assembler, assembler->predicate_written, arch->guard_latency);
+    if (sass_op_has(op, ROLE_PREDICATE_SRC) && op->predicate_src != SASS_PT)
+        await_result(assembler, assembler->predicate_written, arch->alu_latency);
+    if (op->kind == OP_BRANCH || op->kind == OP_TRAP || op->kind == OP_FENCE) {
+        settle(assembler, sass_op_least_stall(op));
+        waits = assembler->busy;
+    }
+    return waits;
+}
+
+static void note_result(struct assembler *assembler, uint32_t *written, uint32_t issued,
+                        uint32_t latency)
+{
+    *written = issued + 1;
+    if (issued + latency > assembler->settled)
+        assembler->settled = issued + latency;
+}
+
+static void mark_busy(struct assembler *assembler, uint32_t reg, uint32_t scoreboard)
+{
+    assembler->busy_until[reg] |= (uint8_t)(1U << scoreboard);
+    assembler->busy |= (uint8_t)(1U << scoreboard);
+}
+
+void emit(struct assembler *assembler, struct sass_op op)
+{
+    uint32_t waits = await_inputs(assembler, &op);
+    uint32_t issued = assembler->cycle;
+    struct sass_insn insn = encode(assembler, &op);
+    uint32_t reads[SASS_OP_MAX_READS];
+    size_t late_reads = sass_op_is_asynchronous(&op) ? sass_op_reads(&op, reads) : 0;
+    bool writes = sass_op_has(&op, ROLE_DST);
+    bool writes_late = writes && sass_op_is_asynchronous(&op);
+
+    if (late_reads)
+        sass_set(&insn, SASS_READ_SCOREBOARD, READ_SCOREBOARD);
+    if (writes_late)
+        sass_set(&insn, SASS_WRITE_SCOREBOARD, WRITE_SCOREBOARD);
+    append(assembler, insn, waits);
+    /* A longer stall on a branch would slow the lanes that take it too. */
+    assembler->can_stall = op.kind != OP_BRANCH;
+    while (late_reads > 0)
+        mark_busy(assembler, reads[--late_reads], READ_SCOREBOARD);
+    if (writes_late)
+        mark_busy(assembler, op.dst, WRITE_SCOREBOARD);
+    else if (writes)
+        note_result(assembler, &assembler->register_written[op.dst], issued, SASS_REGISTER_LATENCY);
+    if (sass_op_has(&op, ROLE_PREDICATE_DST) || op.kind == OP_RESTORE_PREDICATES)
+        note_result(assembler, &assembler->predicate_written, issued,
+                    assembler->arch->guard_latency);
+}
+
+void emit_with_address(struct assembler *assembler, struct sass_op op, bool high, uint32_t section,
+                       uint32_t offset)
+{
+    struct assembler_address *address =
+        PUSH(assembler, assembler->addresses, assembler->address_count);
+
+    op.value = 0;
+    emit(assembler, op);
+    if (address)
+        *address = (struct assembler_address){assembler_offset(assembler) - SASS_INSN_BYTES, high,
+                                              section, offset};
+}
+
+uint32_t emit_moved(struct assembler *assembler, struct sass_insn insn, uint32_t from)
+{
+    settle(assembler, sass_get(insn, SASS_STALL));
+
+    uint32_t at = assembler_offset(assembler);
+
+    append(assembler, sass_transfer_move(assembler->arch, insn, from, at), assembler->busy);
+    assembler->can_stall = false;
+    return at;
+}
+
+uint32_t new_label(struct assembler *assembler)
+{
+    return PUSH(assembler, assembler->labels, assembler->label_count)
+               ? (uint32_t)assembler->label_count - 1
+               : 0;
+}
+
+void emit_label(struct assembler *assembler, uint32_t label)
+{
+    settle(assembler, 0);
+    if (assembler->busy)
+        append_nop(assembler, assembler->busy);
+    assembler->can_stall = false;
+    if (!assembler->failed)
+        assembler->labels[label] = assembler_offset(assembler);
+}
+
+void emit_branch(struct assembler *assembler, uint32_t guard, uint32_t label)
+{
+    struct assembler_branch *branch = PUSH(assembler, assembler->branches, assembler->branch_count);
+
+    emit(assembler, op_when(guard, op_plain(OP_BRANCH)));
+    if (branch)
+        *branch = (struct assembler_branch){assembler_offset(assembler) - SASS_INSN_BYTES, label};
+}
+
+void emit_wait_for_all(struct assembler *assembler)
+{
+    assembler->must_wait = SASS_ALL_SCOREBOARDS;
+}
+
+void emit_pause(struct assembler *assembler, uint32_t cycles)
+{
+    stall_until(assembler, assembler->cycle + cycles);
+}
+
+bool assembler_finish(struct assembler *assembler)
+{
+    for (size_t i = 0; !assembler->failed && i < assembler->branch_count; i++) {
+        const struct assembler_branch *branch = &assembler->branches[i];
+        struct sass_insn insn = sass_load(assembler->code->data + branch->at);
+
+        sass_transfer_aim(assembler->arch, &insn, branch->at, assembler->labels[branch->label]);
+        sass_store(assembler->code->data + branch->at, insn);
+    }
+    return !assembler->failed;
+}

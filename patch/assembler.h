@@ -1,0 +1,69 @@
+/* Collects ops, gives them the stalls and scoreboards that they need, and resolves branches. */
+#ifndef WARPGUARD_PATCH_ASSEMBLER_H
+#define WARPGUARD_PATCH_ASSEMBLER_H
+
+#include "sass/build.h"
+
+/* An instruction whose immediate the driver replaces with half of a code address. */
+struct assembler_address {
+    uint32_t at;
+    bool high;
+    uint32_t section;
+    uint32_t offset;
+};
+
+struct assembler_branch {
+    uint32_t at;
+    uint32_t label;
+};
+
+/* After a failure every call does nothing, and assembler_finish reports it. */
+struct assembler {
+    const struct sass_arch *arch;
+    struct buffer *code; /* the section, which it extends */
+    struct error *error;
+    bool failed;
+
+    uint32_t *labels;
+    size_t label_count;
+    struct assembler_branch *branches;
+    size_t branch_count;
+    struct assembler_address *addresses;
+    size_t address_count;
+
+    /* The schedule of the current straight line of code. */
+    bool can_stall; /* the last instruction belongs to it */
+    uint32_t cycle;
+    uint32_t settled;                       /* when every result so far is ready */
+    uint32_t register_written[SASS_RZ + 1]; /* the cycle, plus one; 0 for long ago */
+    uint32_t predicate_written;
+    uint8_t busy_until[SASS_RZ + 1]; /* scoreboards to wait for before touching a register */
+    uint8_t busy;
+    uint8_t must_wait;
+};
+
+void assembler_start(struct assembler *assembler, const struct sass_arch *arch, struct buffer *code,
+                     struct error *error);
+MUST_CHECK bool assembler_finish(struct assembler *assembler);
+void assembler_free(struct assembler *assembler);
+
+/* The offset of the next instruction. */
+uint32_t assembler_offset(const struct assembler *assembler);
+
+void emit(struct assembler *assembler, struct sass_op op);
+/* Emits an op whose `value` is to be half of the address of a place in the code. */
+void emit_with_address(struct assembler *assembler, struct sass_op op, bool high, uint32_t section,
+                       uint32_t offset);
+/* Emits a transfer of the program's own, once all results are ready, and returns its offset. */
+uint32_t emit_moved(struct assembler *assembler, struct sass_insn insn, uint32_t from);
+
+uint32_t new_label(struct assembler *assembler);
+void emit_label(struct assembler *assembler, uint32_t label);
+void emit_branch(struct assembler *assembler, uint32_t guard, uint32_t label);
+
+/* Makes the next instruction wait for every load and store that the program has under way. */
+void emit_wait_for_all(struct assembler *assembler);
+/* Lets at least this many cycles pass, for results of the program's own. */
+void emit_pause(struct assembler *assembler, uint32_t cycles);
+
+#endif

@@ -1,0 +1,283 @@
+/*
+ * Decides which returns are checked against a call path, and numbers their call sites.
+ *
+ * Functions that share an indirect call form a family: the caller cannot know which one it enters,
+ * so they all use the path or none does. Families that one kernel can reach form a group, which
+ * shares the reserved registers.
+ */
+#include "patch/plan.h"
+
+enum {
+    PATH_BITS = 32,
+    /* The driver's functions, such as printf, preserve the registers from here on. */
+    FIRST_PRESERVED_REGISTER = 16,
+};
+
+struct family {
+    bool wanted;         /* a set check would let one of its returns go to the wrong call site */
+    const char *refusal; /* why it cannot have a path */
+    bool too_deep;
+    bool cannot_spill;
+    bool has_link;
+    uint32_t link;
+    uint32_t call_count;
+    uint32_t bits;
+};
+
+struct group {
+    bool has_kernel;
+    bool too_deep;
+    bool lacks_param;
+    bool calls_unknown_code;
+    uint32_t first_register;
+    uint32_t register_limit;
+    uint32_t widest_bits;
+};
+
+/* Families and groups are named by one of their functions, which indexes these arrays. */
+struct paths {
+    struct plan *plan;
+    uint32_t *family_sets;
+    uint32_t *group_sets;
+    struct family *families;
+    struct group *groups;
+    uint32_t *weights;
+    uint32_t *depths;
+};
+
+static struct family *family_of(const struct paths *paths, uint32_t function)
+{
+    return &paths->families[flow_set_find(paths->family_sets, function)];
+}
+
+static struct group *group_of(const struct paths *paths, uint32_t function)
+{
+    return &paths->groups[flow_set_find(paths->group_sets, function)];
+}
+
+static bool has_path(const struct family *family)
+{
+    return family->wanted && !family->refusal;
+}
+
+static bool needs_path(const struct flow_program *program, const struct flow_site *site)
+{
+    return site->through_memory && flow_target_count(program, site) > 1;
+}
+
+static void note_return(struct paths *paths, const struct flow_site *site, enum outcome outcome)
+{
+    struct family *family = family_of(paths, site->function);
+
+    family->wanted |= outcome == OUTCOME_PROTECTED && needs_path(paths->plan->program, site);
+    if (outcome != OUTCOME_PROTECTED)
+        family->refusal = "a return that shares its call sites has no check";
+    family->cannot_spill |=
+        !site->carries_pair || (family->has_link && family->link != site->link.where);
+    family->has_link = true;
+    family->link = (uint32_t)site->link.where;
+}
+
+static void form_families(struct paths *paths)
+{
+    const struct flow_program *program = paths->plan->program;
+
+    for (size_t i = 0; i < program->site_count; i++) {
+        const struct flow_list *callees = &program->sites[i].targets;
+
+        for (size_t k = 1; flow_is_call(&program->sites[i]) && k < callees->count; k++) {
+            flow_set_join(paths->family_sets, callees->items[0], callees->items[k]);
+            flow_set_join(paths->group_sets, callees->items[0], callees->items[k]);
+        }
+    }
+    for (size_t i = 0; i < program->site_count; i++) {
+        const struct flow_site *site = &program->sites[i];
+
+        if (site->site_class == SITE_RETURN)
+            note_return(paths, site, paths->plan->sites[i].outcome);
+        if (!flow_is_call(site) || site->targets.count == 0)
+            continue;
+
+        /* Indexes start at 1, so that a path of 0 can only be one that was just spilled. */
+        struct family *family = family_of(paths, site->targets.items[0]);
+
+        family->bits += ++family->call_count >> family->bits;
+        if (site->gap || family->bits > PATH_MAX_BITS)
+            family->refusal = "one of its call sites cannot be numbered";
+    }
+}
+
+/* Returns whether the kernel reaches any family with a path. */
+static bool join_group(struct paths *paths, uint32_t kernel)
+{
+    struct flow_reach *reach = &paths->plan->reach;
+    bool joined = false;
+
+    flow_reach_from(paths->plan->program, kernel, reach);
+    for (size_t i = 0; i < reach->count; i++) {
+        if (has_path(family_of(paths, reach->functions[i]))) {
+            flow_set_join(paths->group_sets, kernel, reach->functions[i]);
+            joined = true;
+        }
+    }
+    return joined;
+}
+
+static void form_groups(struct paths *paths)
+{
+    struct plan *plan = paths->plan;
+
+    for (size_t i = 0; i < plan->kernels.count; i++)
+        (void)join_group(paths, plan->kernels.items[i]);
+    for (size_t i = 0; i < plan->kernels.count; i++) {
+        if (!join_group(paths, plan->kernels.items[i]))
+            continue;
+
+        struct group *group = group_of(paths, plan->kernels.items[i]);
+        uint32_t declared = flow_declared_registers(plan->program, &plan->reach);
+        uint32_t limit = flow_register_limit(plan->program, &plan->reach, false);
+
+        if (!group->has_kernel)
+            *group = (struct group){.has_kernel = true,
+                                    .first_register = FIRST_PRESERVED_REGISTER,
+                                    .register_limit = limit};
+        if (declared > group->first_register + SASS_HIDDEN_REGISTERS)
+            group->first_register = declared - SASS_HIDDEN_REGISTERS;
+        if (limit < group->register_limit)
+            group->register_limit = limit;
+        group->calls_unknown_code |= flow_calls_unknown_code(plan->program, &plan->reach);
+    }
+}
+
+static void measure_depths(struct paths *paths)
+{
+    const struct plan *plan = paths->plan;
+
+    for (uint32_t i = 0; i < plan->program->function_count; i++)
+        paths->weights[i] = has_path(family_of(paths, i)) ? family_of(paths, i)->bits : 0;
+    flow_call_depths(plan->program, paths->weights, PATH_BITS, paths->depths);
+    for (uint32_t i = 0; i < plan->program->function_count; i++) {
+        struct group *group = group_of(paths, i);
+
+        if (!paths->weights[i])
+            continue;
+        if (paths->depths[i] > PATH_BITS)
+            group->too_deep = family_of(paths, i)->too_deep = true;
+        group->lacks_param |= plan->functions[i].private_slot == MANIFEST_NONE;
+        if (paths->weights[i] > group->widest_bits)
+            group->widest_bits = paths->weights[i];
+    }
+}
+
+static bool has_room(const struct group *group, uint32_t count)
+{
+    return group->first_register + count + SASS_HIDDEN_REGISTERS <= group->register_limit;
+}
+
+static bool is_chained(const struct group *group)
+{
+    return group->too_deep && !group->lacks_param && has_room(group, CHAIN_REGISTER_COUNT);
+}
+
+static const char *find_refusal(const struct family *family, const struct group *group)
+{
+    if (!group->has_kernel)
+        return "no kernel calls it";
+    if (group->calls_unknown_code)
+        return "its kernel calls unknown code, which may overwrite a call path";
+    if (!has_room(group, PATH_REGISTER_COUNT))
+        return "its kernel has no room for a call path's registers";
+    if (is_chained(group))
+        return family->cannot_spill ? "its continuation has no room for a spilled path" : NULL;
+    if (!family->too_deep)
+        return NULL;
+    return group->lacks_param ? "recursion needs a key, and its kernel cannot take the parameter"
+                              : "its kernel has no room for a keyed token's registers";
+}
+
+static void use_path(const struct paths *paths, uint32_t callee, struct manifest_rewrite *rewrite)
+{
+    const struct group *group = group_of(paths, callee);
+
+    rewrite->form = is_chained(group) ? FORM_CHAIN : FORM_PATH;
+    rewrite->path_register = group->first_register;
+    rewrite->path_bits = family_of(paths, callee)->bits;
+}
+
+static void assign_call(struct paths *paths, const struct flow_site *call,
+                        struct manifest_rewrite *rewrite)
+{
+    const struct flow_function *caller = &paths->plan->program->functions[call->function];
+    uint32_t callee = call->targets.items[0];
+    struct family *family = family_of(paths, callee);
+
+    use_path(paths, callee, rewrite);
+    rewrite->path_index = ++family->call_count;
+    rewrite->path_starts = caller->is_kernel && caller->callers.count == 0;
+    if (rewrite->form == FORM_CHAIN && !rewrite->path_starts) {
+        rewrite->spill_bits = PATH_BITS - group_of(paths, callee)->widest_bits;
+        rewrite->link_register = family->link;
+        rewrite->private_slot = paths->plan->functions[callee].private_slot;
+    }
+}
+
+static void assign(struct paths *paths)
+{
+    const struct flow_program *program = paths->plan->program;
+
+    for (uint32_t i = 0; i < program->function_count; i++) {
+        struct family *family = &paths->families[i];
+
+        family->call_count = 0;
+        if (has_path(family))
+            family->refusal = find_refusal(family, group_of(paths, i));
+    }
+    for (size_t i = 0; i < program->site_count; i++) {
+        const struct flow_site *site = &program->sites[i];
+        struct plan_site *decision = &paths->plan->sites[i];
+        const struct family *family = family_of(paths, site->function);
+
+        if (flow_is_call(site) && site->targets.count &&
+            has_path(family_of(paths, site->targets.items[0])))
+            assign_call(paths, site, &decision->rewrite);
+        if (site->site_class != SITE_RETURN || decision->outcome != OUTCOME_PROTECTED)
+            continue;
+        decision->precision = PRECISION_EXACT;
+        if (has_path(family)) {
+            use_path(paths, site->function, &decision->rewrite);
+        } else if (needs_path(program, site)) {
+            decision->precision = PRECISION_SET;
+            decision->reason = family->refusal;
+        }
+    }
+}
+
+bool plan_call_paths(struct plan *plan, struct error *error)
+{
+    size_t count = plan->program->function_count;
+    struct paths paths = {
+        .plan = plan,
+        .family_sets = flow_sets_new(count, error),
+        .group_sets = flow_sets_new(count, error),
+        .families = array_new(count, sizeof(*paths.families), error),
+        .groups = array_new(count, sizeof(*paths.groups), error),
+        .weights = array_new(count, sizeof(*paths.weights), error),
+        .depths = array_new(count, sizeof(*paths.depths), error),
+    };
+    bool allocated = paths.family_sets && paths.group_sets && paths.families && paths.groups &&
+                     paths.weights && paths.depths;
+
+    if (allocated) {
+        form_families(&paths);
+        form_groups(&paths);
+        measure_depths(&paths);
+        assign(&paths);
+    }
+    free(paths.family_sets);
+    free(paths.group_sets);
+    free(paths.families);
+    free(paths.groups);
+    free(paths.weights);
+    free(paths.depths);
+    return allocated;
+}

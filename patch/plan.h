@@ -1,0 +1,46 @@
+/* The state that the stages of patch_plan share. */
+#ifndef WARPGUARD_PATCH_PLAN_H
+#define WARPGUARD_PATCH_PLAN_H
+
+#include "flow/reach.h"
+
+struct plan_site {
+    enum outcome outcome;
+    enum precision precision;
+    const char *reason;
+    struct manifest_rewrite rewrite;
+};
+
+/* What all the kernels that can reach a function provide for it. */
+struct plan_function {
+    uint32_t private_slot; /* or MANIFEST_NONE */
+    bool has_stack;
+};
+
+struct plan {
+    const struct flow_program *program;
+    enum profile profile;
+    struct plan_site *sites;         /* one for each of the program's */
+    struct plan_function *functions; /* likewise */
+    struct flow_list kernels;        /* functions: the kernels that have sites */
+    struct flow_reach reach;         /* for any stage to use */
+};
+
+/* The stages, in order. Each reads what those before it have decided. */
+MUST_CHECK bool plan_private_params(struct plan *plan, struct error *error);
+MUST_CHECK bool plan_call_paths(struct plan *plan, struct error *error);
+void plan_scratch(struct plan *plan);
+MUST_CHECK bool plan_to_manifest(struct plan *plan, struct manifest *manifest, struct error *error);
+
+/* Narrows forward sets to those of `reviewed`, which must agree in everything else. */
+MUST_CHECK bool plan_apply_review(struct manifest *manifest, const struct manifest *reviewed,
+                                  struct error *error);
+
+/* Fills in each site's file and line. Line information that cannot be read is passed over. */
+MUST_CHECK bool plan_add_sources(const struct cubin *cubin, struct manifest *manifest,
+                                 struct error *error);
+
+/* A copy in which whatever is not printable ASCII is a question mark, or NULL with `error` set. */
+MUST_CHECK char *plan_copy_text(const char *text, struct error *error);
+
+#endif

@@ -1,0 +1,141 @@
+/* A reviewed manifest can only take targets away. Whatever else differs is refused by name. */
+#include "manifests/fields.h"
+#include "patch/plan.h"
+
+#include <string.h>
+
+#define mismatch(error, ...) error_set(error, REASON_MANIFEST_MISMATCH, __VA_ARGS__)
+
+static bool same(const struct manifest_field *fields, const void *planned, const void *reviewed,
+                 struct error *error)
+{
+    const char *key = manifest_fields_differ(fields, planned, reviewed);
+
+    return !key || mismatch(error, "%s: differs from what this cubin gives", key);
+}
+
+static int compare_targets(const void *left, const void *right)
+{
+    const struct manifest_target *a = left;
+    const struct manifest_target *b = right;
+
+    return a->section != b->section ? COMPARE(a->section, b->section)
+                                    : COMPARE(a->offset, b->offset);
+}
+
+/* Marks the planned targets that the review keeps. */
+static bool match_targets(const struct manifest_site *site, const struct manifest_site *reviewed,
+                          bool same_patcher, bool *kept, struct error *error)
+{
+    for (size_t i = 0; i < reviewed->target_count; i++) {
+        struct manifest_target wanted = reviewed->targets[i];
+        const struct manifest_target *found =
+            site->target_count ? bsearch(&wanted, site->targets, site->target_count, sizeof(wanted),
+                                         compare_targets)
+                               : NULL;
+
+        if (!found)
+            return mismatch(error, "targets[%zu]: the cubin has no evidence for it", i);
+        if (!wanted.function)
+            wanted.function = found->function;
+        if (!same_patcher)
+            wanted.path_index = found->path_index;
+        if (!same(manifest_target_fields, found, &wanted, error))
+            return error_context(error, "targets[%zu]", i);
+        kept[found - site->targets] = true;
+    }
+    return true;
+}
+
+static bool drop_targets(struct manifest_site *site, const bool *kept, struct error *error)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < site->target_count; i++) {
+        if (!kept[i] && (site->site_class == SITE_RETURN || site->outcome != OUTCOME_PROTECTED))
+            return mismatch(error, "targets: only a protected call or branch can be narrowed");
+    }
+    for (size_t i = 0; i < site->target_count; i++) {
+        if (kept[i])
+            site->targets[count++] = site->targets[i];
+        else
+            free(site->targets[i].function);
+    }
+    if (count < site->target_count)
+        site->provenance = PROVENANCE_REVIEWED;
+    site->target_count = count;
+    return true;
+}
+
+static bool review_site(struct manifest_site *site, const struct manifest_site *reviewed,
+                        bool same_patcher, struct error *error)
+{
+    struct manifest_site claimed = *reviewed;
+
+    /* These two are prose for the reviewer, and a review's own mark is no difference. */
+    claimed.source = site->source;
+    claimed.reason = site->reason;
+    if (claimed.provenance == PROVENANCE_REVIEWED)
+        claimed.provenance = site->provenance;
+    if (!same(manifest_site_fields, site, &claimed, error))
+        return false;
+    if (same_patcher && !same(manifest_rewrite_fields, &site->rewrite, &claimed.rewrite, error))
+        return error_context(error, "rewrite");
+
+    bool *kept = array_new(site->target_count, sizeof(*kept), error);
+    bool narrowed = kept && match_targets(site, reviewed, same_patcher, kept, error) &&
+                    drop_targets(site, kept, error);
+
+    free(kept);
+    return narrowed;
+}
+
+/* Which direct calls are rewritten is the patcher's choice, so another version may differ. */
+static size_t next_site(const struct manifest *manifest, size_t index, bool same_patcher)
+{
+    while (!same_patcher && index < manifest->site_count &&
+           manifest->sites[index].site_class == SITE_DIRECT_CALL)
+        index++;
+    return index;
+}
+
+static bool review_sites(struct manifest *manifest, const struct manifest *reviewed,
+                         bool same_patcher, struct error *error)
+{
+    for (size_t ours = 0, theirs = 0;; ours++, theirs++) {
+        ours = next_site(manifest, ours, same_patcher);
+        theirs = next_site(reviewed, theirs, same_patcher);
+        if (ours == manifest->site_count || theirs == reviewed->site_count)
+            return (ours == manifest->site_count && theirs == reviewed->site_count) ||
+                   mismatch(error, "sites: the cubin has %zu, and the manifest lists %zu",
+                            manifest->site_count, reviewed->site_count);
+        if (!review_site(&manifest->sites[ours], &reviewed->sites[theirs], same_patcher, error))
+            return error_context(error, "sites[%zu]", theirs);
+    }
+}
+
+static bool review_kernels(const struct manifest *manifest, const struct manifest *reviewed,
+                           struct error *error)
+{
+    if (manifest->kernel_count != reviewed->kernel_count)
+        return mismatch(error, "kernels: the plan has %zu, and the manifest lists %zu",
+                        manifest->kernel_count, reviewed->kernel_count);
+    for (size_t i = 0; i < manifest->kernel_count; i++) {
+        if (!same(manifest_kernel_fields, &manifest->kernels[i], &reviewed->kernels[i], error))
+            return error_context(error, "kernels[%zu]", i);
+    }
+    return true;
+}
+
+bool plan_apply_review(struct manifest *manifest, const struct manifest *reviewed,
+                       struct error *error)
+{
+    /* A review outlives the patcher that it was made with: it is of the policy, not of the code. */
+    bool same_patcher = reviewed->patcher_version == manifest->patcher_version;
+    struct manifest head = *reviewed;
+
+    head.patcher_version = manifest->patcher_version;
+    return same(manifest_head_fields, manifest, &head, error) &&
+           review_sites(manifest, reviewed, same_patcher, error) &&
+           (!same_patcher || review_kernels(manifest, reviewed, error));
+}
