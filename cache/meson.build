@@ -13,3 +13,8 @@ cache_lib = static_library('cache',
   pic: true)
 cache_dep = declare_dependency(link_with: cache_lib,
   dependencies: [config_dep, sqlite_headers, dependency('threads')])
+
+# Apart, since the shim has no use for it.
+bundle_lib = static_library('bundle', 'bundle.c', 'signer.c',
+  dependencies: [cache_dep, crypto_headers])
+bundle_dep = declare_dependency(link_with: bundle_lib, dependencies: cache_dep)

@@ -159,6 +159,12 @@ bool store_get(struct store *store, const struct cache_key *key, struct cache_en
     return false;
 }
 
+bool store_is_damage(enum reason reason)
+{
+    return reason == REASON_ENTRY_FOREIGN || reason == REASON_ENTRY_TAMPERED ||
+           reason == REASON_ENTRY_MISPLACED || reason == REASON_PART_TAMPERED;
+}
+
 bool store_remove(struct store *store, const int64_t *ids, size_t count, struct error *error)
 {
     const struct database *database = &store->database;

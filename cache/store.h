@@ -46,6 +46,8 @@ MUST_CHECK bool store_put(struct store *store, const struct cache_entry *entries
 /* Like cache_lookup, but with every part, and for revoked entries too. */
 MUST_CHECK bool store_get(struct store *store, const struct cache_key *key,
                           struct cache_entry *entry, struct error *error);
+/* Whether store_get failed for what one row holds, and not for a fault of the whole cache. */
+bool store_is_damage(enum reason reason);
 MUST_CHECK bool store_remove(struct store *store, const int64_t *ids, size_t count,
                              struct error *error);
 

@@ -364,8 +364,11 @@ static bool apply_override(struct loader *loader, enum setting setting, const ch
 {
     if (!text)
         return true;
-    if (!apply_setting(loader, setting, text, error))
+    if (!apply_setting(loader, setting, text, error)) {
+        if (prefix[0] == '-' && error->reason == REASON_BAD_CONFIG)
+            error->reason = REASON_USAGE;
         return error_context(error, "%s%s", prefix, name);
+    }
     return set_origin(loader->config, setting, text_format(error, "%s%s", prefix, name));
 }
 

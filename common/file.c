@@ -36,14 +36,15 @@ bool file_open(const char *path, int *descriptor, struct stat *status, struct er
     return false;
 }
 
-/* A file that grows meanwhile is cut at the size it had when it was opened. */
-static bool read_content(int descriptor, const char *path, size_t size, struct buffer *content,
-                         struct error *error)
+/* Stops early at the end of the file. */
+static bool read_content(int descriptor, const char *path, uint64_t offset, size_t size,
+                         struct buffer *content, struct error *error)
 {
     if (!buffer_reserve(content, size + 1, error))
         return false;
     while (content->size < size) {
-        ssize_t count = read(descriptor, content->data + content->size, size - content->size);
+        ssize_t count = pread(descriptor, content->data + content->size, size - content->size,
+                              (off_t)(offset + content->size));
 
         if (count == 0)
             break;
@@ -66,7 +67,7 @@ bool file_read(const char *path, size_t limit_bytes, struct buffer *content, str
 
     size_t size = (size_t)status.st_size;
     bool ok = size <= limit_bytes
-                  ? read_content(descriptor, path, size, content, error)
+                  ? read_content(descriptor, path, 0, size, content, error)
                   : error_set(error, REASON_LIMIT, "%s has %zu bytes, and the limit is %zu", path,
                               size, limit_bytes);
 
@@ -74,6 +75,22 @@ bool file_read(const char *path, size_t limit_bytes, struct buffer *content, str
     if (!ok)
         buffer_free(content);
     return ok;
+}
+
+bool file_read_range(const char *path, uint64_t offset, size_t size, struct buffer *content,
+                     struct error *error)
+{
+    int descriptor;
+    struct stat status;
+
+    if (!file_open(path, &descriptor, &status, error))
+        return false;
+
+    bool ok = read_content(descriptor, path, offset, size, content, error);
+
+    close(descriptor);
+    return ok && (content->size == size ||
+                  error_set(error, REASON_IO, "%s is shorter than it was a moment ago", path));
 }
 
 bool file_map(const char *path, struct bytes *content, struct error *error)

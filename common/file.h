@@ -21,6 +21,10 @@ MUST_CHECK bool file_open(const char *path, int *descriptor, struct stat *status
 MUST_CHECK bool file_read(const char *path, size_t limit_bytes, struct buffer *content,
                           struct error *error);
 
+/* Fills the empty `content` with exactly this range. The caller frees it, after a failure too. */
+MUST_CHECK bool file_read_range(const char *path, uint64_t offset, size_t size,
+                                struct buffer *content, struct error *error);
+
 /* A private, read-only mapping. Another process can still change the bytes under it. */
 MUST_CHECK bool file_map(const char *path, struct bytes *content, struct error *error);
 void file_unmap(struct bytes *content);

@@ -28,7 +28,11 @@
     X(PART_TAMPERED, "part-tampered") \
     X(GAP, "gap") \
     X(INEXACT_RETURN, "inexact-return") \
+    X(UNKNOWN_FILE, "unknown-file") \
+    X(BAD_LOG, "bad-log") \
     X(BAD_BUNDLE, "bad-bundle") \
+    X(SELF_TEST, "self-test-failed") \
+    X(BAD_SIGNING_KEY, "bad-signing-key") \
     X(BAD_SIGNATURE, "bad-signature") \
     X(UNTRUSTED_SIGNER, "untrusted-signer") \
     X(NO_SHIM, "no-shim") \

@@ -19,3 +19,5 @@ cubin_lib = static_library('cubin',
   dependencies: [common_dep, dependency('libelf'), dependency('threads')])
 cubin_dep = declare_dependency(link_with: cubin_lib,
   dependencies: [common_dep, dependency('libelf')])
+scan_lib = static_library('scan', 'scan.c', dependencies: [fatbin_dep, dependency('libelf')])
+scan_dep = declare_dependency(link_with: scan_lib, dependencies: [fatbin_dep, dependency('libelf')])
