@@ -1,3 +1,4 @@
 subdir('unit')
 subdir('driver')
 subdir('shim')
+subdir('fuzz')

@@ -1,0 +1,14 @@
+# Each NAME is a file fuzz_NAME.c in this folder, with what it links to. See tests/support/fuzz.py.
+fuzzers = {
+  'bundle': [bundle_dep, dependency('sqlite3')],
+  'config': config_dep,
+  'scan': [scan_dep, dependency('libzstd'), dependency('liblz4')],
+}
+
+# Outside the fuzzing build they are only compiled, so that warnings and clang-tidy cover them.
+foreach name, dependencies : fuzzers
+  build_target('fuzz_' + name, 'fuzz_@0@.c'.format(name),
+    target_type: get_option('fuzzing') ? 'executable' : 'static_library',
+    dependencies: [dependencies, config_dep, dependency('libcrypto')],
+    link_args: '-fsanitize=fuzzer')
+endforeach
