@@ -1,0 +1,17 @@
+verify_lib = static_library('verify',
+  'code.c',
+  'container.c',
+  'contract.c',
+  'execute.c',
+  'expected.c',
+  'facts.c',
+  'kernels.c',
+  'machine.c',
+  'metadata.c',
+  'paths.c',
+  'sites.c',
+  'terms.c',
+  'timing.c',
+  'verify.c',
+  dependencies: [flow_dep, manifests_dep])
+verify_dep = declare_dependency(link_with: verify_lib, dependencies: [flow_dep, manifests_dep])

@@ -1,0 +1,296 @@
+/* What must be true wherever a path through a check ends. */
+#include "common/private_param.h"
+#include "verify/expected.h"
+
+/* A path that has ended, and the registers that it was meant to change. */
+struct ending {
+    struct machine *machine;
+    const struct machine_state *state;
+    const struct manifest_site *site;
+    const struct manifest_rewrite *rewrite;
+    uint32_t changed_pair; /* or MANIFEST_NONE */
+};
+
+static bool proves(const struct ending *ending, term comparison, bool holds)
+{
+    return facts_prove(&ending->machine->facts, ending->state->facts, comparison, holds);
+}
+
+static term known(const struct ending *ending, term value)
+{
+    return facts_value(&ending->machine->facts, ending->state->facts, value);
+}
+
+static bool holds(const struct ending *ending, uint32_t reg, term value)
+{
+    return machine_register(ending->machine, ending->state, reg) == value;
+}
+
+static bool path_holds(const struct ending *ending, term path, term token)
+{
+    return holds(ending, ending->rewrite->path_register + PATH_STATE, path) &&
+           (ending->rewrite->form != FORM_CHAIN ||
+            holds(ending, ending->rewrite->path_register + CHAIN_TOKEN, token));
+}
+
+static bool pops_path(const struct manifest_site *site)
+{
+    return site->site_class == SITE_RETURN && site->rewrite.form != FORM_SET;
+}
+
+/* One comparison of (low << bits) + index tests both, provided that the shift loses nothing. */
+static void split_combined_key(const struct ending *ending, term *low, term *index)
+{
+    struct terms *terms = &ending->machine->terms;
+    uint32_t bits = ending->rewrite->path_bits;
+    term operand = expected_operand(ending->machine, 0);
+    term newest =
+        expected_newest_index(ending->machine, expected_path(ending->machine, PATH_STATE));
+    term key = term_make(terms, TERM_ADD, term_by(terms, TERM_SHIFT_LEFT, operand, bits), newest);
+    struct term_node value = term_node(terms, known(ending, key));
+
+    *index = known(ending, newest);
+    if (value.kind == TERM_CONSTANT &&
+        proves(ending, term_by(terms, TERM_LESS, operand, 1U << (32 - bits)), true)) {
+        *low = term_constant(terms, value.a >> bits);
+        *index = term_constant(terms, value.a & ((1U << bits) - 1));
+    }
+}
+
+/* Whether these are a target's two halves and, where there is a path, its index in it. */
+static bool is_target(const struct ending *ending, term low, term high, term index)
+{
+    struct term_node place = term_node(&ending->machine->terms, low);
+    uint32_t offset = place.kind == TERM_CONSTANT ? place.a : place.b;
+
+    for (size_t i = 0; i < ending->site->target_count; i++) {
+        const struct manifest_target *target = &ending->site->targets[i];
+
+        if (target->offset == offset && low == expected_target(ending->machine, target, 0) &&
+            high == expected_target(ending->machine, target, 1))
+            return !pops_path(ending->site) ||
+                   index == term_constant(&ending->machine->terms, target->path_index);
+    }
+    return false;
+}
+
+static bool operand_is_target(const struct ending *ending)
+{
+    term low = known(ending, expected_operand(ending->machine, 0));
+    term index = NO_TERM;
+
+    if (pops_path(ending->site))
+        split_combined_key(ending, &low, &index);
+    return is_target(ending, low, known(ending, expected_operand(ending->machine, 1)), index);
+}
+
+/* The path is empty, the operand is the newest spilled record, and that names the continuation. */
+static bool is_valid_unspill(const struct ending *ending)
+{
+    struct machine *machine = ending->machine;
+    struct terms *terms = &machine->terms;
+    uint32_t reg = machine->listing->transfer.reg;
+    term path = expected_operand(machine, 0);
+    term token = expected_operand(machine, 1);
+
+    return proves(ending, term_by(terms, TERM_EQUAL, expected_path(machine, PATH_STATE), 0),
+                  true) &&
+           proves(ending,
+                  term_make(terms, TERM_EQUAL, expected_token(machine, path, token),
+                            expected_path(machine, CHAIN_TOKEN)),
+                  true) &&
+           is_target(ending, machine_register(machine, ending->state, reg),
+                     machine_register(machine, ending->state, reg + 1),
+                     known(ending, expected_newest_index(machine, path))) &&
+           path_holds(ending, term_by(terms, TERM_SHIFT_RIGHT, path, ending->rewrite->path_bits),
+                      token);
+}
+
+static bool pops_correctly(const struct ending *ending)
+{
+    struct machine *machine = ending->machine;
+    term rest = term_by(&machine->terms, TERM_SHIFT_RIGHT, expected_path(machine, PATH_STATE),
+                        ending->rewrite->path_bits);
+
+    return path_holds(ending, rest, expected_path(machine, CHAIN_TOKEN));
+}
+
+static bool pushes_correctly(struct ending *ending)
+{
+    const struct manifest_rewrite *rewrite = ending->rewrite;
+    struct machine *machine = ending->machine;
+    struct terms *terms = &machine->terms;
+    term token = expected_path(machine, CHAIN_TOKEN);
+    term older =
+        rewrite->path_starts ? term_constant(terms, 0) : expected_path(machine, PATH_STATE);
+    term path = term_by(terms, TERM_ADD, term_by(terms, TERM_SHIFT_LEFT, older, rewrite->path_bits),
+                        rewrite->path_index);
+    term fits = term_by(terms, TERM_LESS, path, 1U << rewrite->spill_bits);
+
+    if (!rewrite->spill_bits || proves(ending, fits, true))
+        return path_holds(ending, path, token);
+    ending->changed_pair = rewrite->link_register;
+    return proves(ending, fits, false) && holds(ending, rewrite->link_register, path) &&
+           holds(ending, rewrite->link_register + 1, token) &&
+           path_holds(ending, term_constant(terms, 0), expected_token(machine, path, token));
+}
+
+static term continues(const struct ending *ending)
+{
+    return term_by(&ending->machine->terms, TERM_EQUAL,
+                   machine_private_word(ending->machine, offsetof(struct private_param, mode)),
+                   PRIVATE_MODE_CONTINUE);
+}
+
+/* The record has reached the host, or there is none, or it already holds a violation. */
+static bool has_reported(const struct ending *ending)
+{
+    const struct machine_state *state = ending->state;
+    term words[ARRAY_LENGTH(state->record)];
+    bool right = state->record_stage == RECORD_DELIVERED;
+
+    if (ending->rewrite->private_slot == MANIFEST_NONE)
+        return true;
+    if (state->record_stage < RECORD_STORED)
+        return proves(ending, machine_record_is_absent(ending->machine), true) ||
+               proves(ending, machine_record_is_empty(ending->machine), false);
+    expected_record(ending->machine, words);
+    for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
+        right &= state->record[i] == words[i];
+    return right;
+}
+
+static const char *judge_target(struct ending *ending)
+{
+    bool chained = ending->site->site_class == SITE_RETURN && ending->rewrite->form == FORM_CHAIN;
+
+    if (ending->rewrite->resumable && proves(ending, continues(ending), true))
+        return has_reported(ending) ? NULL : "it goes on after a violation that it did not record";
+    if (ending->state->record_stage != RECORD_UNTOUCHED)
+        return "it goes on after a violation, though not in diagnostic mode";
+    if (operand_is_target(ending))
+        return !pops_path(ending->site) || pops_correctly(ending)
+                   ? NULL
+                   : "it does not take the call off the path";
+    ending->changed_pair = ending->machine->listing->transfer.reg;
+    return chained && is_valid_unspill(ending) ? NULL : "it can reach a target outside its set";
+}
+
+static const char *judge_program_state(const struct ending *ending)
+{
+    struct machine *machine = ending->machine;
+    const struct manifest_rewrite *rewrite = ending->rewrite;
+
+    for (uint32_t reg = 0; reg < SASS_RZ; reg++) {
+        term value = ending->state->registers[reg];
+        bool is_token = rewrite->spill_bits && reg == rewrite->path_register + CHAIN_TOKEN;
+
+        if (term_node(&machine->terms, value).secret && !is_token)
+            return "it leaves a value that depends on the key in a register";
+        if (value != NO_TERM && value != term_leaf(&machine->terms, TERM_REGISTER, reg) &&
+            !timing_is_added_register(rewrite, reg) &&
+            (ending->changed_pair == MANIFEST_NONE || reg - ending->changed_pair >= 2))
+            return "it changes one of the program's registers";
+    }
+    for (uint32_t i = 0; i < SASS_PT; i++) {
+        if ((machine->listing->live_predicates >> i & 1) &&
+            machine_predicate(machine, ending->state, i) !=
+                term_leaf(&machine->terms, TERM_PREDICATE, i))
+            return "it changes a live predicate";
+    }
+    return NULL;
+}
+
+static const char *judge_any_input(struct machine *machine, const struct machine_state *state,
+                                   bool trapped)
+{
+    const struct manifest_site *site = machine->listing->site;
+    struct ending ending = {machine, state, site, &site->rewrite, MANIFEST_NONE};
+    bool is_checked = site->outcome == OUTCOME_PROTECTED;
+
+    if (trapped && (!is_checked || !has_reported(&ending)))
+        return "it traps without having recorded a violation";
+    if (trapped)
+        return site->rewrite.resumable && !proves(&ending, continues(&ending), false)
+                   ? "it can trap in diagnostic mode"
+                   : NULL;
+
+    const char *fault = is_checked ? judge_target(&ending) : NULL;
+
+    if (!fault && site->site_class != SITE_RETURN && site->rewrite.form != FORM_SET &&
+        !pushes_correctly(&ending))
+        fault = "it does not add the call to the path";
+    return fault ? fault : judge_program_state(&ending);
+}
+
+static const char *judge_good_input(struct machine *machine, const struct machine_state *state,
+                                    bool trapped)
+{
+    (void)machine;
+    (void)state;
+    return trapped ? "it can refuse a target of its set" : NULL;
+}
+
+/* A value, and what it is in the runs under consideration. */
+struct assumption {
+    term value;
+    term replacement;
+};
+
+static bool explore_assuming(struct machine *machine, const struct assumption *assumptions,
+                             size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        machine->terms.nodes[assumptions[i].value].replacement = assumptions[i].replacement;
+
+    bool accepted = !machine->terms.failed && machine_explore(machine, judge_good_input);
+
+    for (size_t i = 0; i < count; i++)
+        machine->terms.nodes[assumptions[i].value].replacement = NO_TERM;
+    return accepted;
+}
+
+/* A correct run arrives with the target as its operand, or with a spilled path that names it. */
+static bool admits(struct machine *machine, const struct manifest_target *target)
+{
+    const struct manifest_site *site = machine->listing->site;
+    term low = expected_operand(machine, 0);
+    term high = expected_operand(machine, 1);
+    term path = expected_path(machine, PATH_STATE);
+    term index = term_constant(&machine->terms, target->path_index);
+    term zero = term_constant(&machine->terms, 0);
+    const struct assumption direct[] = {
+        {low, expected_target(machine, target, 0)},
+        {high, expected_target(machine, target, 1)},
+        {expected_newest_index(machine, path), index},
+        {term_by(&machine->terms, TERM_EQUAL, path, 0), zero}, /* since no index is 0 */
+    };
+
+    if (!explore_assuming(machine, direct, pops_path(site) ? ARRAY_LENGTH(direct) : 2))
+        return false;
+    if (!pops_path(site) || site->rewrite.form != FORM_CHAIN)
+        return true;
+
+    const struct assumption spilled[] = {
+        {path, zero},
+        {expected_path(machine, CHAIN_TOKEN), expected_token(machine, low, high)},
+        {expected_newest_index(machine, low), index},
+    };
+
+    return explore_assuming(machine, spilled, ARRAY_LENGTH(spilled));
+}
+
+bool verify_check(struct verifier *verifier, const struct listing *listing)
+{
+    const struct manifest_site *site = listing->site;
+    struct machine machine;
+    bool accepted =
+        machine_start(&machine, verifier, listing) && machine_explore(&machine, judge_any_input);
+
+    machine.terms.distinct_addresses = true;
+    for (size_t i = 0; accepted && site->outcome == OUTCOME_PROTECTED && i < site->target_count;
+         i++)
+        accepted = admits(&machine, &site->targets[i]);
+    machine_free(&machine);
+    return accepted;
+}

@@ -1,0 +1,19 @@
+/* The values that a correct check deals in, as terms over the state in which it was entered. */
+#ifndef WARPGUARD_VERIFY_EXPECTED_H
+#define WARPGUARD_VERIFY_EXPECTED_H
+
+#include "verify/machine.h"
+
+/* Half of the transfer's operand, and the same half of a target as that operand would hold it. */
+term expected_operand(struct machine *machine, uint32_t half);
+term expected_target(struct machine *machine, const struct manifest_target *target, uint32_t half);
+
+/* One of the registers reserved for the call path, such as PATH_STATE. */
+term expected_path(struct machine *machine, uint32_t which);
+term expected_newest_index(struct machine *machine, term path);
+term expected_token(struct machine *machine, term path, term previous_token);
+
+/* The four words of this site's violation record. */
+void expected_record(struct machine *machine, term words[4]);
+
+#endif

@@ -1,0 +1,63 @@
+/* Runs a check on symbolic values, along every path that it can take. */
+#ifndef WARPGUARD_VERIFY_MACHINE_H
+#define WARPGUARD_VERIFY_MACHINE_H
+
+#include "verify/facts.h"
+#include "verify/timing.h"
+
+/* How far a path has got with writing the violation record. */
+enum record_stage {
+    RECORD_UNTOUCHED,
+    RECORD_READ,
+    RECORD_STORED,
+    RECORD_FENCED,
+    RECORD_DELIVERED,
+};
+
+struct machine_state {
+    size_t line;
+    size_t steps;
+    uint32_t facts;
+    term registers[SASS_RZ + 1]; /* NO_TERM where the check has not written */
+    term predicates[SASS_PT + 1];
+    term stack[CHECK_STACK_BYTES / 4]; /* downwards from the stack pointer */
+    enum record_stage record_stage;
+    term record[4];
+    struct timing timing;
+};
+
+struct machine;
+
+/* Judges a path that has reached the site's transfer, or a trap. Returns the fault, or NULL. */
+typedef const char *machine_judge(struct machine *machine, const struct machine_state *state,
+                                  bool trapped);
+
+struct machine {
+    struct verifier *verifier;
+    const struct listing *listing;
+    struct terms terms;
+    struct facts facts;
+    struct machine_state *pending;
+    size_t pending_count;
+    size_t pending_capacity;
+    uint64_t steps;
+};
+
+MUST_CHECK bool machine_start(struct machine *machine, struct verifier *verifier,
+                              const struct listing *listing);
+void machine_free(struct machine *machine);
+MUST_CHECK bool machine_explore(struct machine *machine, machine_judge *judge);
+
+term machine_register(struct machine *machine, const struct machine_state *state, uint32_t reg);
+term machine_predicate(struct machine *machine, const struct machine_state *state,
+                       uint32_t predicate);
+/* The word at an offset in the private parameter. */
+term machine_private_word(struct machine *machine, size_t field);
+term machine_record_is_absent(struct machine *machine);
+term machine_record_is_empty(struct machine *machine);
+
+/* Carries out an op that is not a branch or a trap. Returns the fault, or NULL. */
+const char *machine_execute(struct machine *machine, struct machine_state *state,
+                            const struct listing_line *line);
+
+#endif

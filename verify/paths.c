@@ -1,0 +1,100 @@
+/* A call path is exact only if every call and return around a function treats it the same way. */
+#include "verify/context.h"
+
+#include "flow/reach.h"
+
+enum {
+    PATH_BITS = 32,
+};
+
+static bool same_path(const struct manifest_rewrite *left, const struct manifest_rewrite *right)
+{
+    if (!manifest_path_registers(left) || !manifest_path_registers(right))
+        return !manifest_path_registers(left) && !manifest_path_registers(right);
+    return left->form == right->form && left->path_register == right->path_register &&
+           left->path_bits == right->path_bits;
+}
+
+static bool verify_call(struct verifier *verifier, const struct flow_site *call,
+                        const struct manifest_rewrite *push, const struct flow_site *exit)
+{
+    const struct flow_function *caller = &verifier->program.functions[call->function];
+
+    if (push->path_starts && (!caller->is_kernel || caller->callers.count > 0))
+        return reject(verifier, "a call outside a kernel's body starts the path afresh");
+    if ((push->spill_bits > 0) != (push->form == FORM_CHAIN && !push->path_starts))
+        return reject(verifier, "a call that can fill a chained path must spill it, and no other");
+    if (push->spill_bits && (!exit->carries_pair || exit->link.where != push->link_register))
+        return reject(verifier, "the function does not carry a spilled path to its return");
+    return true;
+}
+
+static bool verify_return(struct verifier *verifier, size_t index)
+{
+    const struct flow_site *exit = &verifier->program.sites[index];
+    const struct flow_list *callers = &verifier->program.functions[exit->function].callers;
+    const struct manifest_rewrite *pop = verify_rewrite_of(verifier, index);
+    uint32_t previous = 0;
+
+    for (size_t i = 0; i < callers->count; i++) {
+        const struct manifest_rewrite *push = verify_rewrite_of(verifier, callers->items[i]);
+
+        if (!same_path(push, pop))
+            return reject(verifier, "a call and its return disagree about the call path");
+        if (!manifest_path_registers(pop))
+            continue;
+        /* Rising indexes are distinct, and 0 stays free to mark a spill. */
+        if (push->path_index <= previous || push->path_index >> push->path_bits ||
+            push->path_index != verifier->claims[index]->targets[i].path_index)
+            return reject(verifier, "targets[%zu]: its path index is not its call's own", i);
+        previous = push->path_index;
+        if (!verify_call(verifier, &verifier->program.sites[callers->items[i]], push, exit))
+            return false;
+    }
+    return true;
+}
+
+/* `weights` gets the bits that a call into each function adds. */
+static bool verify_depths(struct verifier *verifier, uint32_t *weights, uint32_t *depths)
+{
+    const struct flow_program *program = &verifier->program;
+
+    for (size_t i = 0; i < program->site_count; i++) {
+        const struct flow_site *site = &program->sites[i];
+        uint32_t bits = verify_rewrite_of(verifier, i)->path_bits;
+
+        for (size_t k = 0; flow_is_call(site) && k < site->targets.count; k++) {
+            if (bits > weights[site->targets.items[k]])
+                weights[site->targets.items[k]] = bits;
+        }
+    }
+    flow_call_depths(program, weights, PATH_BITS, depths);
+    for (size_t i = 0; i < program->site_count; i++) {
+        const struct flow_site *site = &program->sites[i];
+        bool unspilled = flow_is_call(site) && verify_rewrite_of(verifier, i)->form == FORM_PATH;
+
+        for (size_t k = 0; unspilled && k < site->targets.count; k++) {
+            if (depths[site->targets.items[k]] > PATH_BITS)
+                return reject(verifier, "the call path to %s can outgrow its register",
+                              program->functions[site->targets.items[k]].name);
+        }
+    }
+    return true;
+}
+
+bool verify_paths(struct verifier *verifier)
+{
+    const struct flow_program *program = &verifier->program;
+
+    for (size_t i = 0; i < program->site_count; i++) {
+        if (program->sites[i].site_class == SITE_RETURN && !verify_return(verifier, i))
+            return error_context(verifier->error, "sites[%td]",
+                                 verifier->claims[i] - verifier->manifest->sites);
+    }
+
+    uint32_t *numbers = array_new(2 * program->function_count, sizeof(*numbers), verifier->error);
+    bool accepted = numbers && verify_depths(verifier, numbers, numbers + program->function_count);
+
+    free(numbers);
+    return accepted;
+}

@@ -1,0 +1,93 @@
+/*
+ * Symbolic 32-bit values and conditions. Equal expressions get the same number, so two terms with
+ * the same number have the same value in every run. Different numbers prove nothing.
+ */
+#ifndef WARPGUARD_VERIFY_TERMS_H
+#define WARPGUARD_VERIFY_TERMS_H
+
+#include "common/bytes.h"
+
+typedef uint32_t term;
+
+/* What a constructor returns after a failure; never a real term. */
+#define NO_TERM 0U
+
+enum term_kind {
+    /* Leaves: `a` and `b` are plain numbers. */
+    TERM_CONSTANT = 1,
+    TERM_ADDRESS_LOW, /* of offset b in section a */
+    TERM_ADDRESS_HIGH,
+    TERM_REGISTER, /* as the check was entered */
+    TERM_UNIFORM,
+    TERM_PREDICATE,
+    TERM_SPECIAL,
+    TERM_BANK,        /* b is 1 for a word of the key */
+    TERM_RECORD_WORD, /* read from the violation record */
+
+    /* The rest: `a` and `b` are terms. From TERM_EQUAL on, their order does not matter. */
+    TERM_SHIFT_LEFT,
+    TERM_SHIFT_RIGHT,
+    TERM_ROTATE_LEFT,
+    TERM_PACKED, /* predicate a, then the packed predicates b */
+    TERM_NOT,
+    TERM_LESS,
+    TERM_EQUAL,
+    TERM_BOTH,
+    TERM_ADD,
+    TERM_MULTIPLY,
+    TERM_AND,
+    TERM_OR,
+    TERM_XOR,
+};
+
+struct term_node {
+    enum term_kind kind;
+    uint32_t a;
+    uint32_t b;
+    bool secret;      /* it depends on the key */
+    uint32_t depth;   /* of a condition */
+    term replacement; /* what constructors return in its stead, or NO_TERM */
+};
+
+struct terms {
+    struct term_node *nodes;
+    size_t count;
+    term *table;
+    size_t table_size;
+    bool distinct_addresses; /* assume that different places share no half of their addresses */
+    bool failed;
+    struct error *error;
+};
+
+MUST_CHECK bool terms_start(struct terms *terms, struct error *error);
+void terms_free(struct terms *terms);
+
+term term_make(struct terms *terms, enum term_kind kind, uint32_t a, uint32_t b);
+
+static inline term term_constant(struct terms *terms, uint32_t value)
+{
+    return term_make(terms, TERM_CONSTANT, value, 0);
+}
+
+static inline term term_leaf(struct terms *terms, enum term_kind kind, uint32_t which)
+{
+    return term_make(terms, kind, which, 0);
+}
+
+/* For an operation whose second operand is a plain number. */
+static inline term term_by(struct terms *terms, enum term_kind kind, term value, uint32_t number)
+{
+    return term_make(terms, kind, value, term_constant(terms, number));
+}
+
+static inline term term_not(struct terms *terms, term condition)
+{
+    return term_make(terms, TERM_NOT, condition, condition);
+}
+
+static inline struct term_node term_node(const struct terms *terms, term value)
+{
+    return terms->nodes[value];
+}
+
+#endif

@@ -1,0 +1,167 @@
+#include "verify/timing.h"
+
+void timing_start(struct timing *timing, const struct listing *listing)
+{
+    *timing = (struct timing){.inherited = SASS_ALL_SCOREBOARDS & (uint8_t)~listing->waited};
+}
+
+bool timing_is_added_register(const struct manifest_rewrite *rewrite, uint32_t reg)
+{
+    return reg - rewrite->path_register < manifest_path_registers(rewrite) ||
+           (!rewrite->scratch_saved && reg - rewrite->scratch < rewrite->scratch_count);
+}
+
+static void wait_for(struct timing *timing, uint32_t scoreboards)
+{
+    uint8_t others = (uint8_t)~scoreboards;
+
+    for (size_t reg = 0; (timing->busy & scoreboards) && reg <= SASS_RZ; reg++) {
+        timing->being_written[reg] &= others;
+        timing->being_read[reg] &= others;
+    }
+    timing->busy &= others;
+    timing->inherited &= others;
+}
+
+static bool too_soon(const struct timing *timing, uint32_t written, uint32_t latency)
+{
+    return written && timing->cycle < written - 1 + latency;
+}
+
+/* The original instruction was about to read its operand, but the rest may be in flight. */
+static bool program_may_be_using(const struct timing *timing, const struct listing *listing,
+                                 uint32_t reg, bool writes)
+{
+    bool is_operand =
+        listing->transfer.operand == SASS_OPERAND_REGISTER && reg - listing->transfer.reg < 2;
+
+    if (reg == SASS_RZ || timing_is_added_register(&listing->site->rewrite, reg) ||
+        (is_operand && !writes))
+        return false;
+    return timing->inherited || timing->cycle < SASS_LONGEST_LATENCY;
+}
+
+static const char *check_registers(const struct timing *timing, const struct listing *listing,
+                                   const struct sass_op *op)
+{
+    uint32_t reads[SASS_OP_MAX_READS];
+
+    for (size_t i = sass_op_reads(op, reads); i-- > 0;) {
+        if (reads[i] >= listing->register_count && reads[i] != SASS_RZ)
+            return "it reads a register that the kernel lacks";
+        if (timing->being_written[reads[i]] ||
+            too_soon(timing, timing->register_written[reads[i]],
+                     sass_op_read_latency(listing->arch, op)) ||
+            program_may_be_using(timing, listing, reads[i], false))
+            return "it reads a register that may not be ready";
+    }
+    if (!sass_op_has(op, ROLE_DST))
+        return NULL;
+    if (op->dst >= listing->register_count || op->dst == SASS_SP)
+        return "it writes the stack pointer, or a register that the kernel lacks";
+    if (timing->being_written[op->dst] || timing->being_read[op->dst] ||
+        program_may_be_using(timing, listing, op->dst, true))
+        return "it writes a register that may still be in use";
+    return NULL;
+}
+
+static bool predicate_is_ready(const struct timing *timing, const struct listing *listing,
+                               uint32_t predicate, uint32_t latency)
+{
+    uint32_t written = timing->predicate_written[predicate & SASS_PT];
+
+    if ((predicate & SASS_PT) == SASS_PT)
+        return true;
+    return written ? !too_soon(timing, written, latency)
+                   : !timing->inherited && timing->cycle >= listing->arch->guard_latency;
+}
+
+static const char *check_predicates(const struct timing *timing, const struct listing *listing,
+                                    const struct sass_op *op)
+{
+    const struct sass_arch *arch = listing->arch;
+    bool ready = predicate_is_ready(timing, listing, op->guard, arch->guard_latency);
+
+    if (sass_op_has(op, ROLE_PREDICATE_SRC))
+        ready &= predicate_is_ready(timing, listing, op->predicate_src, arch->alu_latency);
+    for (uint32_t i = 0; op->kind == OP_SAVE_PREDICATES && i < SASS_PT; i++)
+        ready &= predicate_is_ready(timing, listing, i, arch->guard_latency);
+    if (!ready)
+        return "it reads a predicate that may not be ready";
+    if ((sass_op_has(op, ROLE_PREDICATE_DST) || op->kind == OP_RESTORE_PREDICATES) &&
+        timing->inherited)
+        return "it writes a predicate that the program may still write";
+    return NULL;
+}
+
+static void note_result(struct timing *timing, uint32_t *written, uint32_t latency)
+{
+    *written = timing->cycle + 1;
+    if (timing->cycle + latency > timing->settled)
+        timing->settled = timing->cycle + latency;
+}
+
+static const char *note_effects(struct timing *timing, const struct listing *listing,
+                                const struct listing_line *line)
+{
+    enum {
+        SCOREBOARD_COUNT = 6
+    };
+    const struct sass_op *op = &line->op;
+    uint32_t on_write = sass_get(line->insn, SASS_WRITE_SCOREBOARD);
+    uint32_t on_read = sass_get(line->insn, SASS_READ_SCOREBOARD);
+    uint32_t reads[SASS_OP_MAX_READS];
+    size_t late_reads = sass_op_is_asynchronous(op) ? sass_op_reads(op, reads) : 0;
+    bool writes_late = sass_op_is_asynchronous(op) && sass_op_has(op, ROLE_DST);
+
+    if ((writes_late ? on_write >= SCOREBOARD_COUNT : on_write != SASS_NO_SCOREBOARD) ||
+        (late_reads ? on_read >= SCOREBOARD_COUNT : on_read != SASS_NO_SCOREBOARD))
+        return "it does not set just the scoreboards that it needs";
+    for (size_t i = 0; i < late_reads; i++)
+        timing->being_read[reads[i]] |= (uint8_t)(1U << on_read);
+    if (writes_late)
+        timing->being_written[op->dst] |= (uint8_t)(1U << on_write);
+    else if (sass_op_has(op, ROLE_DST))
+        note_result(timing, &timing->register_written[op->dst], SASS_REGISTER_LATENCY);
+    timing->busy |= (uint8_t)((1U << on_read | 1U << on_write) & SASS_ALL_SCOREBOARDS);
+    for (uint32_t i = 0; i < SASS_PT; i++) {
+        if (op->kind == OP_RESTORE_PREDICATES ||
+            (sass_op_has(op, ROLE_PREDICATE_DST) && op->predicate_dst == i))
+            note_result(timing, &timing->predicate_written[i], listing->arch->guard_latency);
+    }
+    return NULL;
+}
+
+static const char *check_transfer(const struct timing *timing, const struct listing *listing,
+                                  uint32_t stall)
+{
+    for (uint32_t half = 0; listing->transfer.operand == SASS_OPERAND_REGISTER && half < 2;
+         half++) {
+        if (too_soon(timing, timing->register_written[listing->transfer.reg + half],
+                     SASS_REGISTER_LATENCY))
+            return "the transfer reads a register that may not be ready";
+    }
+    if (timing->busy || timing->settled > timing->cycle + stall)
+        return "the program goes on while results of the check are under way";
+    return NULL;
+}
+
+const char *timing_step(struct timing *timing, const struct listing *listing,
+                        const struct listing_line *line)
+{
+    uint32_t stall = sass_get(line->insn, SASS_STALL);
+    const char *problem;
+
+    wait_for(timing, sass_get(line->insn, SASS_WAIT_MASK));
+    if (line->is_transfer)
+        return check_transfer(timing, listing, stall);
+    if (!sass_stall_is_valid(line->insn) || stall < sass_op_least_stall(&line->op))
+        return "its stall is not valid";
+    problem = check_registers(timing, listing, &line->op);
+    if (!problem)
+        problem = check_predicates(timing, listing, &line->op);
+    if (!problem)
+        problem = note_effects(timing, listing, line);
+    timing->cycle += stall;
+    return problem;
+}
