@@ -1,0 +1,67 @@
+fs = import('fs')
+
+embedded = configuration_data()
+foreach name, file : {'EMBEDDED_PAGE_CSS': 'page.css', 'EMBEDDED_SELF_TEST_PTX': 'self_test.ptx'}
+  embedded.set_quoted(name, fs.read(file).replace('\n', '\\n'))
+endforeach
+embedded.set_quoted('INSTALLED_SHIM_FOLDER',
+  run_command('realpath', '-ms', '--relative-to', get_option('prefix') / get_option('bindir'),
+    get_option('prefix') / shim_folder, check: true).stdout().strip())
+configure_file(output: 'embedded.h', configuration: embedded)
+
+commands = [
+  'add', 'config', 'doctor', 'explain', 'export', 'extract', 'import', 'inspect', 'keygen', 'list',
+  'manifest', 'prune', 'remove', 'report', 'rotate-key', 'run', 'show', 'stats', 'verify',
+]
+tool_sources = files(
+  'batch.c',
+  'compile_ptx.c',
+  'coverage.c',
+  'entries.c',
+  'events.c',
+  'gpu.c',
+  'inputs.c',
+  'libraries.c',
+  'modules.c',
+  'options.c',
+  'output.c',
+  'page.c',
+  'protect.c',
+  'self_test.c',
+  'shim_folder.c')
+foreach command : commands
+  tool_sources += files('cmd_@0@.c'.format(command.underscorify()))
+endforeach
+
+# libdw is static and comes first, since GPU hosts often have libelf without it.
+tool_libraries = [
+  cc.find_library('dw', static: true),
+  bundle_dep, log_dep, manifests_dep, patch_dep, scan_dep, verify_dep,
+  cc.find_library('iberty', static: true),
+  cc.find_library('dl'),
+]
+foreach name : ['jansson', 'libcrypto', 'liblz4', 'libzstd', 'sqlite3']
+  tool_libraries += dependency(name)
+endforeach
+
+# A library, so that the fuzzers can call the command's parsers.
+tool_lib = static_library('tool', tool_sources, dependencies: [tool_libraries, cuda_headers])
+tool_dep = declare_dependency(link_with: tool_lib, dependencies: tool_libraries)
+warpguard = executable('warpguard', 'main.c', dependencies: tool_dep, install: true)
+
+install_data('completion.bash', rename: 'warpguard',
+  install_dir: get_option('datadir') / 'bash-completion/completions')
+
+# The manual pages are made from --help, so the two cannot disagree.
+help2man = find_program('help2man', required: false)
+if help2man.found()
+  foreach command : [''] + commands
+    page = command == '' ? 'warpguard.1' : 'warpguard-@0@.1'.format(command)
+    custom_target(page,
+      output: page,
+      command: [find_program('make-man-page'), warpguard, command],
+      capture: true,
+      install: true,
+      install_dir: get_option('mandir') / 'man1')
+  endforeach
+endif

@@ -1,0 +1,122 @@
+#include <string.h>
+
+#include "tools/modules.h"
+
+static json_t *json_rule(const struct config_rule *rule)
+{
+    char digest[DIGEST_TEXT_BYTES];
+
+    digest_to_text(&rule->digest, digest);
+    return json_pack("{ss so so}", "key", rule_names[rule->kind], "value",
+                     rule->kind == RULE_ACCEPT_GAP
+                         ? json_sprintf("%s:%u:0x%x", digest, rule->section, rule->offset)
+                         : json_string(digest),
+                     "origin", json_text(rule->origin));
+}
+
+static void print_line(const char *key, json_t *item)
+{
+    const char *value = text_at(item, "value");
+    int width = 52 - (int)strlen(key);
+
+    if (value[0])
+        say("%s = %-*s  # %s", key, width, value, text_at(item, "origin"));
+    else
+        say("# %s is not set", key);
+}
+
+static void print_config(json_t *result)
+{
+    json_t *rules = json_object_get(result, "rules");
+    const char *key;
+    json_t *item;
+
+    json_object_foreach(json_object_get(result, "settings"), key, item) print_line(key, item);
+    for (size_t i = 0; i < json_array_size(rules); i++)
+        print_line(text_at(json_array_get(rules, i), "key"), json_array_get(rules, i));
+}
+
+static int show(const struct invocation *call)
+{
+    const struct config *config = &call->config;
+    json_t *settings = json_object();
+    json_t *rules = json_array();
+
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        const char *origin = config->origins[setting];
+
+        json_object_set_new(settings, setting_names[setting],
+                            json_pack("{so so}", "value", json_text(config->values[setting]),
+                                      "origin", json_text(origin ? origin : "default")));
+    }
+    for (size_t i = 0; i < config->rule_count; i++)
+        json_array_append_new(rules, json_rule(&config->rules[i]));
+    output_result(call, json_pack("{so so}", "settings", settings, "rules", rules), print_config);
+    return STATUS_OK;
+}
+
+static enum handled collect_rule(void *context, const struct module *module, struct error *error)
+{
+    (void)error;
+    json_array_append_new(context, json_pack("{ss so so}", "key", rule_names[RULE_ADMIT_UNMODIFIED],
+                                             "value", json_digest(&module->key.digest), "origin",
+                                             json_text(basename(module->source))));
+    return HANDLED_OK;
+}
+
+static int admit(const struct invocation *call, struct module_set *set)
+{
+    json_t *rules = json_array();
+
+    set->thread_count = 1;
+    for (size_t i = 1; i < call->operand_count; i++)
+        inputs_add(&set->inputs, call->operands[i], false);
+    modules_scan(set);
+    modules_drop_ptx(set, module_is_loadable_ptx);
+    modules_process(set, "reading modules", collect_rule, rules);
+    output_result(call, json_pack("{so}", "rules", rules), print_config);
+    return modules_status(set);
+}
+
+static int run(const struct invocation *call)
+{
+    struct error error;
+
+    if (strcmp(call->operands[0], "show") == 0 && call->operand_count == 1)
+        return show(call);
+    if (strcmp(call->operands[0], "admit") == 0 && call->operand_count > 1)
+        return modules_run(call, false, admit);
+    error_format(&error, REASON_USAGE, "expected `config show` or `config admit FILE...`");
+    return fail(&error);
+}
+
+const struct command config_command = {
+    .name = "config",
+    .summary = "show each setting with its origin, or write rules for a library",
+    .operands = "show|admit [FILE...]",
+    .description =
+        "`show` prints the settings in force. They come from " CONFIG_SYSTEM_FILE ", then\n"
+        "~/.config/warpguard.conf, the environment and flags; the last wins. `admit` prints\n"
+        "the rules that let the modules in FILE load unmodified and unchecked. A config file\n"
+        "has `key = value` lines, of which the last three below can be repeated.\n"
+        "\nKeys:\n"
+        "  mode                   strict, auto or diagnostic (WARPGUARD_MODE)\n"
+        "  profile                full, backward or forward (WARPGUARD_PROFILE)\n"
+        "  require_exact_returns  true refuses a module whose returns are not all exact\n"
+        "  min_patcher_version    refuse entries made by an earlier patcher\n"
+        "  cache                  the cache's folder (WARPGUARD_CACHE)\n"
+        "  key_file               the cache's key, if not `key` in that folder\n"
+        "  log                    where to append events (WARPGUARD_LOG)\n"
+        "  driver                 the real libcuda.so.1 (WARPGUARD_DRIVER)\n"
+        "  lock                   true, in the system file, lets nothing later weaken it\n"
+        "  admit_unmodified       DIGEST of a module to load as it is\n"
+        "  accept_gap             DIGEST:SECTION:OFFSET of a site that may go unchecked\n"
+        "  trust_signer           fingerprint of a key whose bundles `import` accepts\n",
+    .examples =
+        "  $ warpguard config show\n"
+        "  $ warpguard config admit --arch sm_90 libvendor.so >> ~/.config/warpguard.conf\n",
+    .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(MODE) | ALLOW(LOG) | ALLOW(JSON),
+    .min_operands = 1,
+    .max_operands = ANY_NUMBER,
+    .run = run,
+};

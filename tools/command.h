@@ -1,0 +1,99 @@
+/* What a subcommand is, and what it is given. Each has a file cmd_NAME.c. */
+#ifndef WARPGUARD_TOOLS_COMMAND_H
+#define WARPGUARD_TOOLS_COMMAND_H
+
+#include "common/config.h"
+
+/* Exit statuses. Scripts depend on them. */
+enum status {
+    STATUS_OK = 0,
+    STATUS_VERDICT = 1,
+    STATUS_USAGE = 2,
+    STATUS_FILE = 3,
+    STATUS_CONFIG = 4,
+    STATUS_CACHE = 5,
+    STATUS_RESOURCES = 6,
+    STATUS_DRIVER = 7,
+    STATUS_NOT_STARTED = 8,
+};
+
+/* In the order of --help. */
+enum option_id {
+    OPTION_ARCH,
+    OPTION_JOBS,
+    OPTION_PROFILE,
+    OPTION_MANIFEST,
+    OPTION_FROM_LOG,
+    OPTION_NO_LIBRARIES,
+    OPTION_NO_PTX,
+    OPTION_FAIL_ON_GAP,
+    OPTION_MODE,
+    OPTION_LOG,
+    OPTION_GUARD,
+    OPTION_MODULE,
+    OPTION_ORIGINAL,
+    OPTION_SOURCE,
+    OPTION_OLDER_THAN,
+    OPTION_ORPHANS,
+    OPTION_DRY_RUN,
+    OPTION_SIGN,
+    OPTION_TRUST,
+    OPTION_OUTPUT,
+    OPTION_JSON,
+    OPTION_QUIET,
+    OPTION_CACHE,
+    OPTION_CONFIG,
+    OPTION_HELP,
+    OPTION_COUNT,
+};
+
+#define ALLOW(name) (UINT32_C(1) << OPTION_##name)
+#define ANY_NUMBER SIZE_MAX
+
+struct words {
+    const char **items;
+    size_t count;
+};
+
+struct invocation {
+    /* Each option's arguments. One that takes none has an empty word for each use. */
+    struct words options[OPTION_COUNT];
+    char **operands; /* ends in NULL */
+    size_t operand_count;
+    struct config config;
+    struct error config_fault; /* only a command that tolerates one sees one */
+};
+
+struct command {
+    const char *name;
+    const char *summary;
+    const char *operands; /* as the usage line shows them */
+    const char *description;
+    const char *examples;
+    uint32_t options;  /* beside --cache, --config and --help, which every command takes */
+    uint32_t required; /* those of them that must be given */
+    size_t min_operands;
+    size_t max_operands;
+    bool operands_end_options;
+    bool tolerates_bad_config;
+    /* Returns the exit status. */
+    int (*run)(const struct invocation *call);
+};
+
+/* The argument of an option that cannot be repeated, or NULL if it was not given. */
+static inline const char *option_value(const struct invocation *call, enum option_id id)
+{
+    return call->options[id].count ? call->options[id].items[0] : NULL;
+}
+
+static inline bool option_given(const struct invocation *call, enum option_id id)
+{
+    return call->options[id].count > 0;
+}
+
+extern const struct command add_command, config_command, doctor_command, explain_command,
+    export_command, extract_command, import_command, inspect_command, keygen_command, list_command,
+    manifest_command, prune_command, remove_command, report_command, rotate_key_command,
+    run_command, show_command, stats_command, verify_command;
+
+#endif

@@ -1,0 +1,31 @@
+/* The files that a command line stands for, once folders and libraries are followed. */
+#ifndef WARPGUARD_TOOLS_INPUTS_H
+#define WARPGUARD_TOOLS_INPUTS_H
+
+#include "tools/output.h"
+
+struct input {
+    char *path;    /* absolute, with links as they were named */
+    bool named;    /* by the user, so it is a mistake if it is not code */
+    bool from_log; /* a program asked for it, so it is wanted whatever GPUs this host has */
+};
+
+/* A failure is reported at once and kept here, and the other files go on. Zero it to start. */
+struct inputs {
+    struct input *files;
+    size_t count;
+    json_t *seen;     /* so that a file with several names is read once */
+    json_t *failures; /* of json_fault objects with a "file" */
+    int status;       /* of the first failure */
+};
+
+/* Adds a file, or all that a folder holds. */
+void inputs_add(struct inputs *inputs, const char *path, bool with_libraries);
+/* What to call the file. One that only carried a module from a running program has no name. */
+const char *input_label(const struct input *input);
+void inputs_fail(struct inputs *inputs, const char *path, const struct error *error);
+/* A new reference to an array, which may be empty. */
+json_t *inputs_failures(const struct inputs *inputs);
+void inputs_free(struct inputs *inputs);
+
+#endif

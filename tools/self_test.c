@@ -1,0 +1,133 @@
+#include "tools/self_test.h"
+
+#include <cuda.h>
+#include <dlfcn.h>
+#include <string.h>
+
+#include "common/private_param.h"
+#include "common/real_driver.h"
+#include "patch/patch.h"
+#include "tools/compile_ptx.h"
+#include "tools/embedded.h"
+#include "tools/gpu.h"
+#include "tools/protect.h"
+
+#define KERNEL_NAME "self_test"
+
+enum {
+    EXPECTED_RESULT = 42,
+    /* One instruction into the function: valid code, so only a check has reason to stop the call.
+     */
+    BAD_SKEW = 16,
+};
+
+/* In mapped host memory, which outlives the trap. */
+struct evidence {
+    _Alignas(16) struct violation_record record;
+    uint32_t result;
+};
+
+struct session {
+    void *driver;
+    CUfunction kernel;
+    volatile struct evidence *evidence;
+    CUdeviceptr evidence_address;
+};
+
+static bool succeeded(CUresult result, const char *call, struct error *error)
+{
+    return result == CUDA_SUCCESS || error_set(error, REASON_DRIVER_FAILED,
+                                               "%s failed with CUDA error %d", call, (int)result);
+}
+
+#define CALL(name, ...) succeeded(DRIVER_CALL(session->driver, name, __VA_ARGS__), #name, error)
+
+static bool check_plan(const struct manifest *plan, struct error *error)
+{
+    struct manifest_totals totals = {0};
+
+    manifest_count(plan, &totals);
+    if (totals.gaps || totals.sites[SITE_INDIRECT_CALL][OUTCOME_PROTECTED] != 1)
+        return error_set(error, REASON_SELF_TEST, "the patcher cannot protect the test kernel");
+    return true;
+}
+
+static bool build_kernel(const struct config *config, uint32_t sm, struct cache_entry *entry,
+                         struct error *error)
+{
+    static const char text[] = EMBEDDED_SELF_TEST_PTX;
+    const struct ptx_job job = {.gpu_sm = sm, .text = {(const uint8_t *)text, sizeof(text) - 1}};
+    struct buffer cubin = {0};
+    struct manifest plan;
+    bool ok = compile_ptx(config->driver, &job, &cubin, error) &&
+              patch_plan(buffer_bytes(&cubin), PROFILE_FULL, NULL, &plan, error);
+
+    if (ok) {
+        ok = check_plan(&plan, error) && protect_cubin(buffer_bytes(&cubin), &plan, entry, error);
+        manifest_free(&plan);
+    }
+    buffer_free(&cubin);
+    return ok;
+}
+
+static bool open_session(struct session *session, int ordinal, const void *cubin,
+                         struct error *error)
+{
+    CUdevice device = 0;
+    CUcontext context = NULL;
+    CUmodule module = NULL;
+    void *memory = NULL;
+    bool ok = CALL(cuInit, 0) && CALL(cuDeviceGet, &device, ordinal) &&
+              CALL(cuDevicePrimaryCtxRetain, &context, device) && CALL(cuCtxSetCurrent, context) &&
+              CALL(cuModuleLoadData, &module, cubin) &&
+              CALL(cuModuleGetFunction, &session->kernel, module, KERNEL_NAME) &&
+              CALL(cuMemHostAlloc, &memory, sizeof(struct evidence), CU_MEMHOSTALLOC_DEVICEMAP) &&
+              CALL(cuMemHostGetDevicePointer_v2, &session->evidence_address, memory, 0);
+
+    session->evidence = memory;
+    return ok;
+}
+
+/* The private parameter's key is zero: nothing here recurses, and nothing is secret. */
+static bool launch(struct session *session, uint64_t skew, struct error *error)
+{
+    uint64_t output = session->evidence_address + offsetof(struct evidence, result);
+    struct private_param private = {.record = session->evidence_address, .mode = PRIVATE_MODE_TRAP};
+    void *parameters[] = {&output, &skew, &private};
+
+    *session->evidence = (struct evidence){0};
+    return CALL(cuLaunchKernel, session->kernel, 1, 1, 1, 1, 1, 1, 0, NULL, parameters, NULL) &&
+           CALL(cuStreamSynchronize, NULL);
+}
+
+static bool run_control(struct session *session, struct error *error)
+{
+    if (!launch(session, 0, error))
+        return error_context(error, "the harmless control run failed");
+    if (session->evidence->result != EXPECTED_RESULT || session->evidence->record.site_thread)
+        return error_set(error, REASON_SELF_TEST, "the harmless control run gave a wrong result");
+    return true;
+}
+
+/* A failed launch alone could be the hardware's doing. Only a check writes the record. */
+static bool run_violation(struct session *session, struct error *error)
+{
+    bool completed = launch(session, BAD_SKEW, error);
+
+    if (completed || session->evidence->result || !session->evidence->record.site_thread)
+        return error_set(error, REASON_SELF_TEST,
+                         "the check did NOT trap a bad call, so do not rely on WarpGuard here");
+    return true;
+}
+
+bool self_test_run(const struct config *config, int ordinal, uint32_t sm, struct error *error)
+{
+    struct cache_entry entry = {0};
+    struct session session = {.driver = real_driver_open(config->driver, error)};
+    bool ok = session.driver && build_kernel(config, sm, &entry, error) &&
+              open_session(&session, ordinal, entry.parts[PART_PAYLOAD].data, error) &&
+              run_control(&session, error) && run_violation(&session, error);
+
+    cache_entry_free(&entry);
+    return ok;
+}
