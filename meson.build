@@ -43,3 +43,10 @@ subdir('tools')
 if get_option('tests')
   subdir('tests')
 endif
+
+doc_folder = get_option('datadir') / 'doc/warpguard'
+install_data('README.md', 'SECURITY.md', install_dir: doc_folder)
+install_subdir('docs', install_dir: doc_folder)
+install_subdir('examples/cluster', install_dir: doc_folder / 'examples')
+install_data('examples/strict.conf', 'examples/diagnostic.conf',
+  install_dir: doc_folder / 'examples')
