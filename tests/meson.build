@@ -1,4 +1,6 @@
 subdir('unit')
 subdir('driver')
 subdir('shim')
+subdir('cache')
+subdir('tools')
 subdir('fuzz')

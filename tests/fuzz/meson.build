@@ -2,6 +2,7 @@
 fuzzers = {
   'bundle': [bundle_dep, dependency('sqlite3')],
   'config': config_dep,
+  'log': tool_dep,
   'scan': [scan_dep, dependency('libzstd'), dependency('liblz4')],
 }
 

@@ -1,0 +1,1 @@
+shared_library('fail_malloc', 'fail_malloc.c', override_options: ['b_sanitize=none'])

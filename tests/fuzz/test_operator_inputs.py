@@ -1,0 +1,28 @@
+"""The parsers of what an operator hands to the command."""
+
+from support.fuzz import fuzz
+from support.paths import ROOT
+from support.process import run
+from support.samples import FORMATS, SOURCE, cubin, gencode
+from support.toolkit import nvcc
+
+
+def test_config(tmp_path):
+    rules = f"[warpguard]\r\naccept_gap = '{'ab' * 32}:7:0x10' # why\nlog=~/%p\n".encode()
+    fuzz("config", [*(ROOT / "examples").glob("*.conf"), rules, b"mode: strict"], tmp_path)
+
+
+def test_scan(tmp_path):
+    host = nvcc("sample.o", "-c", *gencode(90), "-DNO_SURFACE", SOURCE)
+    fatbin = nvcc("sample.fatbin", "-fatbin", *gencode(90), "-DNO_SURFACE", SOURCE)
+    run("ar", "rcs", tmp_path / "lib.a", host, fatbin)
+    fuzz("scan", [cubin(), host, fatbin, tmp_path / "lib.a"], tmp_path)
+
+
+def test_bundle(tmp_path):
+    fuzz("bundle", FORMATS.glob("*/*.wgb"), tmp_path, runs=3000)
+
+
+def test_log(tmp_path):
+    hostile = b'{"version":1,"event":"violation","kernel":"<script>\\u001b"}'
+    fuzz("log", [*FORMATS.glob("*/*.jsonl"), hostile], tmp_path, runs=5000)

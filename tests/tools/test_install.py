@@ -1,0 +1,59 @@
+"""Each way of installing gives a copy that works away from the checkout."""
+
+import pytest
+
+from support.paths import BUILD, ROOT, TOOLCHAIN
+from support.process import run
+from support.samples import LOADER, STANDIN, cubin, is_sanitized, variants
+
+pytestmark = pytest.mark.skipif(is_sanitized(), reason="it tests packaging, not the code")
+
+
+def assert_main_job_works(command, folder):
+    """Add, swap, refuse, and add through auto mode's helper."""
+    place = {"cwd": folder, "env": {"WARPGUARD_DRIVER": STANDIN}}
+    (unknown,) = variants(folder, 1)
+    run(command, "add", cubin(), **place)
+    assert "1 patched" in run(command, "run", LOADER, 1, cubin(), **place).stderr
+    run(command, "run", LOADER, 1, unknown, status=1, **place)
+    assert "1 patched" in run(command, "run", "--mode", "auto", LOADER, 1, unknown, **place).stderr
+    return run(command, "run", "printenv", "LD_AUDIT", **place).stdout
+
+
+def assert_installed_tree_works(root, folder):
+    (command,) = root.glob("**/bin/warpguard")
+    assert assert_main_job_works(command, folder).startswith(str(root))
+    assert {path.parent.name for path in root.glob("**/libcuda.so*")} == {"warpguard"}
+    assert not (root / "etc").exists()
+    assert list(root.glob("**/bash-completion/completions/warpguard"))
+    assert list(root.glob("**/man1/warpguard-add.1*"))
+
+
+def test_the_demo_without_a_gpu():
+    result = run(ROOT / "examples" / "demo", BUILD, env={"WARPGUARD_DRIVER": "/nonexistent"})
+    assert "NO KERNEL RAN" in result.stdout.splitlines()[-1]
+
+
+def test_meson_install(tmp_path):
+    run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path / "root")
+    assert_installed_tree_works(tmp_path / "root", tmp_path)
+    (page,) = tmp_path.glob("root/**/warpguard-add.1")
+    assert "warpguard-add \\- patch, verify and cache" in page.read_text()
+    assert "from\\-log" in page.read_text()
+
+
+def test_a_package_built_in_a_fresh_clone(tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    clone = tmp_path / "clone"
+    run("git", "clone", "-q", f"file://{ROOT}", clone)
+    (clone / ".toolchain").symlink_to(TOOLCHAIN)
+    package = run(clone / "packaging" / "build-deb", tmp_path, timeout=900).stdout.strip()
+    assert_main_job_works(clone / "build-deb" / "tools" / "warpguard", tmp_path)
+
+    run("rm", "-rf", clone, tmp_path / "cache")
+    run("dpkg-deb", "--extract", package, tmp_path / "root")
+    assert_installed_tree_works(tmp_path / "root", tmp_path)
+    depends = run("dpkg-deb", "--field", package, "Depends").stdout
+    assert "libsqlite3" in depends
+    assert "cuda" not in depends
