@@ -10,6 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    AUDIT_PATH_LIMIT = 254, /* the loader drops a longer LD_AUDIT entry without a word */
+};
+
 const char *const tally_counter_names[TALLY_COUNTER_COUNT] = {
     [TALLY_PROCESSES] = "processes",
     [TALLY_MODULES] = "modules",
@@ -124,12 +128,15 @@ static bool prepend_to_variable(const char *name, const char *item, struct error
     return ok || error_no_memory(error);
 }
 
+/*
+ * With an audit library, the loader fixes the size of static thread-local storage before it has
+ * seen the program's libraries, and one such as jemalloc no longer fits. A setting of the user's
+ * comes later in the list, and wins.
+ */
+#define ROOM_FOR_TLS "glibc.rtld.optional_static_tls=4096"
+
 bool handoff_inject(const char *folder, struct error *error)
 {
-    /* The loader drops a longer LD_AUDIT entry without a word. */
-    enum {
-        AUDIT_PATH_LIMIT = 254
-    };
     char absolute[PATH_MAX];
     char shim[PATH_MAX];
     char audit[PATH_MAX];
@@ -148,5 +155,6 @@ bool handoff_inject(const char *folder, struct error *error)
 
     /* LD_AUDIT catches every route. The search path still serves a child that loses it. */
     return prepend_to_variable("LD_AUDIT", audit, error) &&
+           prepend_to_variable("GLIBC_TUNABLES", ROOM_FOR_TLS, error) &&
            prepend_to_variable("LD_LIBRARY_PATH", absolute, error);
 }

@@ -61,7 +61,7 @@ CUresult arguments_begin(struct arguments *arguments, CUfunction function,
     const struct handle_info *info;
     struct kernel *kernel = NULL;
     CUcontext context;
-    uint64_t record;
+    uint64_t record = 0;
     struct error error;
     CUresult result = handles_admit(function, &info);
 
@@ -75,7 +75,9 @@ CUresult arguments_begin(struct arguments *arguments, CUfunction function,
     if (!kernel)
         return result;
     if (!records_get(kernel, context, &record, &error))
-        return report_refusal(&(struct subject){.what = "a launch"}, &error);
+        result = report_verdict(&(struct subject){.what = "a launch"}, &error);
+    if (result != CUDA_SUCCESS)
+        return result;
     arguments->kernel = kernel;
     arguments->param = kernel->unit->param;
     arguments->param.record = record;

@@ -78,6 +78,7 @@
     X(cuDevicePrimaryCtxRetain) \
     X(cuFuncGetModule) \
     X(cuFuncGetName) \
+    X(cuKernelGetLibrary) \
     X(cuKernelGetName) \
     X(cuLibraryGetKernelCount) \
     X(cuMemHostGetDevicePointer_v2) \

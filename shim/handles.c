@@ -136,19 +136,34 @@ static void search_libraries(CUfunction function, const char *name)
     free(libraries);
 }
 
+/* NULL if the driver knows the handle neither as a CUfunction nor as a CUkernel. */
+static const char *ask_name(CUfunction function)
+{
+    const char *name = NULL;
+
+    if (driver.cuFuncGetName(&name, function) == CUDA_SUCCESS ||
+        driver.cuKernelGetName(&name, (CUkernel)function) == CUDA_SUCCESS)
+        return name;
+    return NULL;
+}
+
 /* A function can also reach the program from a graph node, or through a private table. */
 static void trace_to_owner(CUfunction function)
 {
-    const char *name;
+    const char *name = ask_name(function);
     CUmodule module;
+    CUlibrary library;
 
-    if (driver.cuFuncGetName(&name, function) != CUDA_SUCCESS)
+    if (!name)
         return;
-    if (driver.cuFuncGetModule(&module, function) == CUDA_SUCCESS &&
-        find_kind(module, HANDLE_CONTAINER))
+    if (driver.cuFuncGetModule(&module, function) != CUDA_SUCCESS) {
+        if (driver.cuKernelGetLibrary(&library, (CUkernel)function) == CUDA_SUCCESS)
+            (void)bind_function(function, library, name);
+    } else if (find_kind(module, HANDLE_CONTAINER)) {
         (void)bind_function(function, module, name);
-    else
+    } else {
         search_libraries(function, name);
+    }
 }
 
 const struct handle_info *handles_identify(CUfunction function)
@@ -178,15 +193,13 @@ CUresult handles_admit(CUfunction function, const struct handle_info **info)
     }
 
     const struct handle_info foreign = {HANDLE_FOREIGN, NULL, driver_current_context(), {NULL}};
-    const char *name = NULL;
+    const char *name = ask_name(function);
     struct error error;
-    bool is_function = driver.cuFuncGetName(&name, function) == CUDA_SUCCESS;
 
-    if (is_function && !registry_bind(function, &foreign, &error))
+    if (name && !registry_bind(function, &foreign, &error))
         return report_refusal(&(struct subject){.what = "a launch"}, &error);
     error_format(&error, REASON_UNKNOWN_FUNCTION,
-                 "%.300s is from no module that WarpGuard admitted",
-                 is_function ? name : "the function");
+                 "%.300s is from no module that WarpGuard admitted", name ? name : "the function");
     return report_verdict(&(struct subject){.what = "a launch"}, &error);
 }
 

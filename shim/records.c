@@ -34,7 +34,6 @@ struct slab {
     struct slab *next;
     CUcontext _Atomic context; /* NULL while it is not mapped; its records are then left alone */
     bool is_being_mapped;
-    bool was_mapped;
     uint64_t _Atomic device_address;
     struct violation_record *records;
     atomic_size_t high_water;
@@ -143,6 +142,18 @@ static struct slab *reserve_idle_slab(void)
     return slab;
 }
 
+static CUresult register_slab(const struct slab *slab)
+{
+    const unsigned flags = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP;
+    CUresult result = driver.cuMemHostRegister_v2(slab->records, SLAB_BYTES, flags);
+
+    /* What a green context mapped can outlive it, in a context whose end we would miss. */
+    if (result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED &&
+        driver.cuMemHostUnregister(slab->records) == CUDA_SUCCESS)
+        result = driver.cuMemHostRegister_v2(slab->records, SLAB_BYTES, flags);
+    return result;
+}
+
 static CUresult map_in_context(const struct slab *slab, CUcontext context, CUdeviceptr *address)
 {
     /* A first launch can come during a stream capture, which registering would otherwise end. */
@@ -154,10 +165,7 @@ static CUresult map_in_context(const struct slab *slab, CUcontext context, CUdev
 
     bool is_relaxed = driver.cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;
 
-    if (slab->was_mapped) /* what a green context mapped outlives it */
-        (void)driver.cuMemHostUnregister(slab->records);
-    result = driver.cuMemHostRegister_v2(
-        slab->records, SLAB_BYTES, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    result = register_slab(slab);
     if (result == CUDA_SUCCESS)
         result = driver.cuMemHostGetDevicePointer_v2(address, slab->records, 0);
     if (is_relaxed)
@@ -178,7 +186,6 @@ static bool give_slab_to(CUcontext context, struct error *error)
 
     process_lock();
     slab->is_being_mapped = false;
-    slab->was_mapped = true;
     slab->device_address = address;
     slab->context = result == CUDA_SUCCESS ? context : NULL;
     process_unlock();

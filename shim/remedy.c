@@ -84,11 +84,27 @@ static const char *fixed_remedy(enum reason reason)
     }
 }
 
+static void append_with_digest(char text[REMEDY_BYTES], const char *remedy,
+                               const struct digest *digest)
+{
+    static const char placeholder[] = "DIGEST";
+    const char *at = digest ? strstr(remedy, placeholder) : NULL;
+    char digest_text[DIGEST_TEXT_BYTES];
+
+    if (!at) {
+        append(text, remedy);
+        return;
+    }
+    digest_to_text(digest, digest_text);
+    (void)snprintf(text, REMEDY_BYTES, "%.*s%.12s%s", (int)(at - remedy), remedy, digest_text,
+                   at + strlen(placeholder));
+}
+
 void remedy_format(const struct subject *subject, enum reason reason, char text[REMEDY_BYTES])
 {
     text[0] = '\0';
     if (cache_is_miss(reason))
         describe_adding(subject, text);
     else
-        append(text, fixed_remedy(reason));
+        append_with_digest(text, fixed_remedy(reason), subject->digest);
 }
