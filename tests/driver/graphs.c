@@ -48,6 +48,9 @@ CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_
     if (!graph || !params)
         return CUDA_ERROR_INVALID_VALUE;
 
+    if (function_is_live(params->func) && !params->func->module->context)
+        return CUDA_ERROR_INVALID_HANDLE; /* a CUkernel belongs in `kern` */
+
     CUcontext context = !params->func && params->ctx ? params->ctx : stream_context(NULL);
     CUresult result = pack_params(params->func ? params->func : (CUfunction)params->kern, context,
                                   params->kernelParams, params->extra, &packed);

@@ -303,18 +303,35 @@ CUresult cuFuncGetModule(CUmodule *module, CUfunction function)
     return CUDA_SUCCESS;
 }
 
+CUresult cuKernelGetLibrary(CUlibrary *library, CUkernel kernel)
+{
+    CUfunction function = (CUfunction)kernel;
+
+    ENTER();
+    if (!function_is_live(function) || function->module->context)
+        return CUDA_ERROR_INVALID_HANDLE;
+    *library = (CUlibrary)function->module;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuFuncGetName(const char **name, CUfunction function)
 {
-    ENTER();
-    if (!function_is_live(function))
-        return CUDA_ERROR_INVALID_HANDLE;
-    *name = function->name;
-    return CUDA_SUCCESS;
+    CUmodule module;
+    CUresult result = cuFuncGetModule(&module, function);
+
+    if (result == CUDA_SUCCESS)
+        *name = function->name;
+    return result;
 }
 
 CUresult cuKernelGetName(const char **name, CUkernel kernel)
 {
-    return cuFuncGetName(name, (CUfunction)kernel);
+    CUlibrary library;
+    CUresult result = cuKernelGetLibrary(&library, kernel);
+
+    if (result == CUDA_SUCCESS)
+        *name = ((CUfunction)kernel)->name;
+    return result;
 }
 
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size)

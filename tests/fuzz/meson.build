@@ -4,6 +4,8 @@ fuzzers = {
   'config': config_dep,
   'log': tool_dep,
   'scan': [scan_dep, dependency('libzstd'), dependency('liblz4')],
+  'shim': [
+    fatbin_dep, log_dep, dependency('libzstd'), dependency('liblz4'), dependency('jansson')],
 }
 
 # Outside the fuzzing build they are only compiled, so that warnings and clang-tidy cover them.

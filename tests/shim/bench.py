@@ -1,6 +1,7 @@
 """The shim in front of the stand-in driver, with a cache, a log and a trace of what got through."""
 
 import hashlib
+import os
 import struct
 from collections import namedtuple
 from pathlib import Path
@@ -37,6 +38,12 @@ def ptx():
     return nvcc("kernels.ptx", "-ptx", "-arch=compute_80", KERNELS)
 
 
+def job_digest(options="", sm=90):
+    """The digest of ptx() as a job for one GPU."""
+    header = f"// warpguard-ptx-job 1 sm_{sm}{options}\n"
+    return hashlib.sha256(header.encode() + ptx().read_bytes()).hexdigest()
+
+
 def fatbin(*images, compression="none"):
     """A container of files such as original(80) and ptx(), each given with its architecture."""
     output = BUILD / "fixtures" / "fatbins"
@@ -50,7 +57,9 @@ def fatbin(*images, compression="none"):
     ]
     if not output.exists():
         options = ["--compress=false"] if compression == "none" else packing
-        run(tool("fatbinary"), "-64", f"--create={output}", *options, *entries)
+        draft = output.with_suffix(f".{os.getpid()}")
+        run(tool("fatbinary"), "-64", f"--create={draft}", *options, *entries)
+        draft.replace(output)
     return output
 
 

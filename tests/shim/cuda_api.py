@@ -55,6 +55,12 @@ ROUTES = [
     *((call, packed) for call in DIRECT_LAUNCHES + GRAPH_CALLS for packed in (False, True)),
     *((call, False) for call in COOPERATIVE_LAUNCHES + LEGACY_LAUNCHES),
 ]
+# These take a CUkernel as well as a CUfunction.
+KERNEL_CALLS = [
+    *DIRECT_LAUNCHES,
+    *COOPERATIVE_LAUNCHES[:2],
+    *(call for call in GRAPH_CALLS if call.endswith("_v2") or "KernelNode" not in call),
+]
 SHAPE = (1, 1, 1, 1, 1, 1, 0)
 
 
@@ -103,6 +109,7 @@ class Cuda:
 
     def __init__(self, library):
         self.library = ctypes.CDLL(library)
+        self.kernels = set()
 
     def __getattr__(self, name):
         return lambda *arguments: self.call(getattr(self.library, name), *arguments)
@@ -148,12 +155,17 @@ class Cuda:
         return handle
 
     def function(self, path, name="scale", call="cuModuleLoadData"):
+        """A CUfunction, or a CUkernel if the call loads a library."""
         getter = "cuModuleGetFunction" if call in MODULE_LOADS else "cuLibraryGetKernel"
-        return self.get(getter, self.load(path, call), name.encode())
+        handle = self.get(getter, self.load(path, call), name.encode())
+        (self.kernels.discard if call in MODULE_LOADS else self.kernels.add)(handle)
+        return handle
 
     def launch(self, function, call="cuLaunchKernel", arguments=None, stream=None):
         """Launch by any of the ROUTES, and give the first result that is not success."""
         given = arguments or Arguments()
+        if function in self.kernels and call not in KERNEL_CALLS:
+            function = self.get("cuKernelGetFunction", function)
         if call in GRAPH_CALLS:
             return self._launch_graph(function, call, given)
         if call in LEGACY_LAUNCHES:
@@ -170,9 +182,9 @@ class Cuda:
             return getattr(self, call)(config, function, given.pointers, given.extra)
         return getattr(self, call)(function, *SHAPE, stream, given.pointers, given.extra)
 
-    @staticmethod
-    def node_params(function, arguments):
-        return KernelNode(function, SHAPE, arguments.pointers, arguments.extra)
+    def node_params(self, function, arguments):
+        func, kern = (None, function) if function in self.kernels else (function, None)
+        return KernelNode(func, SHAPE, arguments.pointers, arguments.extra, kern)
 
     def run_graph(self, graph):
         return self.cuGraphLaunch(self.get("cuGraphInstantiateWithFlags", graph, 0), None)

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import json
+import os
 import re
 import sys
 import textwrap
@@ -36,7 +37,8 @@ def scenario_command(function, arguments, library):
 def sanitizer_environment():
     """A sanitized shim needs its runtime loaded first. Python's own leaks are not ours."""
     runtimes = re.findall(r"=> (\S*lib(?:asan|clang_rt\.asan)\S*)", run("ldd", SHIM).stdout)
-    return {"LD_PRELOAD": runtimes[0], "ASAN_OPTIONS": "detect_leaks=0"} if runtimes else {}
+    options = os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
+    return {"LD_PRELOAD": runtimes[0], "ASAN_OPTIONS": options} if runtimes else {}
 
 
 def read_lines(path):

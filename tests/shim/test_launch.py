@@ -124,13 +124,15 @@ def test_every_way_to_get_a_function_binds_it(bench):
         functions.append(private.get("cuModuleGetFunction", cuda.load(path), b"scale"))
         unseen = private.get("cuLibraryGetKernel", cuda.load(path, "cuLibraryLoadData"), b"scale")
         functions.append(private.get("cuKernelGetFunction", unseen))
+        library = cuda.load(path, "cuLibraryLoadData")
+        functions.append(private.get("cuLibraryGetKernel", library, b"scale"))
         for function in functions:
             assert cuda.launch(function) == 0
 
     bench.plant()
     bench.play(scenario, original(), STANDIN)
     launches = [launch for launch in bench.launches() if launch["kernel"] != "plain"]
-    assert len(launches) == 9 and len({private_param(launch).key for launch in launches}) == 1
+    assert len(launches) == 10 and len({private_param(launch).key for launch in launches}) == 1
 
 
 @pytest.mark.parametrize("mode", ["strict", "auto", "diagnostic"])

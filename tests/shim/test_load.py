@@ -180,8 +180,9 @@ def test_policy_refuses_and_diagnostic_mode_loads_the_payload(bench, reason, ent
     bench.plant(**entry)
     bench.configure(config)
     for mode in ("strict", "auto"):
-        bench.play(load, original(), api.NOT_PERMITTED, mode=mode)
+        result = bench.play(load, original(), api.NOT_PERMITTED, mode=mode)
         assert bench.reasons() == [reason] and bench.loaded() == []
+        assert f"warpguard explain {digest(original())[:12]}" in result.stderr
     bench.play(load, original(), mode="diagnostic")
     assert bench.reasons("finding") == [reason] and bench.loaded() == [digest(patched())]
 

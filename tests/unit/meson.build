@@ -2,6 +2,8 @@ cmocka_dep = dependency('cmocka')
 
 # Each name is a file in this folder, with what it links to. test_unit.py runs them.
 unit_tests = {
+  'test_encodings': [fatbin_dep, dependency('libzstd'), dependency('liblz4')],
+  'test_log': [log_dep, dependency('jansson')],
 }
 
 foreach name, dependencies : unit_tests

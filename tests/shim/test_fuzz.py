@@ -1,0 +1,20 @@
+"""The parsers that run inside the protected program."""
+
+import struct
+
+from shim.bench import fatbin, original, ptx
+from support.fuzz import fuzz
+
+
+def seeds():
+    images = (original(80), 80), (original(), 90), (ptx(), 80)
+    yield from (fatbin(*images, compression=mode) for mode in ("speed", "size"))
+    yield fatbin((original(), 90))
+    yield original()
+    yield ptx()
+    yield b"// warpguard-ptx-job 1 sm_90 0=32 7=3\n.version 8.0"
+    yield struct.pack("<9I2s3I2s2s", 1, 0, 0, 1, 1, 2, 9, 16, 0, b"k", 7, 0, 64, b"f", b"s")
+
+
+def test_the_parsers_survive_fuzzing(tmp_path):
+    fuzz("shim", seeds(), tmp_path)

@@ -1,0 +1,94 @@
+/* The small formats that pass between the command and the shim, and the MAC under them. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <string.h>
+
+#include "common/crypto.h"
+#include "common/roster.h"
+#include "image/ptx.h"
+
+static struct bytes text_bytes(const char *text)
+{
+    return (struct bytes){(const uint8_t *)text, strlen(text)};
+}
+
+/* Test case 2 of RFC 4231. */
+static void hmac_joins_its_parts(void **state)
+{
+    const struct bytes parts[] = {text_bytes("what do ya "), {0}, text_bytes("want for nothing?")};
+    uint8_t tag[CRYPTO_HASH_BYTES];
+    char hex[2 * sizeof(tag) + 1];
+    struct error error;
+
+    (void)state;
+    assert_true(crypto_hmac(text_bytes("Jefe"), parts, ARRAY_LENGTH(parts), tag, &error));
+    bytes_to_hex(tag, sizeof(tag), hex);
+    assert_string_equal(hex, "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843");
+}
+
+static void a_roster_decodes_only_when_whole(void **state)
+{
+    struct roster_kernel kernel = {"kernel", 2, 9, 16, 8};
+    struct roster_site site = {7, SITE_INDIRECT_CALL, "function", 0x40, ""};
+    struct roster decoded;
+    struct buffer encoded = {0};
+    struct error error;
+
+    (void)state;
+    assert_true(roster_encode(&(struct roster){3, 4, &kernel, 1, &site, 1}, &encoded, &error));
+    for (size_t size = 0; size < encoded.size; size++)
+        assert_false(roster_decode((struct bytes){encoded.data, size}, &decoded, &error));
+    assert_true(roster_decode(buffer_bytes(&encoded), &decoded, &error));
+    assert_int_equal(decoded.inexact_count, 4);
+    assert_int_equal(decoded.kernels[0].private_offset, 16);
+    assert_string_equal(decoded.sites[0].function, "function");
+    roster_free(&decoded);
+
+    encoded.data[0]++;
+    assert_false(roster_decode(buffer_bytes(&encoded), &decoded, &error));
+    assert_int_equal(error.reason, REASON_NEWER_FORMAT);
+    buffer_free(&encoded);
+}
+
+static void a_job_cannot_smuggle_in_an_option_that_is_a_pointer(void **state)
+{
+    struct ptx_job job;
+    struct error error;
+
+    (void)state;
+    assert_true(ptx_job_decode(text_bytes("// warpguard-ptx-job 1 sm_90 0=32\nx"), &job, &error));
+    assert_true(job.gpu_sm == 90 && job.options.values[0] == 32 && job.text.size == 1);
+    assert_false(ptx_job_decode(text_bytes("// warpguard-ptx-job 1 sm_90 3=4096\n"), &job, &error));
+    assert_false(ptx_job_decode(text_bytes("// warpguard-ptx-job 2 sm_90\n"), &job, &error));
+    assert_int_equal(error.reason, REASON_NEWER_FORMAT);
+}
+
+static void reads_the_target_of_ptx(void **state)
+{
+    struct image_target target;
+
+    (void)state;
+    assert_true(ptx_read_target(
+        text_bytes("// .target sm_50\r\n/* a\n*/ .version 8.8\t.target sm_100f, debug"), &target));
+    assert_true(image_runs_on(IMAGE_PTX, target, 103));
+    assert_false(image_runs_on(IMAGE_PTX, target, 120));
+    assert_true(ptx_read_target(text_bytes(".version 8.0 .target sm_90a"), &target));
+    assert_false(image_runs_on(IMAGE_PTX, target, 100));
+    assert_false(ptx_read_target(text_bytes("/* .version 8.0 .target sm_90"), &target));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(hmac_joins_its_parts),
+        cmocka_unit_test(a_roster_decodes_only_when_whole),
+        cmocka_unit_test(a_job_cannot_smuggle_in_an_option_that_is_a_pointer),
+        cmocka_unit_test(reads_the_target_of_ptx),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
