@@ -1,0 +1,230 @@
+"""The shim in front of NVIDIA's driver: every route to a launch, and code made at run time."""
+
+import ctypes
+import itertools
+import json
+import os
+import re
+import shutil
+import signal
+from ctypes import byref, c_size_t, c_void_p
+from pathlib import Path
+
+import pytest
+from shim.scenario import read_lines, scenario_command
+
+from shim import cuda_api as api
+from support.paths import ROOT, SHIM
+from support.process import run, warpguard
+from support.toolkit import gpu_arch, library, nvcc, tool
+
+pytestmark = pytest.mark.gpu
+
+WORKLOADS = Path(__file__).with_name("workloads")
+DISPATCH = WORKLOADS / "dispatch.cu"
+RECURSIVE = ROOT / "tests" / "shim" / "calls.cu"
+
+
+def build(name, source, *options):
+    return nvcc(name, f"-arch={gpu_arch()}", *options, source)
+
+
+class Guarded:
+    """A command's run under WarpGuard, with its log."""
+
+    def __init__(self, folder, mode, *command, **options):
+        log = folder / "log.jsonl"
+        log.unlink(missing_ok=True)
+        self.result = warpguard("run", "--mode", mode, "--log", log, "--", *command, **options)
+        self.log = read_lines(log)
+
+    def events(self, name):
+        return [event for event in self.log if event["event"] == name]
+
+
+def script(function, *arguments):
+    return scenario_command(function, arguments, "libcuda.so.1")
+
+
+def strike_negate(folder, *command):
+    """Add the command's module with a manifest in which `negate` is no legal target."""
+    loads = Guarded(folder, "auto", *command).events("load")
+    (digest,) = {load["digest"] for load in loads if load["protected"]}
+    manifest = json.loads(warpguard("manifest", digest).stdout)
+    (site,) = (site for site in manifest["sites"] if site["class"] == "indirect-call")
+    site["targets"] = [item for item in site["targets"] if "negate" not in item["function"]]
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    warpguard("extract", "--original", digest, "-o", folder / "original.cubin")
+    warpguard("add", "--manifest", folder / "manifest.json", folder / "original.cubin")
+
+
+def test_every_route_delivers_the_private_parameter(tmp_path):
+    def scenario(cuda, path, operation):
+        cuda.start()
+        value = ctypes.c_int.from_address(cuda.get("cuMemAllocHost_v2", 4))
+        for load in api.LOADS:
+            for call, packed in api.ROUTES:
+                value.value = 7
+                arguments = api.Arguments(ctypes.addressof(value), operation, packed)
+                result = cuda.launch(cuda.function(path, "dispatch", load), call, arguments)
+                assert (result, cuda.cuCtxSynchronize()) == (0, 0), (load, call, result)
+                assert value.value == (21, -7)[operation], (load, call)
+
+    cubin = build("dispatch.cubin", DISPATCH, "-cubin")
+    strike_negate(tmp_path, *script(scenario, cubin, 0))
+    assert Guarded(tmp_path, "strict", *script(scenario, cubin, 0)).events("violation") == []
+    # Without the parameter a check would trap, and would have no record to write.
+    violations = Guarded(tmp_path, "diagnostic", *script(scenario, cubin, 1)).events("violation")
+    assert len(violations) == len(api.LOADS) * len(api.ROUTES)
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["-rdc=true", "--default-stream=per-thread"]], ids=["plain", "rdc-per-thread"]
+)
+def test_the_runtime_under_capture_and_across_a_reset(tmp_path, options):
+    program = build("dispatch", DISPATCH, *options)
+    strike_negate(tmp_path, program)
+    assert Guarded(tmp_path, "strict", program).result.stdout == "21\n21\n"
+    continued = Guarded(tmp_path, "diagnostic", program, 1)
+    assert continued.result.stdout == "-7\n-7\n" and len(continued.events("violation")) == 2
+    trapped = Guarded(tmp_path, "strict", program, 1, status=128 + signal.SIGABRT)
+    assert trapped.result.stdout.startswith("error")
+    assert [event["kernel"] for event in trapped.events("violation")] == ["dispatch"]
+
+
+def test_the_shim_knows_every_export_and_every_version_of_each_guarded_call(tmp_path):
+    def scenario(cuda, names):
+        cuda.start()
+        versions = [1000 * major + 10 * minor for major in range(2, 14) for minor in range(10)]
+        for name in names:
+            for version in versions:
+                for flags in range(3):
+                    cuda.cuGetProcAddress(name.encode(), byref(c_void_p()), version, flags)
+        print(Path("/proc/self/maps").read_text())
+
+    def exports(path):
+        return set(re.findall(r" T (cu[A-Z]\w+)", run("nm", "-D", path).stdout))
+
+    guarded = Guarded(tmp_path, "diagnostic", *script(scenario, sorted(exports(SHIM))))
+    assert guarded.events("finding") == []
+    (driver,) = set(re.findall(r"/\S+/libcuda\.so\S*", guarded.result.stdout)) - {str(SHIM)}
+    assert exports(driver) - exports(SHIM) == set()
+
+
+def test_queries_answer_as_they_do_natively(tmp_path):
+    def scenario(cuda, path):
+        cuda.start()
+        offset, size, read = c_size_t(), c_size_t(), api.KernelNode()
+        queries = {
+            "cuModuleLoad": "cuFuncGetParamInfo",
+            "cuLibraryLoadData": "cuKernelGetParamInfo",
+        }
+        for load, query in queries.items():
+            function = cuda.function(path, call=load)
+            for index in range(4):
+                result = getattr(cuda, query)(function, index, byref(offset), byref(size))
+                print(result or (offset.value, size.value))
+            given, graph = api.Arguments(packed=True), cuda.get("cuGraphCreate", 0)
+            params = byref(cuda.node_params(function, given))
+            node = cuda.get("cuGraphAddKernelNode_v2", graph, None, 0, params)
+            cuda.ok("cuGraphKernelNodeGetParams_v2", node, byref(read))
+            extra = dict(zip(read.extra[0:4:2], read.extra[1:4:2], strict=True))
+            print(ctypes.string_at(extra[1], c_size_t.from_address(extra[2]).value))
+            print(cuda.cuFuncGetParamInfo(read.func, 2, byref(offset), byref(size)))
+            cuda.ok("cuGraphKernelNodeSetParams_v2", node, byref(read))
+
+    command = script(scenario, build("calls.cubin", RECURSIVE, "-cubin"))
+    guarded = Guarded(tmp_path, "auto", *command)
+    assert guarded.events("exit")[0]["patched_modules"] == 2
+    assert guarded.result.stdout == run(*command).stdout
+
+
+def run_made_code(cuda, maker, source, maker_library, arch):
+    cuda.start()
+    text, size = Path(source).read_bytes(), c_size_t()
+    helper = maker_library and api.Cuda(maker_library)
+    options = (ctypes.c_char_p * 1)(f"-arch={arch}".encode())
+    if maker == "cuLink":
+        state, image = c_void_p(), c_void_p()
+        cuda.ok("cuLinkCreate_v2", 0, None, None, byref(state))
+        cuda.ok("cuLinkAddData_v2", state, 1, text, len(text) + 1, b"calls", 0, None, None)
+        cuda.ok("cuLinkComplete", state, byref(image), byref(size))
+    elif maker == "nvrtc":
+        program = helper.get("nvrtcCreateProgram", text, b"calls.cu", 0, None, None)
+        helper.ok("nvrtcCompileProgram", program, 1, options)
+        helper.ok("nvrtcGetCUBINSize", program, byref(size))
+        helper.ok("nvrtcGetCUBIN", program, image := api.memory(bytes(size.value)))
+    elif maker == "nvJitLink":
+        linker = helper.get("nvJitLinkCreate", 1, options)
+        helper.ok("nvJitLinkAddData", linker, 2, text, len(text) + 1, b"calls")
+        helper.ok("nvJitLinkComplete", linker)
+        helper.ok("nvJitLinkGetLinkedCubinSize", linker, byref(size))
+        helper.ok("nvJitLinkGetLinkedCubin", linker, image := api.memory(bytes(size.value)))
+    else:
+        image = api.memory(text)
+    value = ctypes.c_int.from_address(cuda.get("cuMemAllocHost_v2", 4))
+    value.value = 7
+    module = cuda.get("cuModuleLoadDataEx", image, 1, api.numbers(0), api.pointers(40))
+    function = cuda.get("cuModuleGetFunction", module, b"scale")
+    assert cuda.launch(function, arguments=api.Arguments(ctypes.addressof(value), 100)) == 0
+    assert cuda.cuCtxSynchronize() == 0 and value.value == 700
+
+
+@pytest.mark.parametrize("maker", ["ptx", "fatbin", "cuLink", "nvrtc", "nvJitLink"])
+def test_code_made_at_run_time_is_patched_once_and_then_passes_strict_mode(tmp_path, maker):
+    kind = "fatbin" if maker == "fatbin" else "ptx"
+    source = nvcc(f"calls.{kind}", f"-{kind}", "-arch=compute_75", RECURSIVE)
+    helper = library(maker) if maker.startswith("nv") else None
+    source = RECURSIVE if maker == "nvrtc" else source
+    command = script(run_made_code, maker, source, helper, gpu_arch())
+    assert Guarded(tmp_path, "strict", *command, status=1).events("refusal")
+    for mode in ("auto", "strict"):
+        (counts,) = Guarded(tmp_path, mode, *command).events("exit")
+        assert counts["patched_modules"] == counts["patched_launches"] == 1
+
+
+def test_the_shim_picks_the_cubin_that_the_driver_picks(tmp_path):
+    def scenario(cuda, paths):
+        cuda.start()
+        value = ctypes.c_int.from_address(cuda.get("cuMemAllocHost_v2", 4))
+        for path in paths:
+            arguments = api.Arguments(ctypes.addressof(value))
+            assert cuda.launch(cuda.function(path), arguments=arguments) == 0
+            print(cuda.cuCtxSynchronize(), value.value)
+
+    sm = gpu_arch()[3:]
+    candidates = [("elf", sm), ("elf", sm), ("ptx", sm), ("ptx", "75"), ("ptx", "75")]
+    candidates += [("elf", f"{sm}a"), ("ptx", f"{sm}a")] if int(sm) >= 90 else []
+    entries = []
+    for number, (kind, target) in enumerate(candidates):
+        form = "cubin" if kind == "elf" else "ptx"
+        options = [f"-{form}", f"-arch=sm_{target}", f"-DNUMBER={number}"]
+        file = nvcc(f"numbered.{form}", *options, WORKLOADS / "numbered.cu")
+        entries.append(f"--image3=kind={kind},sm={target},file={file}")
+    paths = []
+    for pair in itertools.permutations(entries, 2):
+        paths.append(str(tmp_path / f"{len(paths)}.fatbin"))
+        run(tool("fatbinary"), "-64", f"--create={paths[-1]}", *pair)
+    command = script(scenario, paths)
+    assert Guarded(tmp_path, "auto", *command).result.stdout == run(*command).stdout
+
+
+def test_compute_sanitizer_runs_alongside(tmp_path):
+    sanitizer = shutil.which("compute-sanitizer") or pytest.skip("no compute-sanitizer")
+    program = build("dispatch", DISPATCH)
+    strike_negate(tmp_path, program)
+    guarded = Guarded(tmp_path, "diagnostic", sanitizer, "--error-exitcode=9", program, 1)
+    assert "ERROR SUMMARY: 0 errors" in guarded.result.stdout
+    assert len(guarded.events("violation")) == 2
+
+
+def test_a_cuda_11_runtime_is_refused_at_its_first_launch(tmp_path):
+    runtime = os.environ.get("WARPGUARD_TEST_CUDART_11")
+    if not runtime:
+        pytest.skip("WARPGUARD_TEST_CUDART_11 does not name CUDA 11's libcudart")
+    run("cc", WORKLOADS / "cuda11_program.c", "-o", tmp_path / "program")
+    command = [tmp_path / "program", runtime, build("calls.fatbin", RECURSIVE, "-fatbin")]
+    assert run(*command).stdout == "0 21\n"
+    guarded = Guarded(tmp_path, "auto", *command, status=1)
+    assert guarded.result.stdout == f"{api.NOT_PERMITTED} 7\n"
+    assert [event["reason"] for event in guarded.events("refusal")] == ["unknown-function"]

@@ -1,0 +1,84 @@
+"""Each workload runs natively, in auto mode from an empty cache, and then in strict mode.
+
+With `pytest -rP` each test shows its row of the table in docs/compatibility.md.
+"""
+
+import importlib.util
+import json
+import sys
+from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from shim.scenario import read_lines
+
+from support.paths import WARPGUARD
+from support.process import run
+
+pytestmark = pytest.mark.gpu
+
+TORCHRUN = ("-m", "torch.distributed.run", "--standalone", "--nproc-per-node=1")
+Workload = namedtuple(
+    "Workload", "package launcher profiled second_mode", defaults=((), True, "strict")
+)
+WORKLOADS = {
+    "torch_convnet": Workload("torch"),
+    "torch_transformer": Workload("torch"),
+    "torch_linalg": Workload("torch"),
+    "torch_fft_sparse": Workload("torch"),
+    # The profiler counts each replay of a graph, and the shim only its capture.
+    "torch_compile": Workload("triton", profiled=False),
+    "triton_kernel": Workload("triton"),
+    "nccl_job": Workload("torch", TORCHRUN),
+    "cupy_raw": Workload("cupy", profiled=False),
+    # XLA's code varies from run to run.
+    "jax_mlp": Workload("jax", profiled=False, second_mode="auto"),
+}
+Outcome = namedtuple("Outcome", "report events")
+
+
+def run_workload(name, folder, mode=None, profile=False):
+    # The native run compiles for itself, so that it can go on at the same time.
+    home = folder / ("guarded" if mode else "native")
+    home.mkdir(parents=True, exist_ok=True)
+    log = home / "log.jsonl"
+    log.unlink(missing_ok=True)
+    caches = ["WARPGUARD_CACHE", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUPY_CACHE_DIR"]
+    env = {variable: home / variable for variable in caches}
+    env |= {"WORKLOAD_PROFILE": "1" if profile else "", "OMP_NUM_THREADS": 1}
+    guard = [WARPGUARD, "run", "--mode", mode, "--log", log, "--"] if mode else []
+    program = Path(__file__).with_name("workloads") / f"{name}.py"
+    result = run(*guard, sys.executable, *WORKLOADS[name].launcher, program, env=env)
+    return Outcome(json.loads(result.stdout.splitlines()[-1]), read_lines(log))
+
+
+def total(outcome, counter):
+    return sum(event[counter] for event in outcome.events if event["event"] == "exit")
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_workload(name, tmp_path):
+    workload = WORKLOADS[name]
+    if not importlib.util.find_spec(workload.package):
+        pytest.skip(f"{workload.package} is not installed")
+    with ThreadPoolExecutor() as pool:
+        native_run = pool.submit(run_workload, name, tmp_path)
+        first = run_workload(name, tmp_path, "auto")
+        second = run_workload(name, tmp_path, workload.second_mode, workload.profiled)
+        native = native_run.result()
+    for outcome in (first, second):
+        assert outcome.report["results"] == native.report["results"]
+        assert {event["event"] for event in outcome.events} == {"load", "exit"}
+        loads = [event for event in outcome.events if event["event"] == "load"]
+        assert {load["outcome"] for load in loads} <= {"protected", "no-surface"}
+        assert not any(load["gaps"] for load in loads)
+    launches = total(second, "launches")
+    assert launches > 0
+    if workload.profiled:
+        assert launches == second.report["profiled_kernels"]
+
+    row = [name, workload.second_mode, total(second, "modules")]
+    row += [total(second, "patched_modules"), sum(load["protected"] for load in loads), launches]
+    row += [second.report.get("profiled_kernels", "-"), total(second, "patched_launches")]
+    print("|", " | ".join(map(str, row)), "|")
