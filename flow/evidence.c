@@ -21,6 +21,7 @@ static bool resolve_direct_call(struct flow_program *program, struct flow_site *
             program, (struct flow_place){unit->section, (uint32_t)site->transfer.base});
     } else if (site->transfer.absolute && reloc && is_call_reloc(reloc)) {
         site->external = program->cubin.symbols[reloc->symbol].entry.st_shndx == SHN_UNDEF;
+        site->fixed = site->external;
         callee = flow_reloc_function(program, reloc);
     }
     if (callee != FLOW_NONE)

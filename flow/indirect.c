@@ -1,5 +1,6 @@
 /* Gives each indirect call the smallest set of callees that the cubin has evidence for. */
 #include "flow/stages.h"
+#include "flow/tables.h"
 #include "flow/trace.h"
 
 #include <string.h>
@@ -7,7 +8,6 @@
 enum {
     TABLE_BANK = 2,
     ADDRESS_BANK = 4,
-    POINTER_BYTES = 8,
 
     /* The groups of .nv.callgraph that pair a function with a prototype. */
     GROUP_ADDRESS_TAKEN = 2,
@@ -25,6 +25,11 @@ struct resolver {
     struct prototypes *prototypes;
     struct flow_list address_taken;
     struct error *error;
+
+    /* The functions that a pointer can name in the unit last asked about. */
+    const struct flow_unit *pointed_unit;
+    struct flow_list pointed;
+    enum provenance pointed_provenance;
 };
 
 static bool read_callgraph(struct resolver *resolver)
@@ -96,45 +101,32 @@ static bool from_prototypes(struct resolver *resolver, struct flow_site *site)
     return true;
 }
 
-/* The function that a slot of the kernel's call table names, or FLOW_NONE. */
-static uint32_t table_function(const struct flow_program *program, const struct flow_unit *unit,
-                               uint64_t slot)
+/* A relative call cannot leave its section, so even an empty list is the whole answer. */
+static bool from_own_section(struct resolver *resolver, struct flow_site *site)
 {
-    const struct cubin_section *sections = program->cubin.sections;
-    struct bytes entry;
+    const struct flow_unit *unit = flow_unit_of(resolver->program, site);
 
-    if (!bytes_slice(sections[sections[unit->section].table_bank].data, slot, POINTER_BYTES,
-                     &entry) ||
-        load_u32(entry.data) == 0 || load_u32(entry.data + 4) != 0)
-        return FLOW_NONE;
-    return flow_function_at(program, (struct flow_place){unit->section, load_u32(entry.data)});
-}
-
-/* A relative call cannot leave its section, so even an empty table is the whole answer. */
-static bool from_call_table(struct resolver *resolver, struct flow_site *site)
-{
-    struct flow_program *program = resolver->program;
-    const struct flow_unit *unit = flow_unit_of(program, site);
-    uint32_t table = program->cubin.sections[unit->section].table_bank;
-
-    if (!table || program->cubin.sections[table].reloc_count) {
-        flow_unit_of(program, site)->opaque = "an indirect call has no call table";
-        return true;
+    if (resolver->pointed_unit != unit) {
+        resolver->pointed_unit = unit;
+        free(resolver->pointed.items);
+        resolver->pointed = (struct flow_list){0};
+        if (!flow_pointed_functions(resolver->program, unit, &resolver->pointed,
+                                    &resolver->pointed_provenance, resolver->error))
+            return false;
     }
-    site->provenance = PROVENANCE_CALL_TABLE;
-    for (size_t slot = 0; slot < program->cubin.sections[table].data.size; slot += POINTER_BYTES) {
-        uint32_t callee = table_function(program, unit, slot);
-
-        if (callee != FLOW_NONE && !flow_add_target(program, site, callee, resolver->error))
+    site->provenance = resolver->pointed_provenance;
+    for (size_t i = 0; i < resolver->pointed.count; i++) {
+        if (!flow_add_target(resolver->program, site, resolver->pointed.items[i], resolver->error))
             return false;
     }
     return true;
 }
 
-/* What data flow has shown so far about one half of a target. */
+/* What data flow has shown so far about a target. */
 struct finding {
     struct flow_list callees;
-    size_t external_count;
+    struct flow_list driver_symbols;
+    bool through_memory;
     bool failed;
 };
 
@@ -152,7 +144,7 @@ static bool note_slot(struct resolver *resolver, const struct flow_site *site, u
 
     if (bank == TABLE_BANK && !site->transfer.absolute)
         return note_callee(resolver, finding,
-                           table_function(program, flow_unit_of(program, site), slot));
+                           flow_table_function(program, flow_unit_of(program, site), slot));
 
     const struct cubin_reloc *reloc =
         bank == ADDRESS_BANK && site->transfer.absolute && cubin->address_bank
@@ -163,14 +155,14 @@ static bool note_slot(struct resolver *resolver, const struct flow_site *site, u
         return note_callee(resolver, finding, FLOW_NONE);
     if (cubin->symbols[reloc->symbol].entry.st_shndx != SHN_UNDEF)
         return note_callee(resolver, finding, flow_reloc_function(program, reloc));
-    finding->external_count++;
-    finding->failed |= !cubin_symbol_is_function(&cubin->symbols[reloc->symbol]);
-    return true;
+    finding->failed |= !cubin_symbol_is_function(&cubin->symbols[reloc->symbol]) || reloc->addend;
+    return flow_list_add(&finding->driver_symbols, reloc->symbol, resolver->error);
 }
 
-static bool is_certain(const struct flow_origins *origins)
+static void note_doubts(struct finding *finding, const struct flow_origins *origins)
 {
-    return origins->count > 0 && !origins->incomplete && !origins->through_memory;
+    finding->failed |= origins->count == 0 || origins->incomplete;
+    finding->through_memory |= origins->through_memory;
 }
 
 static bool note_bank_load(struct resolver *resolver, const struct flow_site *site, uint32_t half,
@@ -182,7 +174,7 @@ static bool note_bank_load(struct resolver *resolver, const struct flow_site *si
         !flow_trace(resolver->program, site->function, load->offset, flow_register(load->index),
                     &indexes, resolver->error))
         return false;
-    finding->failed |= !is_certain(&indexes);
+    note_doubts(finding, &indexes);
     for (size_t i = 0; !finding->failed && i < indexes.count; i++) {
         int64_t slot = load->value + indexes.items[i].value - (int64_t)(half * sizeof(uint32_t));
 
@@ -201,7 +193,7 @@ static bool trace_half(struct resolver *resolver, const struct flow_site *site, 
     if (!flow_trace(resolver->program, site->function, site->offset,
                     flow_register(site->transfer.reg + half), &origins, resolver->error))
         return false;
-    finding->failed |= !is_certain(&origins);
+    note_doubts(finding, &origins);
     for (size_t i = 0; !finding->failed && i < origins.count; i++) {
         const struct flow_origin *origin = &origins.items[i];
         struct flow_place entry = {origin->section, (uint32_t)origin->value};
@@ -217,21 +209,31 @@ static bool trace_half(struct resolver *resolver, const struct flow_site *site, 
     return true;
 }
 
-/* Succeeds where the target only ever comes from constants, without passing through memory. */
+/*
+ * Succeeds where the target only ever comes from constants. A value that has been in memory may
+ * have been replaced there on purpose, unless it is the compiler's own pointer into the driver.
+ */
 static bool from_data_flow(struct resolver *resolver, struct flow_site *site)
 {
     struct finding finding = {0};
     bool traced =
         trace_half(resolver, site, 0, &finding) && trace_half(resolver, site, 1, &finding);
 
-    if (traced && !finding.failed && (finding.external_count == 0 || finding.callees.count == 0)) {
+    if (traced && !finding.failed && finding.callees.count == 0) {
         site->provenance = PROVENANCE_DATA_FLOW;
-        site->external = finding.external_count > 0;
+        site->external = true;
+        site->fixed = !finding.through_memory;
+        site->driver_symbols = finding.driver_symbols;
+        finding.driver_symbols.items = NULL;
+        flow_list_normalize(&site->driver_symbols);
+    } else if (!finding.failed && !finding.through_memory && finding.driver_symbols.count == 0) {
+        site->provenance = PROVENANCE_DATA_FLOW;
         for (size_t i = 0; traced && i < finding.callees.count; i++)
             traced =
                 flow_add_target(resolver->program, site, finding.callees.items[i], resolver->error);
     }
     free(finding.callees.items);
+    free(finding.driver_symbols.items);
     return traced;
 }
 
@@ -242,7 +244,7 @@ static bool resolve(struct resolver *resolver, struct flow_site *site)
         return false;
     if (site->provenance == PROVENANCE_NONE &&
         !(site->transfer.absolute ? from_prototypes(resolver, site)
-                                  : from_call_table(resolver, site)))
+                                  : from_own_section(resolver, site)))
         return false;
     flow_list_normalize(&site->targets);
     return true;
@@ -269,5 +271,6 @@ bool flow_resolve_indirect_calls(struct flow_program *program, struct error *err
         free(resolver.prototypes[i].called.items);
     free(resolver.prototypes);
     free(resolver.address_taken.items);
+    free(resolver.pointed.items);
     return resolved;
 }

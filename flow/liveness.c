@@ -22,11 +22,13 @@ static uint8_t live_at(const struct flow_program *program, struct flow_place pla
 uint8_t flow_live_predicates(const struct flow_program *program, const struct flow_site *site)
 {
     struct flow_place next = {flow_unit_of(program, site)->section, site->offset + SASS_INSN_BYTES};
-    /* The driver's functions take no predicates, but may leave the caller's alone. */
-    uint8_t live = site->external ? live_at(program, next) : 0;
+    uint8_t live = 0;
 
     if (site->gap)
         return SASS_ALL_PREDICATES;
+    /* The driver's functions take no predicates, but may leave the caller's alone. */
+    if (site->external)
+        return live_at(program, next);
     for (size_t i = 0; i < flow_target_count(program, site); i++)
         live |= live_at(program, flow_target(program, site, i));
     return live;

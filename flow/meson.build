@@ -8,6 +8,7 @@ flow_lib = static_library('flow',
   'reach.c',
   'returns.c',
   'scan.c',
+  'tables.c',
   'trace.c',
   dependencies: [cubin_dep, sass_dep])
 flow_dep = declare_dependency(link_with: flow_lib, dependencies: [cubin_dep, sass_dep])

@@ -134,8 +134,10 @@ void flow_close(struct flow_program *program)
     }
     for (size_t i = 0; i < program->function_count; i++)
         free(program->functions[i].callers.items);
-    for (size_t i = 0; i < program->site_count; i++)
+    for (size_t i = 0; i < program->site_count; i++) {
         free(program->sites[i].targets.items);
+        free(program->sites[i].driver_symbols.items);
+    }
     free(program->units);
     free(program->unit_of_section);
     free(program->functions);
@@ -148,7 +150,7 @@ void flow_close(struct flow_program *program)
 size_t flow_target_count(const struct flow_program *program, const struct flow_site *site)
 {
     return site->site_class == SITE_RETURN ? program->functions[site->function].callers.count
-                                           : site->targets.count;
+                                           : site->targets.count + site->driver_symbols.count;
 }
 
 struct flow_place flow_target(const struct flow_program *program, const struct flow_site *site,
@@ -161,6 +163,8 @@ struct flow_place flow_target(const struct flow_program *program, const struct f
         return (struct flow_place){flow_unit_of(program, call)->section,
                                    call->offset + SASS_INSN_BYTES};
     }
+    if (site->external)
+        return (struct flow_place){0, site->driver_symbols.items[index]};
     if (site->site_class == SITE_INDIRECT_BRANCH)
         return (struct flow_place){flow_unit_of(program, site)->section,
                                    site->targets.items[index]};

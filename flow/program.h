@@ -64,6 +64,7 @@ struct flow_function {
     struct flow_list callers; /* sites, in order */
 
     bool is_kernel;
+    bool is_helper;     /* the compiler's own, such as a division's slow path */
     bool address_taken; /* for a kernel: the device can launch it */
     uint64_t writes[4]; /* registers that it or anything it calls may write */
 };
@@ -76,7 +77,9 @@ struct flow_site {
     struct sass_transfer transfer;
 
     const char *gap; /* why it cannot be checked, or NULL */
-    bool external;   /* a call that goes only to the driver's own code, such as printf */
+    bool external;   /* a call that is meant only for the driver's own code, such as printf */
+    bool fixed;      /* an external call whose target no memory bug can change */
+    struct flow_list driver_symbols; /* in order: what an indirect external call is meant for */
     enum provenance provenance;
     struct flow_list targets; /* in order: functions for a call, offsets for an indirect branch */
 
@@ -100,7 +103,7 @@ struct flow_program {
     size_t target_count;
 };
 
-/* A place in the code. */
+/* A place in the code. In section 0, `offset` is the symbol of one of the driver's functions. */
 struct flow_place {
     uint32_t section;
     uint32_t offset;

@@ -45,9 +45,18 @@ static bool list_entries(const struct cubin *cubin, struct entries *entries, str
     return true;
 }
 
+/* The compiler calls its copy of a function inside a kernel "$kernel$function". */
+static const char *plain_name(const char *name)
+{
+    const char *last = strrchr(name, '$');
+
+    return name[0] == '$' && last[1] ? last + 1 : name;
+}
+
 static bool add_function(struct flow_program *program, const char *name, uint32_t start,
                          struct error *error)
 {
+    static const char helper_prefix[] = "$__internal_";
     struct flow_unit *unit = &program->units[program->unit_count - 1];
 
     if (start > 0 && program->functions[program->function_count - 1].start == start)
@@ -58,7 +67,8 @@ static bool add_function(struct flow_program *program, const char *name, uint32_
     if (!function)
         return false;
     *function = (struct flow_function){
-        .name = name,
+        .name = start ? plain_name(name) : name,
+        .is_helper = strncmp(name, helper_prefix, strlen(helper_prefix)) == 0,
         .unit = (uint32_t)program->unit_count - 1,
         .start = start,
         .end = (uint32_t)unit->code.size,
@@ -67,14 +77,6 @@ static bool add_function(struct flow_program *program, const char *name, uint32_
     if (unit->function_count++ > 0)
         function[-1].end = start;
     return true;
-}
-
-/* The compiler calls its copy of a function inside a kernel "$kernel$function". */
-static const char *plain_name(const char *name)
-{
-    const char *last = strrchr(name, '$');
-
-    return name[0] == '$' && last[1] ? last + 1 : name;
 }
 
 static bool add_unit(struct flow_program *program, uint32_t index, struct error *error)
@@ -118,8 +120,7 @@ static bool find_functions(struct flow_program *program, struct error *error)
         for (; found && next < entries.count && entries.items[next].section == i; next++) {
             const struct entry *entry = &entries.items[next];
 
-            found = add_function(program, plain_name(cubin->symbols[entry->symbol].name),
-                                 entry->offset, error);
+            found = add_function(program, cubin->symbols[entry->symbol].name, entry->offset, error);
         }
     }
     free(entries.items);

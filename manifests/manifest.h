@@ -67,8 +67,8 @@ extern const char *const precision_names[PRECISION_COUNT];
 extern const char *const provenance_names[PROVENANCE_COUNT];
 
 struct manifest_target {
-    uint32_t section; /* index in the ELF section table */
-    uint32_t offset;
+    uint32_t section; /* index in the ELF section table, or 0 for one of the driver's functions */
+    uint32_t offset;  /* in the section; for the driver's function, the index of its symbol */
     uint32_t path_index; /* of a return's call site; 0 without a call path */
     char *function;      /* of an indirect call's target, for reviewers; otherwise NULL */
 };

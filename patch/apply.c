@@ -53,12 +53,14 @@ static bool add_addresses(struct rewrite *rewrite, uint32_t section, const struc
 {
     for (size_t i = 0; i < out->address_count; i++) {
         const struct assembler_address *address = &out->addresses[i];
+        bool in_driver = address->section == 0;
         struct cubin_reloc reloc = {
             .section = section,
             .offset = address->at,
             .type = address->high ? CUBIN_RELOC_HIGH_32 : CUBIN_RELOC_LOW_32,
-            .symbol = rewrite->cubin.sections[address->section].symbol,
-            .addend = address->offset,
+            .symbol =
+                in_driver ? address->offset : rewrite->cubin.sections[address->section].symbol,
+            .addend = in_driver ? 0 : address->offset,
         };
 
         if (!cubin_draft_add_reloc(&rewrite->draft, &reloc, error))

@@ -38,10 +38,12 @@ static bool add_targets(const struct plan *plan, const struct flow_site *found,
             uint32_t call = program->functions[found->function].callers.items[i];
 
             target->path_index = plan->sites[call].rewrite.path_index;
-        } else if (flow_is_call(found) &&
-                   !copy_into(&target->function, program->functions[found->targets.items[i]].name,
-                              error)) {
-            return false;
+        } else if (flow_is_call(found)) {
+            const char *name = found->external ? program->cubin.symbols[place.offset].name
+                                               : program->functions[found->targets.items[i]].name;
+
+            if (!copy_into(&target->function, name, error))
+                return false;
         }
     }
     return true;

@@ -17,7 +17,7 @@ static struct plan_site decide(const struct plan *plan, const struct flow_site *
     } else if (opaque || site->gap) {
         decision.outcome = opaque ? OUTCOME_FALLBACK : OUTCOME_UNSUPPORTED;
         decision.reason = opaque ? opaque : site->gap;
-    } else if (site->external) {
+    } else if (site->fixed) {
         decision.outcome = OUTCOME_FIXED_EDGE;
         decision.reason = "the target comes straight from a fixed slot of a constant bank";
     } else if (!profile_covers(plan->profile, site->site_class)) {

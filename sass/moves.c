@@ -16,6 +16,8 @@ enum {
     IADD3_IMMEDIATE = 0x810,
     IADD_IMMEDIATE = 0x835,
     VIADD_IMMEDIATE = 0x836,
+    UMOV_IMMEDIATE = 0x882,
+    USEL_IMMEDIATE = 0x887,
     LEPC_OFFSET = 0x94e,
     LDC = 0xb82,
     LDL = 0x983,
@@ -149,6 +151,22 @@ size_t sass_sources(const struct sass_arch *arch, struct sass_insn insn, uint32_
         return word == 0;
     default:
         return 0;
+    }
+}
+
+bool sass_may_move_immediate(struct sass_insn insn)
+{
+    switch (sass_get(insn, SASS_OPCODE)) {
+    case MOV_IMMEDIATE:
+    case SEL_IMMEDIATE:
+    case IMAD_IMMEDIATE:
+    case HFMA2_IMMEDIATE:
+    case HFMA2_MMA_IMMEDIATE:
+    case UMOV_IMMEDIATE:
+    case USEL_IMMEDIATE:
+        return true;
+    default:
+        return false;
     }
 }
 

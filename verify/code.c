@@ -38,11 +38,13 @@ static bool read_address(const struct section *section, uint32_t offset, struct 
         return false;
     line->relocated = true;
     line->high = reloc->type == CUBIN_RELOC_HIGH_32;
-    line->address =
-        (struct flow_place){original->symbols[reloc->symbol].section, (uint32_t)reloc->addend};
+
+    uint32_t home = original->symbols[reloc->symbol].section;
+
+    line->address = (struct flow_place){home, home ? (uint32_t)reloc->addend : reloc->symbol};
     return (line->high || reloc->type == CUBIN_RELOC_LOW_32) && line->op.value == 0 &&
            (line->op.kind == OP_MOVE_IMMEDIATE || line->op.kind == OP_COMPARE_IMMEDIATE) &&
-           reloc->symbol && original->sections[line->address.section].symbol == reloc->symbol;
+           (home ? original->sections[home].symbol == reloc->symbol : reloc->addend == 0);
 }
 
 /* It is the original in all but its predicates, which the branch took over, and further waits. */

@@ -71,8 +71,11 @@ static bool verify_depths(struct verifier *verifier, uint32_t *weights, uint32_t
     flow_call_depths(program, weights, PATH_BITS, depths);
     for (size_t i = 0; i < program->site_count; i++) {
         const struct flow_site *site = &program->sites[i];
-        bool unspilled = flow_is_call(site) && verify_rewrite_of(verifier, i)->form == FORM_PATH;
+        const struct manifest_rewrite *rewrite = verify_rewrite_of(verifier, i);
+        bool unspilled = flow_is_call(site) && rewrite->form == FORM_PATH;
 
+        if (flow_is_call(site) && manifest_path_registers(rewrite) && site->targets.count == 0)
+            return reject(verifier, "a call adds to the path, and no function takes it off");
         for (size_t k = 0; unspilled && k < site->targets.count; k++) {
             if (depths[site->targets.items[k]] > PATH_BITS)
                 return reject(verifier, "the call path to %s can outgrow its register",

@@ -20,11 +20,11 @@ static bool outcome_is_supported(const struct verifier *verifier, const struct m
 
     switch (site->outcome) {
     case OUTCOME_PROTECTED:
-        return evident && !direct && !found->external && covered && form != FORM_NONE &&
+        return evident && !direct && covered && form != FORM_NONE &&
                (form == FORM_SET || found->site_class != SITE_INDIRECT_BRANCH);
     case OUTCOME_FIXED_EDGE:
         return evident && (direct ? form == FORM_PATH || form == FORM_CHAIN
-                                  : found->external && form == FORM_NONE);
+                                  : found->fixed && form == FORM_NONE);
     case OUTCOME_PROFILE_EXCLUDED:
         return evident && !direct && !covered &&
                (form == FORM_NONE || (form != FORM_SET && flow_is_call(found)));
