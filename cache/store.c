@@ -66,15 +66,16 @@ static bool check_usable(struct store *store, struct error *error)
 
 bool store_open(const struct config *config, bool create, struct store *store, struct error *error)
 {
+    /* Nothing in the table is secret, and a container may have no temporary folder to write. */
+    static const char settings[] = "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY";
     /* SQLite falls back to reading if the file is write-protected. */
     int flags = SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0);
 
     *store = (struct store){.config = config};
     if (create && config->cache && !file_make_folder(config->cache, 0750, error))
         return false;
-    /* Some builds of SQLite overwrite what they delete, and nothing in the table is secret. */
     if (database_open(config, flags, &store->database, error) &&
-        database_execute(&store->database, "PRAGMA secure_delete = OFF", error) &&
+        database_execute(&store->database, settings, error) &&
         (!create || prepare_for_adding(store, error)) && check_usable(store, error))
         return true;
     store_close(store);

@@ -15,6 +15,7 @@
 #define KERNEL_NAME "self_test"
 
 enum {
+    PAGE_BYTES = 4096,
     EXPECTED_RESULT = 42,
     /* One instruction into the function: valid code, so only a check has reason to stop the call.
      */
@@ -23,7 +24,7 @@ enum {
 
 /* In mapped host memory, which outlives the trap. */
 struct evidence {
-    _Alignas(16) struct violation_record record;
+    struct violation_record record;
     uint32_t result;
 };
 
@@ -76,15 +77,18 @@ static bool open_session(struct session *session, int ordinal, const void *cubin
     CUdevice device = 0;
     CUcontext context = NULL;
     CUmodule module = NULL;
-    void *memory = NULL;
+    static _Alignas(PAGE_BYTES) union {
+        struct evidence evidence;
+        uint8_t bytes[PAGE_BYTES];
+    } page;
     bool ok = CALL(cuInit, 0) && CALL(cuDeviceGet, &device, ordinal) &&
               CALL(cuDevicePrimaryCtxRetain, &context, device) && CALL(cuCtxSetCurrent, context) &&
               CALL(cuModuleLoadData, &module, cubin) &&
               CALL(cuModuleGetFunction, &session->kernel, module, KERNEL_NAME) &&
-              CALL(cuMemHostAlloc, &memory, sizeof(struct evidence), CU_MEMHOSTALLOC_DEVICEMAP) &&
-              CALL(cuMemHostGetDevicePointer_v2, &session->evidence_address, memory, 0);
+              CALL(cuMemHostRegister_v2, &page, sizeof(page), CU_MEMHOSTREGISTER_DEVICEMAP) &&
+              CALL(cuMemHostGetDevicePointer_v2, &session->evidence_address, &page, 0);
 
-    session->evidence = memory;
+    session->evidence = &page.evidence;
     return ok;
 }
 

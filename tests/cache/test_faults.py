@@ -25,6 +25,8 @@ from support.samples import (
 
 # The state of the files changes only at these calls, so a kill anywhere else is one of these kills.
 WRITING_CALLS = "openat,write,pwrite64,fsync,fdatasync,ftruncate,rename,link,unlink,fchown,fchmod"
+# 200 in all. Removing writes little, so `prune` has few such calls.
+KILLS = {"add": 60, "import": 60, "prune": 20, "rotate-key": 60}
 # LeakSanitizer cannot work under a tracer.
 TRACED = {"ASAN_OPTIONS": "detect_leaks=0"}
 
@@ -86,14 +88,15 @@ class Scene:
         assert digests == self.after or not succeeded
 
 
-@pytest.fixture(params=["add", "import", "prune", "rotate-key"])
+@pytest.fixture(params=KILLS)
 def scene(request, tmp_path, cache):
     return Scene(request.param, tmp_path, cache)
 
 
 def test_a_kill(scene):
-    points = scene.points(10 if is_sanitized() else 60)
-    assert len(points) == 10 if is_sanitized() else len(points) >= 50
+    count = 10 if is_sanitized() else KILLS[scene.command[0]]
+    points = scene.points(count)
+    assert len(points) == count
     for name, number in points:
         result = scene.traced("-e", f"inject={name}:signal=KILL:when={number}")
         assert result.returncode == -signal.SIGKILL
