@@ -143,9 +143,9 @@ bool file_draft_begin(struct file_draft *draft, const char *path, mode_t mode, s
     struct stat status;
 
     *draft = (struct file_draft){.descriptor = -1};
-    /* The final rename would replace a device such as /dev/null instead of writing to it. */
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return error_set(error, REASON_IO, "cannot write %s: it is not a regular file", path);
+    /* The final rename would replace a link or a device, such as /dev/stdout, itself. */
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_set(error, REASON_IO, "cannot replace %s: it is not a regular file", path);
     draft->path = text_format(error, "%s", path);
     if (draft->path && open_temporary(draft, mode, error))
         return true;

@@ -31,7 +31,8 @@ static void print_config(json_t *result)
     const char *key;
     json_t *item;
 
-    json_object_foreach(json_object_get(result, "settings"), key, item) print_line(key, item);
+    json_object_foreach (json_object_get(result, "settings"), key, item)
+        print_line(key, item);
     for (size_t i = 0; i < json_array_size(rules); i++)
         print_line(text_at(json_array_get(rules, i), "key"), json_array_get(rules, i));
 }

@@ -1,5 +1,4 @@
 #include "cache/record.h"
-#include "common/file.h"
 #include "tools/entries.h"
 #include "tools/protect.h"
 
@@ -19,7 +18,7 @@ static int run(const struct invocation *call)
 
     bool ok = (cubin == &original ? entry_original(&entry, &original, &error)
                                   : record_check_version(&entry.record, &call->config, &error)) &&
-              file_write(option_value(call, OPTION_OUTPUT), buffer_bytes(cubin), 0666, &error);
+              output_write_file(option_value(call, OPTION_OUTPUT), buffer_bytes(cubin), &error);
 
     buffer_free(&original);
     cache_entry_free(&entry);

@@ -1,7 +1,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/file.h"
 #include "patch/patch.h"
 #include "tools/entries.h"
 #include "tools/modules.h"
@@ -21,7 +20,7 @@ static int write_manifest(const struct invocation *call, struct manifest *manife
     struct error error;
     bool ok = manifest_to_json(manifest, true, &text, &error) &&
               (text.data[text.size - 1] == '\n' || buffer_append(&text, "\n", 1, &error)) &&
-              (!path || file_write(path, buffer_bytes(&text), 0666, &error));
+              (!path || output_write_file(path, buffer_bytes(&text), &error));
 
     if (ok && !path)
         fwrite(text.data, 1, text.size, stdout);
@@ -54,7 +53,7 @@ static int fail_to_choose(json_t *candidates)
     json_t *arch;
     struct error error;
 
-    json_object_foreach(candidates, digest, arch)
+    json_object_foreach (candidates, digest, arch)
         complain("%s  %s", digest, json_string_value(arch));
     error_format(&error, REASON_USAGE, "%zu modules match; choose one with --module",
                  json_object_size(candidates));

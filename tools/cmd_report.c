@@ -1,7 +1,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/file.h"
 #include "tools/coverage.h"
 #include "tools/entries.h"
 #include "tools/events.h"
@@ -111,13 +110,22 @@ static void add_load(struct report *report, json_t *load)
 }
 
 /* The cache knows each module's library and gaps. A log read on another host must do without it. */
-static void gather_loads(struct report *report, json_t *loads)
+static void gather_loads(struct report *report, json_t *log)
 {
+    json_t *loads = json_object_get(log, "loads");
+    json_t *refusals = json_object_get(log, "refusals");
     struct gathering gathering = {report, json_object()};
     struct error error;
     const char *digest;
     json_t *load;
 
+    /* A module that was refused for its gaps never loaded, yet those gaps are the ones to read. */
+    for (size_t i = 0; i < json_array_size(refusals); i++) {
+        json_t *refusal = json_array_get(refusals, i);
+
+        if (strcmp(text_at(refusal, "reason"), reason_code(REASON_GAP)) == 0)
+            json_object_set_new(gathering.wanted, text_at(refusal, "digest"), json_null());
+    }
     for (size_t i = 0; i < json_array_size(loads); i++) {
         load = json_array_get(loads, i);
         if (is_unmodified(load))
@@ -128,8 +136,33 @@ static void gather_loads(struct report *report, json_t *loads)
     if (!entries_each(report->config, gather, &gathering, &error) &&
         error.reason != REASON_CACHE_MISSING)
         complain("reporting from the log alone: %s", error.message);
-    json_object_foreach(gathering.wanted, digest, load) add_load(report, load);
+    json_object_foreach (gathering.wanted, digest, load) {
+        if (json_is_object(load))
+            add_load(report, load);
+    }
     json_decref(gathering.wanted);
+}
+
+/* Those with the most sites come first. */
+static json_t *rank_libraries(json_t *libraries)
+{
+    json_t *sizes = json_object();
+    json_t *ranked = json_array();
+    const char *source;
+    json_t *value;
+
+    json_object_foreach (libraries, source, value) {
+        count_add(sizes, source, (uint64_t)count_at(value, "protected_count"));
+        count_add(sizes, source, (uint64_t)count_at(value, "gap_count"));
+    }
+
+    json_t *order = json_ranked(sizes);
+
+    json_object_foreach (order, source, value)
+        json_array_append(ranked, json_object_get(libraries, source));
+    json_decref(order);
+    json_decref(sizes);
+    return ranked;
 }
 
 static bool write_page(const char *path, json_t *result, struct error *error)
@@ -144,7 +177,7 @@ static bool write_page(const char *path, json_t *result, struct error *error)
 
     bool complete = !ferror(page);
     bool ok = fclose(page) == 0 && complete && text
-                  ? file_write(path, (struct bytes){(uint8_t *)text, size}, 0666, error)
+                  ? output_write_file(path, (struct bytes){(uint8_t *)text, size}, error)
                   : error_no_memory(error);
 
     free(text);
@@ -166,12 +199,12 @@ static int run(const struct invocation *call)
     bool ok = true;
 
     if (call->operand_count)
-        gather_loads(&report, json_object_get(log, "loads"));
+        gather_loads(&report, log);
     else
         ok = entries_each(&call->config, gather, &(struct gathering){&report, NULL}, &error);
 
     json_t *result = json_pack("{ss so so so so}", "profile", profile_names[call->config.profile],
-                               "libraries", json_values(report.libraries), "gaps", report.gaps,
+                               "libraries", rank_libraries(report.libraries), "gaps", report.gaps,
                                "unusable", report.unusable, "log", log);
 
     ok = ok && (!path || write_page(path, result, &error));

@@ -387,8 +387,7 @@ int modules_status(const struct module_set *set)
 
     if (set->count || set->inputs.status)
         return set->inputs.status;
-    json_object_foreach(set->other_archs, name, value)
-    {
+    json_object_foreach (set->other_archs, name, value) {
         size_t length = strlen(others);
 
         snprintf(others + length, sizeof(others) - length, " %s", name);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cache/cache.h"
+#include "common/file.h"
 #include "common/log.h"
 
 enum {
@@ -190,6 +191,19 @@ void output_finish_json(void)
     json_decref(result);
 }
 
+bool output_write_file(const char *path, struct bytes content, struct error *error)
+{
+    struct stat status;
+
+    if (lstat(path, &status) != 0 || S_ISREG(status.st_mode))
+        return file_write(path, content, 0666, error);
+
+    FILE *out = fopen(path, "we");
+    bool written = out && fwrite(content.data, 1, content.size, out) == content.size;
+
+    return (out && fclose(out) == 0 && written) || file_error(error, "write", path);
+}
+
 json_t *json_text(const char *text)
 {
     if (!text)
@@ -327,7 +341,8 @@ void say_counts(json_t *counts)
     const char *key;
     json_t *count;
 
-    json_object_foreach(counts, key, count) say("  %6lld  %s", json_integer_value(count), key);
+    json_object_foreach (counts, key, count)
+        say("  %6lld  %s", json_integer_value(count), key);
 }
 
 json_t *object_at(json_t *object, const char *key)

@@ -41,6 +41,9 @@ void output_result(const struct invocation *call, json_t *result, void (*print_t
 /* If a command failed before it had a result, prints the failure as its JSON document. */
 void output_finish_json(void);
 
+/* For --output. Replaces a file at once, but writes through a link and to a device or pipe. */
+MUST_CHECK bool output_write_file(const char *path, struct bytes content, struct error *error);
+
 /* JSON null for NULL. */
 json_t *json_text(const char *text);
 json_t *json_demangled(const char *symbol);

@@ -261,7 +261,7 @@ void page_write(FILE *page, json_t *report)
           "<h1>WarpGuard report</h1>\n",
           page);
     fprintf(page, "<p class=\"note\">%s, profile %s.</p>\n",
-            json_is_object(log) ? "What the logged runs loaded" : "What the cache holds",
+            json_is_object(log) ? "The modules of the logged runs" : "What the cache holds",
             text_at(report, "profile"));
     write_figures(page, json_object_get(report, "libraries"), log);
     if (json_is_object(log))

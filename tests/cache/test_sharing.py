@@ -1,7 +1,9 @@
 """Many processes on one cache, and a cache that its readers cannot write."""
 
+import contextlib
 import os
 import shutil
+import sqlite3
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -59,6 +61,16 @@ def test_eight_processes_make_one_cache_at_once(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda module: add(module, cubin()), modules))
     assert cached() == set(map(digest, [*modules, cubin()]))
+
+
+def test_a_lock_that_is_never_released_ends_in_a_refusal(cache):
+    add(cubin())
+    # SQLite adds up the time that it asked to sleep, so skipping the sleeps skips the wait.
+    tracer = "strace", "-o", os.devnull, "-e", "inject=clock_nanosleep:retval=0"
+    env = ON_STANDIN | {"LD_LIBRARY_PATH": BUILD / "shim", "ASAN_OPTIONS": "detect_leaks=0"}
+    with contextlib.closing(sqlite3.connect(cache / "cache.db")) as database:
+        database.execute("BEGIN EXCLUSIVE")
+        assert "[cache-busy]" in run(*tracer, LOADER, 1, cubin(), env=env).stderr
 
 
 def test_a_cache_on_a_read_only_mount(cache):

@@ -1,5 +1,6 @@
 """Whatever is done to a cache, the shim names the reason and the driver gets nothing."""
 
+import hmac
 import os
 import shutil
 import struct
@@ -161,6 +162,28 @@ def test_a_revoked_patcher_version(victim, tmp_path):
     assert "upgrade" in add(*revoked, victim, status=4).stderr
     assert load(tmp_path, victim, flags=[*revoked, "--mode", "auto"]).received == []
     assert [entry["why"] for entry in as_json("prune", *revoked)["entries"]] == ["entry-stale"] * 2
+
+
+def backdate(cache, reviewed):
+    """Make row 1 an entry of patcher version 0, sealed as docs/formats.md says."""
+    ((record,),) = sql(cache, "SELECT record FROM entries WHERE id = 1")
+    record = bytearray(record)
+    struct.pack_into("<I", record, 56, 0)
+    struct.pack_into("<I", record, 68, reviewed)
+    tag = hmac.digest((cache / "key").read_bytes()[12:44], record, "sha256")
+    sql(cache, "UPDATE entries SET record = ?, tag = ? WHERE id = 1", record, tag)
+
+
+def test_auto_mode_replaces_a_revoked_entry(victim, tmp_path, cache):
+    backdate(cache, reviewed=False)
+    assert_refused(tmp_path, victim, "entry-stale")
+    assert load(tmp_path, victim, flags=["--mode", "auto"]).status == 0
+
+
+def test_a_revoked_review_is_not_silently_widened(victim, tmp_path, cache):
+    backdate(cache, reviewed=True)
+    assert "--manifest again" in add(victim, status=1).stderr
+    assert load(tmp_path, victim, flags=["--mode", "auto"]).received == []
 
 
 def test_the_key_reaches_no_output_log_bundle_or_environment(victim, tmp_path, cache):

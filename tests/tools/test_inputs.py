@@ -158,3 +158,9 @@ def test_a_relocatable_module_is_reported_apart_and_not_added():
     assert sum(result["relocatable"]["totals"]["return"].values()) == 3
     assert "relocatable" in add(unlinked, status=1).stdout
     assert cached() == set()
+
+
+def test_a_flood_of_look_alikes_is_refused_quickly(tmp_path):
+    (tmp_path / "data.s").write_text(f'.data\n.rept 2000\n.incbin "{cubin()}", 0, 40\n.endr\n')
+    run("cc", "-c", "data.s", cwd=tmp_path)
+    assert "[limit-exceeded]" in add(tmp_path / "data.o", status=6).stderr

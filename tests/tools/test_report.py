@@ -57,6 +57,21 @@ def test_a_log_report_covers_what_was_loaded_with_or_without_the_cache(tmp_path)
         assert (refusal["digest"], refusal["count"]) == (digest(missing), 2)
 
 
+def test_a_log_report_has_the_gaps_that_caused_a_refusal(tmp_path):
+    add("--profile", "backward", cubin())
+    assert load(tmp_path, cubin(), flags=["--profile", "backward"]).reasons == ["gap"]
+    (gap,) = as_json("report", "--profile", "backward", tmp_path / "load.jsonl")["gaps"]
+    assert gap["digest"] == digest(cubin())
+
+
+def test_output_goes_through_a_link_or_a_pipe(tmp_path):
+    add(cubin())
+    (tmp_path / "link").symlink_to("target")
+    warpguard("report", "-o", tmp_path / "link")
+    assert (tmp_path / "target").read_text() == warpguard("report", "-o", "/proc/self/fd/1").stdout
+    assert "No space" in warpguard("report", "-o", "/dev/full", status=3).stderr
+
+
 def test_names_stay_text_in_the_page(tmp_path):
     fields = "kernel", "function", "line", "target", "digest", "source", "message", "reason"
     events = [{"event": name} | dict.fromkeys(fields, HOSTILE) for name in ("violation", "refusal")]
