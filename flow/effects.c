@@ -26,7 +26,7 @@ static void scan_function(struct flow_program *program, struct flow_function *fu
 
         for (uint32_t reg = written.first; reg < written.first + written.count; reg++)
             function->writes[reg / 64] |= UINT64_C(1) << reg % 64;
-        unit->has_wide_fence |= sass_is_wide_fence(insn);
+        unit->synchronisation |= sass_synchronisation(insn);
         if (written.first != SASS_SP || written.count == 0)
             continue;
         if (sass_starts_stack(program->arch, insn))
@@ -68,7 +68,7 @@ void flow_find_effects(struct flow_program *program)
     bool changed = true;
 
     for (size_t i = 0; i < program->unit_count; i++) {
-        if (program->units[i].site_count)
+        if (program->units[i].site_count || !program->units[i].meta->is_kernel)
             scan_unit(program, &program->units[i]);
     }
     for (unsigned round = 0; changed; round++) {

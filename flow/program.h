@@ -48,9 +48,9 @@ struct flow_unit {
 
     /* Units that calls connect share a component, named by one of them. */
     uint32_t component;
-    const char *opaque; /* why it cannot be analysed, or NULL */
-    bool has_stack;     /* R1 is a stack pointer throughout */
-    bool has_wide_fence;
+    const char *opaque;       /* why it cannot be analysed, or NULL */
+    bool has_stack;           /* R1 is a stack pointer throughout */
+    uint8_t synchronisation;  /* the SASS_SYNC_* that it has */
     uint8_t *live_predicates; /* before each instruction; NULL in a unit without sites */
 };
 

@@ -1,5 +1,7 @@
 #include "flow/reach.h"
 
+#include "sass/effects.h"
+
 enum {
     WARP_THREADS = 32,
 };
@@ -100,22 +102,22 @@ bool flow_calls_unknown_code(const struct flow_program *program, const struct fl
     return false;
 }
 
-uint32_t flow_register_limit(const struct flow_program *program, const struct flow_reach *reach,
-                             bool same_occupancy)
+uint32_t flow_register_limit(const struct flow_program *program, const struct flow_reach *reach)
 {
     const struct cubin_meta *kernel = unit_of(program, reach, 0)->meta;
     uint32_t warps = sass_resident_warps(program->arch, kernel->registers);
     uint32_t block_warps = (kernel->max_threads + WARP_THREADS - 1) / WARP_THREADS;
     uint32_t limit = kernel->registers;
+    uint8_t synchronisation = 0;
 
     for (size_t i = 0; i < reach->count; i++) {
         /* With setmaxnreg, the count sizes a pool that the code divides up in fixed shares. */
         if (unit_of(program, reach, i)->meta->reconfigures_registers)
             return limit;
-        /* A cooperative launch needs all its blocks resident at once. */
-        same_occupancy |= unit_of(program, reach, i)->has_wide_fence;
+        synchronisation |= unit_of(program, reach, i)->synchronisation;
     }
-    if (!same_occupancy && block_warps < warps)
+    /* A kernel that may wait for its whole grid needs as many blocks resident as before. */
+    if (synchronisation != SASS_SYNC_ALL && block_warps < warps)
         warps = block_warps;
     while (limit < kernel->register_ceiling &&
            sass_resident_warps(program->arch, limit + 1) >= warps)

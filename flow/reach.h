@@ -31,11 +31,7 @@ uint32_t flow_declared_registers(const struct flow_program *program,
 /* Whether `reach` holds a call that may go to code that we know nothing about. */
 bool flow_calls_unknown_code(const struct flow_program *program, const struct flow_reach *reach);
 
-/*
- * The most registers with which every launch of the kernel still works. `reach` is the kernel's.
- * With `same_occupancy`, as many warps must stay resident too.
- */
-uint32_t flow_register_limit(const struct flow_program *program, const struct flow_reach *reach,
-                             bool same_occupancy);
+/* The most registers with which every launch of a kernel still works. `reach` is the kernel's. */
+uint32_t flow_register_limit(const struct flow_program *program, const struct flow_reach *reach);
 
 #endif

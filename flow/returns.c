@@ -70,7 +70,7 @@ static bool follow_return(const struct flow_program *program, struct flow_site *
     if (callers->count == 1 &&
         is_continuation(program, &program->sites[callers->items[0]], site, origin))
         return true;
-    /* A frame of varying size hides the slot, but a function that has one follows the ABI. */
+    /* A slot that cannot be followed is the ABI's, whose calls and returns use one pair. */
     if (low.incomplete && low.through_memory) {
         site->link = flow_register(reg);
         return check_callers(program, site, error);

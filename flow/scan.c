@@ -6,7 +6,7 @@
 struct entry {
     uint32_t section;
     uint32_t offset;
-    uint32_t symbol;
+    uint32_t symbol; /* or FLOW_NONE */
 };
 
 struct entries {
@@ -24,22 +24,52 @@ static int compare_entries(const void *left, const void *right)
     return a->offset != b->offset ? COMPARE(a->offset, b->offset) : COMPARE(a->symbol, b->symbol);
 }
 
-static bool list_entries(const struct cubin *cubin, struct entries *entries, struct error *error)
+static bool add_entry(const struct cubin *cubin, struct entries *entries, uint32_t section,
+                      uint64_t offset, uint32_t symbol, struct error *error)
 {
+    if (offset == 0 || offset >= cubin->sections[section].data.size || offset % SASS_INSN_BYTES ||
+        offset > FLOW_MAX_CODE_BYTES)
+        return true;
+
+    struct entry *entry = ARRAY_PUSH(entries->items, entries->count, error);
+
+    if (entry)
+        *entry = (struct entry){section, (uint32_t)offset, symbol};
+    return entry != NULL;
+}
+
+/* With setmaxnreg, the compiler copies a function for each register count, and names only one. */
+static bool list_copies(const struct flow_program *program, uint32_t section,
+                        struct entries *entries, struct error *error)
+{
+    struct bytes code = program->cubin.sections[section].data;
+
+    for (size_t at = 0; at + SASS_INSN_BYTES <= code.size; at += SASS_INSN_BYTES) {
+        struct sass_transfer call =
+            sass_transfer_decode(program->arch, sass_load(code.data + at), (uint32_t)at);
+
+        if (call.flow == SASS_FLOW_CALL && !call.absolute && !call.conditional &&
+            !add_entry(&program->cubin, entries, section, (uint64_t)call.base, FLOW_NONE, error))
+            return false;
+    }
+    return true;
+}
+
+static bool list_entries(const struct flow_program *program, struct entries *entries,
+                         struct error *error)
+{
+    const struct cubin *cubin = &program->cubin;
+
     for (uint32_t i = 1; i < cubin->symbol_count; i++) {
         const struct cubin_symbol *symbol = &cubin->symbols[i];
-        const struct cubin_section *section = &cubin->sections[symbol->section];
-        uint64_t offset = symbol->entry.st_value;
 
-        if (!cubin_symbol_is_function(symbol) || !cubin_is_code(section) || offset == 0 ||
-            offset >= section->data.size || offset % SASS_INSN_BYTES)
-            continue;
-
-        struct entry *entry = ARRAY_PUSH(entries->items, entries->count, error);
-
-        if (!entry)
+        if (cubin_symbol_is_function(symbol) && cubin_is_code(&cubin->sections[symbol->section]) &&
+            !add_entry(cubin, entries, symbol->section, symbol->entry.st_value, i, error))
             return false;
-        *entry = (struct entry){symbol->section, (uint32_t)offset, i};
+    }
+    for (uint32_t i = 1; i < cubin->section_count; i++) {
+        if (program->metas[i].reconfigures_registers && !list_copies(program, i, entries, error))
+            return false;
     }
     ARRAY_SORT(entries->items, entries->count, compare_entries);
     return true;
@@ -111,7 +141,7 @@ static bool find_functions(struct flow_program *program, struct error *error)
     const struct cubin *cubin = &program->cubin;
     struct entries entries = {0};
     size_t next = 0;
-    bool found = list_entries(cubin, &entries, error);
+    bool found = list_entries(program, &entries, error);
 
     for (uint32_t i = 0; found && i < cubin->section_count; i++) {
         program->unit_of_section[i] = FLOW_NONE;
@@ -120,7 +150,10 @@ static bool find_functions(struct flow_program *program, struct error *error)
         for (; found && next < entries.count && entries.items[next].section == i; next++) {
             const struct entry *entry = &entries.items[next];
 
-            found = add_function(program, cubin->symbols[entry->symbol].name, entry->offset, error);
+            found = add_function(program,
+                                 entry->symbol == FLOW_NONE ? "(unnamed copy)"
+                                                            : cubin->symbols[entry->symbol].name,
+                                 entry->offset, error);
         }
     }
     free(entries.items);

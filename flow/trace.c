@@ -15,6 +15,7 @@ enum {
 struct cursor {
     uint32_t offset;
     struct flow_location location;
+    uint32_t frame; /* the register from which a place on the stack is measured */
 };
 
 struct trace {
@@ -30,6 +31,11 @@ struct trace {
     bool failed;
 };
 
+static struct cursor cursor_at(uint32_t offset, struct flow_location location)
+{
+    return (struct cursor){offset, location, SASS_SP};
+}
+
 static int compare_cursors(const void *left, const void *right)
 {
     const struct cursor *a = left;
@@ -37,6 +43,8 @@ static int compare_cursors(const void *left, const void *right)
 
     if (a->offset != b->offset)
         return COMPARE(a->offset, b->offset);
+    if (a->frame != b->frame)
+        return COMPARE(a->frame, b->frame);
     return a->location.on_stack != b->location.on_stack
                ? COMPARE(a->location.on_stack, b->location.on_stack)
                : COMPARE(a->location.where, b->location.where);
@@ -104,12 +112,12 @@ static void follow_source(struct trace *trace, uint32_t offset, const struct sas
         &trace->program->cubin.sections[trace->unit->section], offset, SASS_INSN_BYTES);
 
     if (source->kind == SASS_SOURCE_REGISTER) {
-        follow(trace, (struct cursor){offset, flow_register(source->reg)});
+        follow(trace, cursor_at(offset, flow_register(source->reg)));
     } else if (reloc) {
         add_relocated(trace, reloc);
     } else if (source->kind == SASS_SOURCE_STACK) {
         trace->origins->through_memory = true;
-        follow(trace, (struct cursor){offset, {true, source->value}});
+        follow(trace, cursor_at(offset, (struct flow_location){true, source->value}));
     } else if (source->kind == SASS_SOURCE_BANK) {
         add_origin(trace, (struct flow_origin){.kind = FLOW_FROM_BANK,
                                                .value = source->value,
@@ -169,27 +177,35 @@ static bool step_register(struct trace *trace, const struct cursor *cursor, stru
     return sass_get(insn, SASS_GUARD) != SASS_PT;
 }
 
+/* A function whose frame varies in size keeps the stack pointer in another register meanwhile. */
 static bool step_stack(struct trace *trace, struct cursor *cursor, struct sass_insn insn)
 {
+    const struct sass_arch *arch = trace->program->arch;
     bool guarded = sass_get(insn, SASS_GUARD) != SASS_PT;
+    struct sass_source sources[2];
     uint32_t reg;
     int64_t amount;
 
-    if (sass_stores_slot(insn, cursor->location.where, &reg)) {
+    if (cursor->frame == SASS_SP && sass_stores_slot(insn, cursor->location.where, &reg)) {
         if (reg >= SASS_RZ)
             add_origin(trace, (struct flow_origin){.kind = FLOW_FROM_CONSTANT});
         else
-            follow(trace, (struct cursor){cursor->offset, flow_register(reg)});
+            follow(trace, cursor_at(cursor->offset, flow_register(reg)));
         return guarded;
     }
-    if (!sass_writes_exactly(trace->program->arch, insn, SASS_SP))
+    if (!sass_writes_exactly(arch, insn, cursor->frame))
         return true;
-    if (guarded || !sass_adjusts_stack(insn, &amount)) {
-        trace->origins->incomplete = true;
-        return false;
+    if (!guarded && sass_adjusts_stack(insn, &amount)) {
+        cursor->location.where += amount;
+        return true;
     }
-    cursor->location.where += amount;
-    return true;
+    if (!guarded && sass_sources(arch, insn, cursor->offset, cursor->frame, sources) == 1 &&
+        sources[0].kind == SASS_SOURCE_REGISTER) {
+        cursor->frame = sources[0].reg;
+        return true;
+    }
+    trace->origins->incomplete = true;
+    return false;
 }
 
 static size_t first_edge_to(const struct flow_unit *unit, uint32_t offset)
@@ -216,8 +232,10 @@ static void walk(struct trace *trace, struct cursor cursor)
 
     for (; trace->steps < MAX_STEPS; trace->steps++) {
         for (; edge > 0 && unit->edges[edge - 1].to == cursor.offset; edge--)
-            follow(trace, (struct cursor){unit->edges[edge - 1].from, cursor.location});
+            follow(trace,
+                   (struct cursor){unit->edges[edge - 1].from, cursor.location, cursor.frame});
         if (cursor.offset == trace->function->start) {
+            trace->origins->incomplete |= cursor.frame != SASS_SP;
             add_origin(trace,
                        (struct flow_origin){.kind = cursor.location.on_stack ? FLOW_FROM_ENTRY_STACK
                                                                              : FLOW_FROM_ENTRY,
@@ -259,7 +277,7 @@ bool flow_trace(const struct flow_program *program, uint32_t function, uint32_t 
         add_origin(&trace, (struct flow_origin){.kind = FLOW_FROM_ENTRY, .value = location.where});
         return true;
     }
-    walk(&trace, (struct cursor){offset, location});
+    walk(&trace, cursor_at(offset, location));
     for (size_t i = 0; !trace.failed && i < trace.cursor_count; i++)
         walk(&trace, *trace.pending[i]);
     tdestroy(trace.seen, free);

@@ -135,7 +135,7 @@ static void form_groups(struct paths *paths)
 
         struct group *group = group_of(paths, plan->kernels.items[i]);
         uint32_t declared = flow_declared_registers(plan->program, &plan->reach);
-        uint32_t limit = flow_register_limit(plan->program, &plan->reach, false);
+        uint32_t limit = flow_register_limit(plan->program, &plan->reach);
 
         if (!group->has_kernel)
             *group = (struct group){.has_kernel = true,

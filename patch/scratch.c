@@ -56,7 +56,7 @@ static void use_new_registers(struct plan *plan, uint32_t kernel)
     flow_reach_from(program, kernel, &plan->reach);
 
     uint32_t first = first_free_register(plan);
-    uint32_t limit = flow_register_limit(program, &plan->reach, false);
+    uint32_t limit = flow_register_limit(program, &plan->reach);
     uint32_t warps = sass_resident_warps(program->arch, first + SASS_HIDDEN_REGISTERS);
 
     for (uint32_t i = unit->first_site; i < unit->first_site + unit->site_count; i++) {

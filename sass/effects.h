@@ -33,7 +33,15 @@ static inline bool sass_writes_exactly(const struct sass_arch *arch, struct sass
 uint8_t sass_predicates_read(struct sass_insn insn);
 uint8_t sass_predicates_killed(struct sass_insn insn);
 
-/* Whether it orders memory beyond its block, as any barrier across a grid must. */
-bool sass_is_wide_fence(struct sass_insn insn);
+/* The three things that a barrier across a whole grid is built from. */
+enum {
+    SASS_SYNC_BLOCK_BARRIER = 1 << 0,
+    SASS_SYNC_WIDE_FENCE = 1 << 1,
+    SASS_SYNC_GLOBAL_ATOMIC = 1 << 2,
+    SASS_SYNC_ALL = 7,
+};
+
+/* Which of them the instruction is, or 0. */
+uint8_t sass_synchronisation(struct sass_insn insn);
 
 #endif

@@ -101,9 +101,9 @@ static bool verify_registers(struct verifier *verifier, const struct flow_reach 
         return reject(verifier, "scratch register R%u is in use", demands->lowest_new_scratch);
     if (kernel->added_registers != needed - kernel->registers)
         return reject(verifier, "added_registers: its checks need %u in all", needed);
-    if (needed > flow_register_limit(program, reach, false))
+    if (needed > flow_register_limit(program, reach))
         return reject(verifier, "with %u registers a launch could fail; the limit is %u", needed,
-                      flow_register_limit(program, reach, false));
+                      flow_register_limit(program, reach));
     return true;
 }
 
