@@ -40,6 +40,15 @@ struct addition {
     char gap_example[DIGEST_TEXT_BYTES];
 };
 
+static struct review *find_review(const struct addition *addition, const struct digest *cubin)
+{
+    for (size_t i = 0; i < addition->review_count; i++) {
+        if (digest_equal(&addition->reviews[i].manifest.module_digest, cubin))
+            return &addition->reviews[i];
+    }
+    return NULL;
+}
+
 static bool load_review(struct addition *addition, const char *path, struct error *error)
 {
     struct buffer text = {0};
@@ -54,22 +63,17 @@ static bool load_review(struct addition *addition, const char *path, struct erro
     if (!ok)
         return error_context(error, "%s", path);
 
-    struct review *slot = ARRAY_PUSH(addition->reviews, addition->review_count, error);
+    const struct review *twin = find_review(addition, &review.manifest.module_digest);
+    struct review *slot =
+        twin ? NULL : ARRAY_PUSH(addition->reviews, addition->review_count, error);
 
+    if (twin)
+        error_format(error, REASON_USAGE, "%s and %s are for the same module", twin->path, path);
     if (slot)
         *slot = review;
     else
         manifest_free(&review.manifest);
     return slot;
-}
-
-static struct review *find_review(const struct addition *addition, const struct digest *cubin)
-{
-    for (size_t i = 0; i < addition->review_count; i++) {
-        if (digest_equal(&addition->reviews[i].manifest.module_digest, cubin))
-            return &addition->reviews[i];
-    }
-    return NULL;
 }
 
 static enum handled mark_review(void *context, const struct module *module, struct error *error)
@@ -94,12 +98,8 @@ static bool match_reviews(struct addition *addition, struct module_set *set, str
         modules_process(set, "matching manifests", mark_review, addition);
     for (size_t i = 0; i < addition->review_count; i++) {
         const struct review *review = &addition->reviews[i];
-        const struct review *first = find_review(addition, &review->manifest.module_digest);
 
         digest_to_text(&review->manifest.module_digest, digest);
-        if (first != review)
-            return error_set(error, REASON_USAGE, "%s and %s are for the same module", first->path,
-                             review->path);
         if (!review->used)
             return error_set(error, REASON_MANIFEST_MISMATCH,
                              "%s: module_digest %s is that of no cubin in these files for this GPU",

@@ -163,7 +163,7 @@ static bool visit_image(void *context, const struct scan_hit *hit, struct error 
     const struct module_set *set = finder->set;
     const struct image *image = &hit->image;
     struct fatbin_entry entry = {image->kind, image->target, .stored = image->bytes};
-    struct fatbin_entry chosen[GPU_LIMIT];
+    struct fatbin_entry chosen[GPU_LIMIT] = {0};
     struct fatbin fatbin;
 
     for (size_t i = 0; i < set->gpu_count; i++) {

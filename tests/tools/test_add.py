@@ -154,6 +154,11 @@ def test_a_manifest_for_another_module_stops_everything(tmp_path, cache):
     assert not cache.exists()
 
 
+def test_two_manifests_for_one_module_are_refused(tmp_path):
+    flags = "--manifest", narrowed_manifest(tmp_path)
+    assert "same module" in add(*flags, *flags, cubin(), status=2).stderr
+
+
 def test_a_manifest_for_another_profile_is_refused_by_field(tmp_path):
     flags = "--profile", "forward", "--manifest", narrowed_manifest(tmp_path)
     assert "profile" in add(*flags, cubin(), status=1).stderr
