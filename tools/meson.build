@@ -33,10 +33,15 @@ foreach command : commands
   tool_sources += files('cmd_@0@.c'.format(command.underscorify()))
 endforeach
 
-# libdw is static and comes first, since GPU hosts often have libelf without it.
+# GPU hosts often have libelf without libdw, so the static libdw goes first on the link line. Its
+# later versions need libelf's private symbols, and then the shared one serves.
+static_libdw = cc.find_library('dw', static: true, required: false)
+if not cc.has_function('dwarf_begin_elf', dependencies: [static_libdw, dependency('libelf')])
+  static_libdw = []
+endif
+
 tool_libraries = [
-  cc.find_library('dw', static: true),
-  bundle_dep, log_dep, manifests_dep, patch_dep, scan_dep, verify_dep,
+  static_libdw, bundle_dep, log_dep, manifests_dep, patch_dep, scan_dep, verify_dep,
   cc.find_library('iberty', static: true),
   cc.find_library('dl'),
 ]
