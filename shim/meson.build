@@ -9,6 +9,8 @@ shim_libraries = [cc.find_library('m')]
 foreach name : ['crypto', 'sqlite3', 'zstd', 'lz4', 'jansson', 'iberty']
   shim_libraries += cc.find_library(name, static: true)
 endforeach
+# From Debian 13 on, the archive of libcrypto refers to zlib.
+shim_libraries += cc.find_library('z', static: true)
 
 shim = shared_library('cuda',
   'admit.c',
