@@ -89,10 +89,8 @@ void store_close(struct store *store)
 
 static bool bind_bytes(sqlite3_stmt *statement, int parameter, struct bytes bytes)
 {
-    /* A null pointer would bind NULL instead of an empty value. */
-    const void *data = bytes.size ? (const void *)bytes.data : "";
-
-    return sqlite3_bind_blob64(statement, parameter, data, bytes.size, SQLITE_STATIC) == SQLITE_OK;
+    return sqlite3_bind_blob64(statement, parameter, bytes.data, bytes.size, SQLITE_STATIC) ==
+           SQLITE_OK;
 }
 
 /* Runs a statement whose parameters were `bound`, and leaves it ready for the next ones. */
@@ -112,6 +110,28 @@ static bool bind_seal(sqlite3_stmt *statement, const struct host_key *key, const
            bind_bytes(statement, PARAMETER_TAG, (struct bytes){tag->bytes, DIGEST_BYTES});
 }
 
+/* Fills in the row just inserted. Bound as values, the parts would be copied in memory first. */
+static bool write_parts(struct store *store, const struct cache_entry *entry, struct error *error)
+{
+    sqlite3 *handle = store->database.handle;
+    int64_t id = sqlite3_last_insert_rowid(handle);
+    bool ok = true;
+
+    for (size_t part = 0; ok && part < PART_COUNT; part++) {
+        const struct buffer *content = &entry->parts[part];
+        sqlite3_blob *blob = NULL;
+
+        if (content->size == 0)
+            continue;
+        ok = (!sqlite3_blob_open(handle, "main", "entries", cache_part_names[part], id, 1, &blob) &&
+              !sqlite3_blob_write(blob, content->data, (int)content->size, 0)) ||
+             database_error(&store->database, error);
+        if (sqlite3_blob_close(blob) != SQLITE_OK && ok)
+            ok = database_error(&store->database, error);
+    }
+    return ok;
+}
+
 static bool insert_entry(struct store *store, sqlite3_stmt *insert, const struct host_key *key,
                          const struct cache_entry *entry, struct error *error)
 {
@@ -129,8 +149,9 @@ static bool insert_entry(struct store *store, sqlite3_stmt *insert, const struct
                  bind_bytes(insert, PARAMETER_RECORD, record);
 
     for (int part = 0; bound && part < PART_COUNT; part++)
-        bound = bind_bytes(insert, PARAMETER_FIRST_PART + part, buffer_bytes(&entry->parts[part]));
-    return run_bound(store, insert, bound, error);
+        bound =
+            !sqlite3_bind_zeroblob64(insert, PARAMETER_FIRST_PART + part, entry->parts[part].size);
+    return run_bound(store, insert, bound, error) && write_parts(store, entry, error);
 }
 
 bool store_put(struct store *store, const struct cache_entry *entries, size_t count,

@@ -1,5 +1,6 @@
 #include "tools/protect.h"
 
+#include <stdlib.h>
 #include <time.h>
 #include <zstd.h>
 
@@ -47,7 +48,12 @@ static bool compress(struct bytes cubin, struct buffer *packed, struct error *er
 
     if (ZSTD_isError(size))
         return error_set(error, REASON_NO_MEMORY, "zstd failed: %s", ZSTD_getErrorName(size));
-    packed->size = size;
+    /* The worst case that was reserved is as large as the cubin, and the entry is kept a while. */
+    uint8_t *fitted = realloc(packed->data, size);
+
+    if (!fitted)
+        return error_no_memory(error);
+    *packed = (struct buffer){fitted, size, size};
     return true;
 }
 
@@ -56,7 +62,8 @@ bool protect_cubin(struct bytes cubin, const struct manifest *plan, struct cache
 {
     struct buffer *payload = &entry->parts[PART_PAYLOAD];
 
-    if (!patch_apply(cubin, plan, payload, error) ||
+    if (!compress(cubin, &entry->parts[PART_ORIGINAL], error) ||
+        !patch_apply(cubin, plan, payload, error) ||
         !verify_patch(cubin, buffer_bytes(payload), plan, error))
         return false;
     /* For PTX the shim has no cubin of its own to load. */
@@ -66,7 +73,6 @@ bool protect_cubin(struct bytes cubin, const struct manifest *plan, struct cache
     entry->record.added_time = (uint64_t)time(NULL);
     return summarize(plan, entry, error) &&
            manifest_to_json(plan, false, &entry->parts[PART_MANIFEST], error) &&
-           compress(cubin, &entry->parts[PART_ORIGINAL], error) &&
            entry_describe_parts(entry, error);
 }
 

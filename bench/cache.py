@@ -1,0 +1,128 @@
+#!/usr/bin/env python3
+"""Measures `warpguard add` and cache lookups. It needs a finished tests/run, and no GPU.
+
+bench/cache.py speed LIBRARY     add, beside nvdisasm only listing the same cubins
+bench/cache.py memory LIBRARY    add's peak heap, beside the largest cubin
+bench/cache.py lookup            a load among 100,000 entries, beside one among 100
+"""
+
+import argparse
+import os
+import resource
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build"
+ARCH = "sm_90"
+ROUNDS = 7
+LOADS = 2000
+MEGABYTE = 1_000_000
+
+
+def run(*command: object, cwd: Path | None = None) -> float:
+    """Returns the seconds that the command took."""
+    start = time.perf_counter()
+    subprocess.run(list(map(str, command)), cwd=cwd, stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - start
+
+
+def add_command(cache: Path, source: Path, jobs: int) -> list[str]:
+    shutil.rmtree(cache, ignore_errors=True)
+    options = ["--cache", str(cache), "--arch", ARCH, "--no-ptx", "--jobs", str(jobs)]
+    return ["warpguard", "add", *options, str(source)]
+
+
+def compare(rows: dict[str, Callable[[], float]], unit: str) -> list[float]:
+    """Runs the rows in turn, prints each one's median and range, and returns the medians."""
+    rounds = [[measure() for measure in rows.values()] for _ in range(ROUNDS)]
+    columns = list(zip(*rounds, strict=True))
+    for name, values in zip(rows, columns, strict=True):
+        print(f"{name}: {statistics.median(values):.2f} {unit}", end=" ")
+        print(f"({min(values):.2f} to {max(values):.2f})")
+    return [statistics.median(values) for values in columns]
+
+
+def extract_cubins(library: Path, work: Path) -> list[Path]:
+    run("cuobjdump", "-xelf", f".{ARCH}", library, cwd=work)
+    return sorted(work.glob("*.cubin"))
+
+
+def speed(library: Path, work: Path) -> None:
+    rows: dict[str, Callable[[], float]] = {
+        "add --jobs 1": lambda: run(*add_command(work / "cache", library, 1)),
+        "add --jobs 2": lambda: run(*add_command(work / "cache", library, 2)),
+    }
+    serial, _ = compare(rows, "s")
+    listing = sum(run("nvdisasm", cubin) for cubin in extract_cubins(library, work))
+    print(f"nvdisasm, once: {listing:.0f} s, which is {listing / serial:.0f} times --jobs 1")
+
+
+def memory(library: Path, work: Path) -> None:
+    """Finds the lowest limit on private memory that add works under. It leaves out mapped input."""
+
+    def fits(megabytes: int) -> bool:
+        limit = megabytes * MEGABYTE
+        result = subprocess.run(
+            add_command(work / "cache", library, 1),
+            capture_output=True,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (limit, limit)),
+        )
+        return result.returncode == 0
+
+    largest = max(cubin.stat().st_size for cubin in extract_cubins(library, work)) / MEGABYTE
+    low, high = 0, int(16 * largest) + 256
+    if not fits(high):
+        raise SystemExit(f"add fails even with {high} MB")
+    while high - low > 8:
+        middle = (low + high) // 2
+        low, high = (low, middle) if fits(middle) else (middle, high)
+    print(f"largest cubin: {largest:.0f} MB; add --jobs 1 works in {high} MB")
+
+
+def lookup(work: Path) -> None:
+    run("nvcc", "-cubin", f"-arch={ARCH}", "-o", work / "sample", ROOT / "tests/tools/sample.cu")
+    template = (work / "sample").read_bytes()
+
+    def loader(count: int) -> Callable[[], float]:
+        modules, cache = work / f"modules{count}", work / f"cache{count}"
+        modules.mkdir()
+        for number in range(count):
+            stamped = template.replace(b"STAMP-00000000", b"STAMP-%08d" % number)
+            (modules / str(number)).write_bytes(stamped)
+        run(*add_command(cache, modules, os.cpu_count() or 1))
+        loaded = [modules / str(number) for number in range(0, count, count // 100)]
+        program = BUILD / "tests/tools/load_modules", LOADS // len(loaded), *loaded
+        return lambda: run("warpguard", "run", "-q", "--cache", cache, *program) / LOADS * 1e6
+
+    os.environ["WARPGUARD_DRIVER"] = str(BUILD / "tests/driver/libcuda.so.1")
+    few, many = compare({"100 entries": loader(100), "100,000 entries": loader(100_000)}, "µs")
+    print(f"ratio: {many / few:.2f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("measure", choices=["speed", "memory", "lookup"])
+    parser.add_argument("library", nargs="?", type=Path)
+    arguments = parser.parse_args()
+    if (arguments.measure == "lookup") != (arguments.library is None):
+        parser.error("speed and memory take a library, and lookup takes none")
+    folders = BUILD / "tools", ROOT / ".toolchain/cuda13/nvidia/cu13/bin", os.environ["PATH"]
+    os.environ["PATH"] = os.pathsep.join(map(str, folders))
+    with tempfile.TemporaryDirectory() as work:
+        if arguments.measure == "lookup":
+            lookup(Path(work))
+        else:
+            measure = speed if arguments.measure == "speed" else memory
+            measure(arguments.library.resolve(), Path(work))
+
+
+if __name__ == "__main__":
+    main()
