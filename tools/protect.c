@@ -57,23 +57,36 @@ static bool compress(struct bytes cubin, struct buffer *packed, struct error *er
     return true;
 }
 
+/* The verifier reads the manifest back from the entry, so that it judges what will be stored. */
+static bool verify_and_summarize(struct bytes cubin, struct cache_entry *entry, struct error *error)
+{
+    struct manifest stored;
+
+    if (!entry_manifest(entry, &stored, error))
+        return false;
+
+    bool ok = verify_patch(cubin, buffer_bytes(&entry->parts[PART_PAYLOAD]), &stored, error) &&
+              summarize(&stored, entry, error);
+
+    manifest_free(&stored);
+    return ok;
+}
+
 bool protect_cubin(struct bytes cubin, const struct manifest *plan, struct cache_entry *entry,
                    struct error *error)
 {
     struct buffer *payload = &entry->parts[PART_PAYLOAD];
 
     if (!compress(cubin, &entry->parts[PART_ORIGINAL], error) ||
-        !patch_apply(cubin, plan, payload, error) ||
-        !verify_patch(cubin, buffer_bytes(payload), plan, error))
+        !manifest_to_json(plan, false, &entry->parts[PART_MANIFEST], error) ||
+        !patch_apply(cubin, plan, payload, error) || !verify_and_summarize(cubin, entry, error))
         return false;
     /* For PTX the shim has no cubin of its own to load. */
     if (entry->record.key.ptx_sm && payload->size == 0 &&
         !buffer_append(payload, cubin.data, cubin.size, error))
         return false;
     entry->record.added_time = (uint64_t)time(NULL);
-    return summarize(plan, entry, error) &&
-           manifest_to_json(plan, false, &entry->parts[PART_MANIFEST], error) &&
-           entry_describe_parts(entry, error);
+    return entry_describe_parts(entry, error);
 }
 
 bool entry_original(const struct cache_entry *entry, struct buffer *cubin, struct error *error)
