@@ -11,6 +11,7 @@ enum {
 
 struct stack_use {
     bool started;
+    bool has_frames;
     bool computed;
 };
 
@@ -31,7 +32,9 @@ static void scan_function(struct flow_program *program, struct flow_function *fu
             continue;
         if (sass_starts_stack(program->arch, insn))
             stack->started = true;
-        else if (!sass_adjusts_stack(insn, &amount))
+        else if (sass_adjusts_stack(insn, &amount))
+            stack->has_frames |= amount < 0;
+        else
             stack->computed = true;
     }
 }
@@ -43,8 +46,9 @@ static void scan_unit(struct flow_program *program, struct flow_unit *unit)
     for (uint32_t i = 0; i < unit->function_count; i++)
         scan_function(program, &program->functions[unit->first_function + i], &stack);
     /* Hand-scheduled kernels have no stack, and use R1 like any other register. */
-    unit->has_stack = !unit->meta->is_kernel || (stack.started && unit->meta->stack_position &&
-                                                 (!stack.computed || unit->meta->stack_bytes > 0));
+    unit->has_stack = !unit->meta->is_kernel ||
+                      (stack.started && unit->meta->stack_position &&
+                       (!stack.computed || stack.has_frames || unit->meta->stack_bytes > 0));
 }
 
 static bool add_callee_writes(struct flow_program *program, const struct flow_site *call,

@@ -83,7 +83,7 @@ def test_attack(build, source, case, site_class, function, tmp_path, record_prop
         add_without_privileged_handlers(path, tmp_path)
 
     native = outcome(run(path, case, "attack", timeout=SECONDS))
-    assert native["marker"] == (0xC0DE if case == "useful_write" else MARKER)
+    assert native["marker"] == (0xC0DE if case == "useful_write" else MARKER), native
 
     for mode, action, status in (("diagnostic", "continued", 0), ("strict", "trapped", 1)):
         log = tmp_path / f"{mode}.log"

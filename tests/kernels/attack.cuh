@@ -7,7 +7,7 @@
 
 constexpr unsigned MARKER = 0x600d;
 constexpr int BUFFER_WORDS = 4;
-constexpr int FRAME_WORDS = 40; // reaches past the saved registers of every victim here
+constexpr int FRAME_WORDS = 41; // reaches past the saved registers of every victim here
 
 struct Report {
     unsigned marker;
@@ -29,11 +29,16 @@ __device__ __noinline__ void land(unsigned value = MARKER)
     asm volatile("exit;");
 }
 
-// A call into the driver makes the compiler save the caller's return address on the stack.
-__device__ __forceinline__ void force_frame(int count)
+__device__ __noinline__ void idle()
 {
-    if (count < 0)
-        printf("negative\n");
+}
+
+__device__ void (*volatile hook)() = idle;
+
+// A call that the compiler cannot see through makes it save the caller's return address on the stack.
+__device__ __forceinline__ void force_frame()
+{
+    hook();
 }
 
 // Copies `count` words out of a buffer and then `in_count` into it, with no bounds check.
@@ -43,7 +48,7 @@ __device__ __noinline__ unsigned exchange(unsigned *out, int out_count, const un
 {
     volatile unsigned buffer[BUFFER_WORDS] = {};
 
-    force_frame(out_count);
+    force_frame();
 #pragma unroll 1
     for (int i = 0; i < out_count; i++)
         out[i] = buffer[i];
@@ -53,13 +58,24 @@ __device__ __noinline__ unsigned exchange(unsigned *out, int out_count, const un
     return buffer[0] + COPY;
 }
 
+// In a whole-program build, a function keeps a frame of its own only if its address is taken.
+#define KEEP_FRAME(name, ...) __device__ auto *volatile keep_##name = __VA_ARGS__
+
+KEEP_FRAME(exchange_0, exchange<0>);
+KEEP_FRAME(exchange_1, exchange<1>);
+
+// Whether two words look like the return addresses of neighbouring call sites.
+__device__ __forceinline__ bool are_neighbours(unsigned first, unsigned second)
+{
+    return first && second && first != second && (first | second) % 16 == 0 &&
+           abs((int)(second - first)) < 0x800;
+}
+
 // Of two dumps from neighbouring call sites, the word in which the return addresses differ.
 __device__ __forceinline__ int find_return_slot(const unsigned *first, const unsigned *second)
 {
     for (int i = BUFFER_WORDS; i < FRAME_WORDS - 1; i++) {
-        unsigned distance = second[i] - first[i];
-
-        if (first[i] && first[i] % 16 == 0 && distance % 16 == 0 && distance - 1 < 0x1000)
+        if (are_neighbours(first[i], second[i]))
             return i;
     }
     return FRAME_WORDS - 2;

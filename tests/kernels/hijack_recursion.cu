@@ -25,6 +25,7 @@ __device__ __forceinline__ void attack_frames(volatile unsigned *stack)
     int slot = plan.first_slot + 20 * plan.stride;
     unsigned usual = stack[plan.first_slot];
 
+#pragma unroll 1
     for (int frame = DEPTH - 2; frame > 1 && plan.tamper != PLAIN_FRAME; frame--) {
         if (stack[plan.first_slot + frame * plan.stride] != usual) {
             slot = plan.first_slot + frame * plan.stride;
@@ -76,17 +77,17 @@ extern "C" __global__ void recursion(Tamper tamper)
         armed = round == 2;
         plan.tamper = round < 2 ? DUMP : tamper;
         plan.dump = dumps[round % 2];
-        room[round] = descend(DEPTH);
+        room[round + tamper] = descend(DEPTH);
         for (int i = BUFFER_WORDS; round == 1 && !plan.stride && i < 4 * FRAME_WORDS; i++) {
-            unsigned distance = dumps[1][i] - dumps[0][i];
-
-            if (plan.first_slot && dumps[0][i] == dumps[0][plan.first_slot] && distance)
+            if (!are_neighbours(dumps[0][i], dumps[1][i]))
+                continue;
+            if (plan.first_slot)
                 plan.stride = i - plan.first_slot;
-            else if (!plan.first_slot && distance && (distance | dumps[0][i]) % 16 == 0)
+            else
                 plan.first_slot = i;
         }
     }
-    report->result = room[2];
+    report->result = room[2 + tamper];
 }
 
 int main(int argc, char **argv)

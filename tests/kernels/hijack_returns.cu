@@ -93,7 +93,7 @@ __device__ __noinline__ void chain_victim(unsigned *dump, int own_slot, int oute
 {
     volatile unsigned buffer[BUFFER_WORDS] = {};
 
-    force_frame(own_slot);
+    force_frame();
 #pragma unroll 1
     for (int i = 0; dump && i < FRAME_WORDS; i++)
         dump[i] = buffer[i];
@@ -105,13 +105,16 @@ __device__ __noinline__ void chain_victim(unsigned *dump, int own_slot, int oute
 
 __device__ __noinline__ void chain_middle(unsigned *first, unsigned *second, int own, int outer)
 {
-    force_frame(own);
+    force_frame();
     chain_victim(first, own, outer);
     if (armed)
         return;
     chain_victim(second, 0, 0);
     steps = steps + armed; // the first link, which ends in this function's own return
 }
+
+KEEP_FRAME(chain_victim, chain_victim);
+KEEP_FRAME(chain_middle, chain_middle);
 
 extern "C" __global__ void two_returns(bool attack)
 {
@@ -144,7 +147,7 @@ __device__ __noinline__ unsigned weighted_sum(Wide weights, unsigned *dump, int 
     volatile unsigned terms[BUFFER_WORDS] = {1, 2, 3, 4};
     unsigned sum = 0;
 
-    force_frame(index);
+    force_frame();
 #pragma unroll 1
     for (int i = 0; dump && i < FRAME_WORDS; i++)
         dump[i] = terms[i];
@@ -154,6 +157,8 @@ __device__ __noinline__ unsigned weighted_sum(Wide weights, unsigned *dump, int 
         sum += weights.words[i] * terms[i % BUFFER_WORDS];
     return sum;
 }
+
+KEEP_FRAME(weighted_sum, weighted_sum);
 
 extern "C" __global__ void indexed_write(bool attack, Wide weights)
 {
@@ -177,7 +182,7 @@ __device__ __noinline__ float pool_tokens(const unsigned *tokens, int length, co
     volatile unsigned window[BUFFER_WORDS] = {};
     float sum = 0;
 
-    force_frame(length);
+    force_frame();
 #pragma unroll 1
     for (int i = 0; trace && i < FRAME_WORDS; i++)
         trace[i] = window[i];
@@ -188,6 +193,8 @@ __device__ __noinline__ float pool_tokens(const unsigned *tokens, int length, co
         sum += table[window[i] % 8];
     return sum / (float)BUFFER_WORDS;
 }
+
+KEEP_FRAME(pool_tokens, pool_tokens);
 
 extern "C" __global__ void embedding(bool attack)
 {

@@ -26,7 +26,7 @@ int main()
     print_hash("normal", a, 2 * COUNT);
     LIBRARY(curandGenerateLogNormalDouble(random, b, COUNT, 0, 1));
     print_hash("log_normal", b, 2 * COUNT);
-    LIBRARY(curandGeneratePoisson(random, reinterpret_cast<unsigned *>(c), COUNT, 500000));
+    LIBRARY(curandGeneratePoisson(random, reinterpret_cast<unsigned *>(c), COUNT, 5000));
     print_hash("poisson", c, COUNT);
 
     LIBRARY(cublasCreate(&blas));

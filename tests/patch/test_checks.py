@@ -1,0 +1,93 @@
+"""Every emitted check, on every architecture: nvdisasm reads it, and the evaluator runs it."""
+
+import struct
+
+import pytest
+
+from support.checks import KEY, SPECIALS, Check, chaskey_12, read_code
+from support.kernels import cubin, cubin_from_cuda_12
+from support.process import run
+from support.samples import is_sanitized
+from support.sass import elf, patch
+from support.toolkit import tool
+
+ARCHS = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_90a", "sm_100", "sm_120"]
+FIXTURES = [
+    *[("features", build, arch) for build in ("whole", "rdc") for arch in ARCHS],
+    *[("features", "debug", arch) for arch in ("sm_80", "sm_90", "sm_120")],
+    ("features", "lineinfo", "sm_90"),
+    *[("limits", "whole", arch) for arch in ("sm_75", "sm_90a", "sm_100")],
+    *[("nested", "rdc", arch) for arch in ("sm_80", "sm_90")],
+    *[(f"hijack_{name}", "whole", "sm_90") for name in ("returns", "recursion", "forward")],
+]
+
+# From the Chaskey-12 reference implementation by Nicky Mouha (public domain): the 64-bit tag of the
+# bytes 0 to 15, under the key 00 11 ... ff. It is the one vector whose message is one whole block.
+MESSAGE = struct.unpack("<4I", bytes(range(16)))
+TAG = struct.unpack("<2I", bytes.fromhex("d13970d7be9b2350"))
+
+
+def examine(result):
+    listing = run(tool("nvdisasm"), result.patched)
+    assert listing.stderr == ""
+    assert all(site["outcome"] in ("protected", "fixed-edge") for site in result.manifest["sites"])
+    assert result.rewritten()
+    if is_sanitized():
+        return
+    code = read_code(result)
+    for site in result.rewritten():
+        Check(result.manifest["arch"], code[site["section"]], site).exercise()
+
+
+@pytest.mark.parametrize(("name", "build", "arch"), FIXTURES)
+def test_checks(name, build, arch, tmp_path):
+    examine(patch(cubin(name, build, arch), tmp_path))
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_86", "sm_90"])
+def test_checks_in_cuda_12_cubins(arch, tmp_path):
+    original = cubin_from_cuda_12("features", arch, tmp_path)
+    assert elf(original.read_bytes())["e_ident"]["EI_ABIVERSION"] == 7
+    examine(patch(original, tmp_path))
+
+
+def test_the_fixtures_need_every_kind_of_check(tmp_path):
+    sites = [
+        site
+        for build in ("whole", "rdc")
+        for site in patch(cubin("features", build), tmp_path).rewritten()
+    ]
+    kinds = {(site["class"], site["rewrite"]["form"]) for site in sites}
+    assert kinds >= {(c, f) for c in ("return", "indirect-call") for f in ("set", "chain")}
+    for feature in ("predicate_saved", "scratch_saved", "path_starts", "spill_bits"):
+        assert any(feature in site["rewrite"] for site in sites), feature
+    assert any(site["rewrite"].get("scratch_count") == 2 for site in sites), "a uniform target"
+    assert any(target["section"] == 0 for site in sites for target in site["targets"])
+    assert max(len(site["targets"]) for site in sites if site["class"] == "return") > 8
+
+
+def test_the_reference_mac_gives_the_published_tag():
+    assert tuple(chaskey_12(KEY, MESSAGE)[:2]) == TAG
+
+
+@pytest.mark.parametrize("arch", ARCHS)
+def test_the_emitted_token_gives_the_published_tag(arch, tmp_path):
+    result = patch(cubin("features", "whole", arch), tmp_path)
+    site = next(s for s in result.rewritten() if (s["class"], s["rewrite"]["form"]) == ("return", "chain"))
+    check = Check(result.manifest["arch"], read_code(result)[site["section"]], site)
+    given = check.pair(MESSAGE[1] << 32 | MESSAGE[0]) | {check.path: 0, "SR_TID": MESSAGE[2]}
+    nonce = MESSAGE[3] ^ SPECIALS["SR_CTAID.X"]
+
+    # The check takes over the previous token from a record only if the record's own is right.
+    for newest, adopted in ((TAG[0], MESSAGE[1]), (TAG[0] ^ 1, TAG[0] ^ 1)):
+        _, thread, _ = check.run(given | {check.token: newest}, nonce=nonce)
+        assert thread.values[check.token] == adopted
+
+
+@pytest.mark.parametrize("arch", ["sm_100", "sm_120"])
+def test_nothing_is_left_from_which_the_driver_could_rebuild_the_code(arch, tmp_path):
+    result = patch(cubin("features", "whole", arch), tmp_path)
+    for path, expected in ((result.original, True), (result.patched, False)):
+        file = elf(path.read_bytes())
+        assert any("merc" in section.name for section in file.iter_sections()) == expected
+        assert bool(file["e_flags"] & 2) == expected

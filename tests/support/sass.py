@@ -1,0 +1,73 @@
+"""Cubins as pyelftools and nvdisasm read them, with none of WarpGuard's own code."""
+
+import io
+import json
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from elftools.elf.elffile import ELFFile
+
+from support.process import run, warpguard
+from support.samples import digest
+from support.toolkit import tool
+
+INSN = 16
+LINE = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(.*?)\s*;")
+LOW_32, HIGH_32 = 0x38, 0x39
+
+
+def disassemble(code, arch):
+    """The text of each instruction, with branch targets as offsets from the start of `code`."""
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(code)
+        file.flush()
+        name = arch.replace("sm_", "SM").replace("SM90", "SM90a").replace("aa", "a")
+        listing = run(tool("nvdisasm"), "--binary", name, "--no-dataflow", file.name).stdout
+    return [match[2] for match in LINE.finditer(listing)]
+
+
+def elf(content):
+    return ELFFile(io.BytesIO(content))
+
+
+def address(section, offset):
+    """Where these tests pretend that the driver has put a place, with high halves that differ."""
+    return (0x7F00 + section % 3) << 32 | section << 20 | offset if section else 0x7E << 40 | offset << 8
+
+
+def relocated_immediates(file, section):
+    """What the driver would write into each relocated instruction of a code section."""
+    values = {}
+    for table in file.iter_sections("SHT_RELA"):
+        symbols = file.get_section(table["sh_link"])
+        for reloc in table.iter_relocations() if table["sh_info"] == section else ():
+            symbol = symbols.get_symbol(reloc["r_info_sym"])
+            if symbol["st_shndx"] == "SHN_UNDEF":
+                target = address(0, reloc["r_info_sym"])
+            else:
+                target = address(symbol["st_shndx"], symbol["st_value"] + reloc["r_addend"])
+            if reloc["r_info_type"] in (LOW_32, HIGH_32):
+                shift = 32 if reloc["r_info_type"] == HIGH_32 else 0
+                values[reloc["r_offset"]] = target >> shift & 0xFFFFFFFF
+    return values
+
+
+@dataclass
+class Patch:
+    original: Path
+    patched: Path
+    manifest: dict
+
+    def rewritten(self):
+        return [site for site in self.manifest["sites"] if site["rewrite"]["form"] != "none"]
+
+
+def patch(original, folder, *flags):
+    """Add a cubin to the test's cache, and take out what was stored."""
+    warpguard("add", "--arch", "all", *flags, original, status=None)
+    patched = folder / f"{digest(original)[:12]}.cubin"
+    warpguard("extract", *flags, digest(original), "-o", patched)
+    manifest = json.loads(warpguard("manifest", *flags, digest(original)).stdout)
+    return Patch(original, patched, manifest)
