@@ -176,9 +176,7 @@ bool fatbin_select(struct bytes container, uint32_t gpu_sm, bool ptx_only,
         if (!image_runs_on(next.kind, next.target, gpu_sm) ||
             (ptx_only && next.kind == IMAGE_CUBIN))
             continue;
-        /* A tie goes to the first cubin, or to the last PTX. */
-        if (!found || rank(&next) > rank(entry) ||
-            (rank(&next) == rank(entry) && next.kind == IMAGE_PTX))
+        if (!found || rank(&next) > rank(entry)) /* driver 580 gives a tie to the first */
             *entry = next;
         found = true;
     }
