@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/file.h"
+#include "image/fatbin.h"
 #include "shim/admit.h"
 #include "shim/driver.h"
 #include "shim/process.h"
@@ -134,6 +135,22 @@ static CUresult hand_to_driver(const struct load *load, const void *image, struc
     return refuse(&load->request, &error);
 }
 
+/*
+ * The driver accepts a library that has no code for these GPUs, and fails only when it is used. The
+ * runtime relies on that, so the driver gets to answer for itself, about a fatbin with no entries.
+ */
+static CUresult load_empty_library(const struct load *load, struct module *module)
+{
+    struct buffer empty = {0};
+    struct error error;
+    CUresult result = fatbin_write(NULL, 0, &empty, &error)
+                          ? hand_to_driver(load, empty.data, module)
+                          : refuse(&load->request, &error);
+
+    buffer_free(&empty);
+    return result;
+}
+
 static bool arguments_are_valid(const struct load *load)
 {
     const struct jit_options *jit = &load->request.jit;
@@ -161,6 +178,8 @@ static CUresult run_load(struct load *load)
     if (result == CUDA_SUCCESS)
         result = hand_to_driver(load, replacement.data ? replacement.data : load->request.memory,
                                 module);
+    else if (result == CUDA_ERROR_NO_BINARY_FOR_GPU && load->library)
+        result = load_empty_library(load, module);
     if (result != CUDA_SUCCESS) {
         module_clear(module);
         free(module);

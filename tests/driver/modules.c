@@ -76,8 +76,8 @@ static CUresult load(const char *call, CUmodule *module, const void *memory, CUc
         !buffer_append(&loaded.image, image.bytes.data, image.bytes.size, &error))
         return CUDA_ERROR_OUT_OF_MEMORY;
     digest_to_text(&digest, text);
-    trace("{\"call\":\"%s\",\"kind\":\"%s\",\"sha256\":\"%s\",\"preserved\":%s}", call,
-          kinds[image.kind], text, is_preserved ? "true" : "false");
+    trace("{\"call\":\"%s\",\"kind\":\"%s\",\"sha256\":\"%s\",\"size\":%zu,\"preserved\":%s}", call,
+          kinds[image.kind], text, image.bytes.size, is_preserved ? "true" : "false");
     *module = new_module(loaded);
     return CUDA_SUCCESS;
 }
@@ -213,7 +213,12 @@ CUresult cuModuleGetFunction(CUfunction *found, CUmodule module, const char *nam
     }
     free(function->name);
     function->module = NULL;
-    return CUDA_ERROR_NOT_FOUND;
+
+    char *any_kernel = read_kernel_name(image_of(module), device_sm(device_of(module)), 0);
+    CUresult result = any_kernel ? CUDA_ERROR_NOT_FOUND : CUDA_ERROR_NO_BINARY_FOR_GPU;
+
+    free(any_kernel);
+    return result;
 }
 
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name)

@@ -18,7 +18,7 @@ def scenario_command(function, arguments, library):
 
     The function sees no name of its own module: only `api`, which is cuda_api, and those below.
     """
-    plain = [str(item) if isinstance(item, Path) else item for item in arguments]
+    plain = [str(item.absolute()) if isinstance(item, Path) else item for item in arguments]
     program = "\n".join(
         [
             f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})",

@@ -138,12 +138,18 @@ def test_05_an_image_for_another_gpu_gets_an_answer_and_no_refusal(bench):
     def scenario(cuda, paths):
         cuda.start()
         for path in paths * 200:
-            for call in api.LOADS:
+            for call in api.MODULE_LOADS:
                 assert cuda.try_load(path, call)[0] == api.NO_BINARY_FOR_GPU
+            # NVIDIA's driver gives its answer about a library only once that is used.
+            library = cuda.load(path, "cuLibraryLoadData")
+            result = cuda.cuLibraryGetKernel(byref(c_void_p()), library, b"scale")
+            assert result == api.NO_BINARY_FOR_GPU
+            cuda.ok("cuLibraryUnload", library)
 
     images = [original(90), fatbin((original(90), 90), (ptx(), 80)), ptx()]
     result = bench.play(scenario, list(map(str, images)), env={"STANDIN_GPUS": 75})
-    assert result.stderr == "" and not bench.log.exists() and bench.loaded() == []
+    assert result.stderr == "" and not bench.log.exists()
+    assert {load["size"] for load in bench.traced("sha256")} == {16}  # a header, and no code
 
 
 @pytest.mark.parametrize(
@@ -195,6 +201,7 @@ def test_07_node_parameters_can_be_read_and_set_back(bench, load, version):
                     assert ctypes.string_at(read.pointers[0], 8) == given.content[:8]
                 cuda.ok("cuGraphKernelNodeSetParams" + version, node, byref(read))
             assert cuda.run_graph(graph) == 0
+        cuda.ok("cuDevicePrimaryCtxReset_v2", 0)
 
     bench.plant()
     bench.play(scenario, original(), load, version)
