@@ -3,7 +3,7 @@
  *
  *     version, gap_count, inexact_count, kernel_count, site_count
  *     each kernel: param_count, param_bytes, private_offset, added_stack_bytes, name
- *     each site:   id, site_class, offset, function, source
+ *     each site:   id, site_class | SITE_ALWAYS_TRAPS if so, offset, function, source
  */
 #include "common/roster.h"
 
@@ -15,6 +15,7 @@
 enum {
     ROSTER_VERSION = 1,
     SMALLEST_ITEM_BYTES = 14,
+    SITE_ALWAYS_TRAPS = 0x100,
 };
 
 static bool put_u32(struct buffer *out, uint32_t value, struct error *error)
@@ -39,7 +40,9 @@ static bool put_kernel(struct buffer *out, const struct roster_kernel *kernel, s
 
 static bool put_site(struct buffer *out, const struct roster_site *site, struct error *error)
 {
-    return put_u32(out, site->id, error) && put_u32(out, site->site_class, error) &&
+    uint32_t kind = site->site_class | (site->always_traps ? SITE_ALWAYS_TRAPS : 0);
+
+    return put_u32(out, site->id, error) && put_u32(out, kind, error) &&
            put_u32(out, site->offset, error) && put_string(out, site->function, error) &&
            put_string(out, site->source, error);
 }
@@ -96,12 +99,15 @@ static bool take_kernel(struct bytes *rest, struct roster_kernel *kernel)
 
 static bool take_site(struct bytes *rest, struct roster_site *site)
 {
-    uint32_t site_class;
+    uint32_t kind;
 
-    if (!take_u32(rest, &site->id) || !take_u32(rest, &site_class) ||
-        site_class >= SITE_CLASS_COUNT)
+    if (!take_u32(rest, &site->id) || !take_u32(rest, &kind))
         return false;
-    site->site_class = (enum site_class)site_class;
+    site->always_traps = kind & SITE_ALWAYS_TRAPS;
+    kind &= ~(uint32_t)SITE_ALWAYS_TRAPS;
+    if (kind >= SITE_CLASS_COUNT)
+        return false;
+    site->site_class = (enum site_class)kind;
     return take_u32(rest, &site->offset) && take_string(rest, &site->function) &&
            take_string(rest, &site->source);
 }

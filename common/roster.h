@@ -30,6 +30,7 @@ struct roster_site {
     const char *function;
     uint32_t offset;    /* in the function's section */
     const char *source; /* "file:line", or "" */
+    bool always_traps;  /* its check cannot go on, even in diagnostic mode */
 };
 
 struct roster {

@@ -120,6 +120,7 @@ static void fill_roster(const struct manifest *manifest, struct roster *roster)
                 .function = site->function,
                 .offset = site->offset,
                 .source = site->source ? site->source : "",
+                .always_traps = !site->rewrite.resumable,
             };
     }
 }

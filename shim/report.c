@@ -61,7 +61,9 @@ void report_count(enum tally_counter counter)
     /* An address differs between processes, which spreads their first threads too. */
     size_t stripe = (thread_number + ((uintptr_t)&own_tally >> 12)) % TALLY_STRIPES;
 
-    atomic_fetch_add_explicit(&own_tally.stripes[stripe].counts[counter], 1, memory_order_relaxed);
+    if (process.config.log) /* only the log shows this process's own counts */
+        atomic_fetch_add_explicit(&own_tally.stripes[stripe].counts[counter], 1,
+                                  memory_order_relaxed);
     if (launcher_tally)
         atomic_fetch_add_explicit(&launcher_tally->stripes[stripe].counts[counter], 1,
                                   memory_order_relaxed);
@@ -212,13 +214,14 @@ void report_violation(const struct kernel *kernel, const struct violation_record
     uint32_t id = (record->site_thread >> VIOLATION_THREAD_BITS) - 1;
     uint32_t thread = record->site_thread & ((1U << VIOLATION_THREAD_BITS) - 1);
     const struct roster_site *site = find_site(&kernel->unit->roster, id);
-    const char *action = process_enforces() ? "trapped" : "continued";
+    bool is_trapped = process_enforces() || site->always_traps;
+    const char *action = is_trapped ? "trapped" : "continued";
     char digest[DIGEST_TEXT_BYTES];
     char kernel_name[NAME_BYTES];
     char function_name[NAME_BYTES];
     char target[sizeof("0xffffffffffffffff")];
 
-    report_count(process_enforces() ? TALLY_TRAPPED : TALLY_CONTINUED);
+    report_count(is_trapped ? TALLY_TRAPPED : TALLY_CONTINUED);
     digest_to_text(&kernel->unit->digest, digest);
     demangle(kernel->layout->name, kernel_name);
     demangle(site->function, function_name);

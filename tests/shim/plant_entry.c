@@ -26,8 +26,11 @@ static uint32_t number(const char *text)
 static bool make_entry(int count, char **words, struct cache_entry *entry, struct error *error)
 {
     struct roster_kernel kernels[MAX_KERNELS];
-    struct roster_site site = {7, SITE_RETURN, "$kernel$_Z6helperPi", 0x1a0, "kernels.cu:12"};
-    struct roster roster = {number(words[4]), number(words[5]), kernels, 0, &site, 1};
+    struct roster_site sites[] = {
+        {7, SITE_RETURN, "$kernel$_Z6helperPi", 0x1a0, "kernels.cu:12", false},
+        {8, SITE_INDIRECT_CALL, "scale", 0x40, "", true},
+    };
+    struct roster roster = {number(words[4]), number(words[5]), kernels, 0, sites, 2};
     struct cache_record *record = &entry->record;
 
     for (int i = FIXED_WORDS; i + KERNEL_WORDS <= count && roster.kernel_count < MAX_KERNELS;

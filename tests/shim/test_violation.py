@@ -78,6 +78,13 @@ def test_it_is_reported_before_the_program_can_die(bench, mode, ending):
     assert result.stderr.count("violation") == 1
 
 
+def test_a_check_that_cannot_go_on_is_reported_as_trapped_in_diagnostic_mode(bench):
+    bench.plant()
+    bench.play(violate, original(), STANDIN, "exit", "scale", 8, mode="diagnostic")
+    assert bench.events("violation")[0]["action"] == "trapped"
+    assert bench.events("exit")[0]["violations_trapped"] == 1
+
+
 def test_a_record_that_names_no_site_is_still_reported(bench):
     bench.plant()
     result = bench.play(violate, original(), STANDIN, "exit", "scale", 4000)

@@ -33,7 +33,7 @@ static void hmac_joins_its_parts(void **state)
 static void a_roster_decodes_only_when_whole(void **state)
 {
     struct roster_kernel kernel = {"kernel", 2, 9, 16, 8};
-    struct roster_site site = {7, SITE_INDIRECT_CALL, "function", 0x40, ""};
+    struct roster_site site = {7, SITE_INDIRECT_CALL, "function", 0x40, "", true};
     struct roster decoded;
     struct buffer encoded = {0};
     struct error error;
@@ -46,6 +46,7 @@ static void a_roster_decodes_only_when_whole(void **state)
     assert_int_equal(decoded.inexact_count, 4);
     assert_int_equal(decoded.kernels[0].private_offset, 16);
     assert_string_equal(decoded.sites[0].function, "function");
+    assert_true(decoded.sites[0].site_class == SITE_INDIRECT_CALL && decoded.sites[0].always_traps);
     roster_free(&decoded);
 
     encoded.data[0]++;
