@@ -31,7 +31,12 @@ static const char SOURCE[] = R"(
     ret;
 })";
 
-enum { BATCH = 200, ROUNDS = 301 }; // a batch fits the driver's queue, so the GPU never holds it up
+// A batch fits the driver's queue, so the GPU never holds it up.
+enum {
+    BATCH = 64,
+    ROUNDS = 601,
+    MAX_THREADS = 8
+};
 
 struct side {
     decltype(&cuLaunchKernel) launch;
@@ -64,7 +69,8 @@ static side make_side(void *library, const char *kernel)
 {
     side made{reinterpret_cast<decltype(&cuLaunchKernel)>(dlsym(library, "cuLaunchKernel")), {}};
     auto load = reinterpret_cast<decltype(&cuModuleLoadData)>(dlsym(library, "cuModuleLoadData"));
-    auto get = reinterpret_cast<decltype(&cuModuleGetFunction)>(dlsym(library, "cuModuleGetFunction"));
+    auto get =
+        reinterpret_cast<decltype(&cuModuleGetFunction)>(dlsym(library, "cuModuleGetFunction"));
     CUmodule module;
 
     check(load(&module, SOURCE));
@@ -72,43 +78,32 @@ static side make_side(void *library, const char *kernel)
     return made;
 }
 
-// Nanoseconds for each launch, averaged over the threads.
-static double time_batch(CUcontext context, side under_test, const std::vector<CUstream> &streams,
-                         CUdeviceptr out)
+using timings = std::vector<double>[2]; // nanoseconds for each launch, by side and round
+
+static void run_thread(CUcontext context, const side (&sides)[2], pthread_barrier_t *barrier,
+                       timings &times)
 {
-    std::vector<double> times(streams.size());
-    std::vector<std::thread> threads;
-    pthread_barrier_t ready;
+    CUstream stream;
+    CUdeviceptr out;
+    void *arguments[] = {&out};
 
-    pthread_barrier_init(&ready, nullptr, streams.size());
-    for (size_t i = 0; i < streams.size(); i++)
-        threads.emplace_back([&, i] {
-            void *arguments[] = {&out};
-            auto launch = [&] {
-                check(under_test.launch(under_test.function, 1, 1, 1, 1, 1, 1, 0, streams[i],
-                                        arguments, nullptr));
-            };
-
-            check(cuCtxSetCurrent(context));
-            launch();
-            pthread_barrier_wait(&ready);
+    check(cuCtxSetCurrent(context));
+    check(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    check(cuMemAlloc(&out, sizeof(double)));
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int turn : {round % 2, 1 - round % 2}) {
+            pthread_barrier_wait(barrier);
 
             auto start = std::chrono::steady_clock::now();
 
-            for (int n = 0; n < BATCH; n++)
-                launch();
-            times[i] = (std::chrono::steady_clock::now() - start).count() / double{BATCH};
-        });
-
-    double sum = 0;
-
-    for (size_t i = 0; i < threads.size(); i++) {
-        threads[i].join();
-        sum += times[i];
+            for (int i = 0; i < BATCH; i++)
+                check(sides[turn].launch(sides[turn].function, 1, 1, 1, 1, 1, 1, 0, stream,
+                                         arguments, nullptr));
+            times[turn].push_back((std::chrono::steady_clock::now() - start).count() /
+                                  double{BATCH});
+            check(cuStreamSynchronize(stream));
+        }
     }
-    pthread_barrier_destroy(&ready);
-    check(cuCtxSynchronize());
-    return sum / threads.size();
 }
 
 static double quantile(std::vector<double> values, double fraction)
@@ -117,39 +112,54 @@ static double quantile(std::vector<double> values, double fraction)
     return values[(values.size() - 1) * fraction];
 }
 
-static void compare(CUcontext context, const char *kernel, size_t thread_count, CUdeviceptr out)
+static void compare(CUcontext context, const char *label, const side (&sides)[2], int thread_count)
 {
-    const side sides[] = {make_side(open_driver(), kernel), make_side(RTLD_DEFAULT, kernel)};
-    std::vector<CUstream> streams(thread_count);
-    std::vector<double> times[2], ratios;
+    timings times[MAX_THREADS];
+    timings means;
+    std::vector<std::thread> threads;
+    std::vector<double> ratios;
+    pthread_barrier_t barrier;
 
-    if (sides[0].launch == sides[1].launch) {
-        fprintf(stderr, "launch_cost: start this with `warpguard run --mode auto`\n");
-        exit(2);
+    pthread_barrier_init(&barrier, nullptr, thread_count);
+    for (int i = 0; i < thread_count; i++)
+        threads.emplace_back([&, i] { run_thread(context, sides, &barrier, times[i]); });
+    for (std::thread &thread : threads)
+        thread.join();
+    pthread_barrier_destroy(&barrier);
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int turn : {0, 1}) {
+            means[turn].push_back(0);
+            for (int i = 0; i < thread_count; i++)
+                means[turn].back() += times[i][turn][round] / thread_count;
+        }
+        ratios.push_back(means[1].back() / means[0].back());
     }
-    for (CUstream &stream : streams)
-        check(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-    for (size_t round = 0; round < ROUNDS / thread_count; round++) {
-        for (size_t turn : {round % 2, 1 - round % 2})
-            times[turn].push_back(time_batch(context, sides[turn], streams, out));
-        ratios.push_back(times[1].back() / times[0].back());
-    }
-    printf("%-9s %7zu %9.0f %7.0f %6.3f (%.3f to %.3f)\n", kernel, thread_count,
-           quantile(times[0], 0.5), quantile(times[1], 0.5), quantile(ratios, 0.5),
+    printf("%-9s %7d %9.0f %7.0f %6.3f (%.3f to %.3f)\n", label, thread_count,
+           quantile(means[0], 0.5), quantile(means[1], 0.5), quantile(ratios, 0.5),
            quantile(ratios, 0.25), quantile(ratios, 0.75));
 }
 
 int main()
 {
     CUcontext context;
-    CUdeviceptr out;
 
     check(cuInit(0));
     check(cuDevicePrimaryCtxRetain(&context, 0));
     check(cuCtxSetCurrent(context));
-    check(cuMemAlloc(&out, sizeof(double)));
+
+    void *driver = open_driver();
+
+    if (dlsym(driver, "cuInit") == dlsym(RTLD_DEFAULT, "cuInit")) {
+        fputs("launch_cost: start this with `warpguard run --mode auto`\n", stderr);
+        return 2;
+    }
     puts("kernel    threads native ns shim ns median ratio (quartiles)");
-    for (const char *kernel : {"unpatched", "patched"})
-        for (size_t thread_count : {1, 8})
-            compare(context, kernel, thread_count, out);
+    for (int threads : {1, int{MAX_THREADS}}) {
+        for (const char *kernel : {"unpatched", "patched"})
+            compare(context, kernel, {make_side(driver, kernel), make_side(RTLD_DEFAULT, kernel)},
+                    threads);
+        // The driver against itself shows the noise.
+        compare(context, "control", {make_side(driver, "patched"), make_side(driver, "patched")},
+                threads);
+    }
 }

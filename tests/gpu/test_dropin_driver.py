@@ -92,6 +92,70 @@ def test_the_runtime_under_capture_and_across_a_reset(tmp_path, options):
     assert [event["kernel"] for event in trapped.events("violation")] == ["dispatch"]
 
 
+@pytest.mark.parametrize(
+    "options, setting",
+    [
+        (["-arch={arch}"], {}),
+        (["-arch={arch}"], {"CUDA_MODULE_LOADING": "EAGER"}),
+        (["-arch={arch}"], {"CUDA_FORCE_PTX_JIT": 1}),
+        (["-arch={arch}", "-rdc=true"], {}),
+        (["-arch=compute_75"], {}),
+    ],
+    ids=["cubin", "eager", "forced-ptx", "rdc", "ptx-only"],
+)
+def test_the_runtimes_features_work_as_they_do_natively(tmp_path, options, setting):
+    source = WORKLOADS / "features.cu"
+    other_sm = 80 if gpu_arch() == "sm_75" else 75
+    other_code = f"-gencode=arch=compute_{other_sm},code=sm_{other_sm}"
+    other = nvcc("other.o", "-c", "-DOTHER_GPU", other_code, source)
+    program = nvcc("features", *(word.format(arch=gpu_arch()) for word in options), source, other)
+    native = run(program, env=setting).stdout
+    assert "from the device: 55" in native and "status: 0" in native
+    if "CUDA_FORCE_PTX_JIT" in setting:
+        Guarded(tmp_path, "auto", program, env=setting)
+    else:
+        warpguard("add", program)
+    guarded = Guarded(tmp_path, "strict", program, env=setting)
+    assert guarded.result.stdout == native and guarded.events("exit")[0]["patched_modules"] > 0
+
+
+def test_a_library_in_several_contexts_and_a_green_one(tmp_path):
+    def scenario(cuda, path, operation):
+        def launch(stream=None):
+            value = ctypes.c_int.from_address(cuda.get("cuMemAllocHost_v2", 4))
+            value.value = 7
+            arguments = api.Arguments(ctypes.addressof(value), operation)
+            assert cuda.launch(kernel, arguments=arguments, stream=stream) == 0
+            assert cuda.cuStreamSynchronize(stream) == 0 and value.value == (21, -7)[operation]
+
+        cuda.ok("cuInit", 0)
+        kernel = cuda.function(path, "dispatch", "cuLibraryLoadData")
+        for _ in range(2):
+            context = cuda.get("cuCtxCreate_v2", 0, 0)
+            launch()
+            stream = cuda.get("cuStreamCreate", 0)
+            other = cuda.get("cuCtxCreate_v2", 0, 0)
+            launch()
+            launch(stream)
+            cuda.ok("cuCtxDestroy_v2", other)
+            cuda.ok("cuCtxDestroy_v2", context)
+        cuda.start()
+        for _ in range(2):
+            cuda.ok("cuDeviceGetDevResource", 0, resource := api.memory(bytes(1024)), 1)
+            green = cuda.get(
+                "cuGreenCtxCreate", cuda.get("cuDevResourceGenerateDesc", resource, 1), 0, 1
+            )
+            launch(stream := cuda.get("cuGreenCtxStreamCreate", green, 1, 0))
+            cuda.ok("cuStreamDestroy_v2", stream)
+            cuda.ok("cuGreenCtxDestroy", green)
+        launch()
+
+    cubin = build("dispatch.cubin", DISPATCH, "-cubin")
+    strike_negate(tmp_path, *script(scenario, cubin, 0))
+    violations = Guarded(tmp_path, "diagnostic", *script(scenario, cubin, 1)).events("violation")
+    assert len(violations) == 7  # one for each context
+
+
 def test_the_shim_knows_every_export_and_every_version_of_each_guarded_call(tmp_path):
     def scenario(cuda, names):
         cuda.start()
@@ -190,7 +254,7 @@ def test_the_shim_picks_the_cubin_that_the_driver_picks(tmp_path):
         for path in paths:
             arguments = api.Arguments(ctypes.addressof(value))
             assert cuda.launch(cuda.function(path), arguments=arguments) == 0
-            print(cuda.cuCtxSynchronize(), value.value)
+            print(Path(path).name, cuda.cuCtxSynchronize(), value.value)
 
     sm = gpu_arch()[3:]
     candidates = [("elf", sm), ("elf", sm), ("ptx", sm), ("ptx", "75"), ("ptx", "75")]
@@ -202,20 +266,21 @@ def test_the_shim_picks_the_cubin_that_the_driver_picks(tmp_path):
         file = nvcc(f"numbered.{form}", *options, WORKLOADS / "numbered.cu")
         entries.append(f"--image3=kind={kind},sm={target},file={file}")
     paths = []
-    for pair in itertools.permutations(entries, 2):
-        paths.append(str(tmp_path / f"{len(paths)}.fatbin"))
-        run(tool("fatbinary"), "-64", f"--create={paths[-1]}", *pair)
+    for first, second in itertools.permutations(range(len(entries)), 2):
+        paths.append(str(tmp_path / f"{first}-{second}.fatbin"))
+        run(tool("fatbinary"), "-64", f"--create={paths[-1]}", entries[first], entries[second])
     command = script(scenario, paths)
-    assert Guarded(tmp_path, "auto", *command).result.stdout == run(*command).stdout
+    guarded = Guarded(tmp_path, "auto", *command).result
+    assert guarded.stdout.splitlines() == run(*command).stdout.splitlines()
 
 
 def test_compute_sanitizer_runs_alongside(tmp_path):
     sanitizer = shutil.which("compute-sanitizer") or pytest.skip("no compute-sanitizer")
     program = build("dispatch", DISPATCH)
-    strike_negate(tmp_path, program)
-    guarded = Guarded(tmp_path, "diagnostic", sanitizer, "--error-exitcode=9", program, 1)
+    guarded = Guarded(tmp_path, "auto", sanitizer, "--error-exitcode=9", program)
+    assert "21\n21\n" in guarded.result.stdout
     assert "ERROR SUMMARY: 0 errors" in guarded.result.stdout
-    assert len(guarded.events("violation")) == 2
+    assert guarded.events("exit")[0]["patched_launches"] == 2
 
 
 def test_a_cuda_11_runtime_is_refused_at_its_first_launch(tmp_path):

@@ -1,6 +1,6 @@
 """Each workload runs natively, in auto mode from an empty cache, and then in strict mode.
 
-With `pytest -rP` each test shows its row of the table in docs/compatibility.md.
+What each test records is its row of the table in docs/compatibility.md.
 """
 
 import importlib.util
@@ -58,7 +58,7 @@ def total(outcome, counter):
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_workload(name, tmp_path):
+def test_workload(name, tmp_path, record_property):
     workload = WORKLOADS[name]
     if not importlib.util.find_spec(workload.package):
         pytest.skip(f"{workload.package} is not installed")
@@ -78,7 +78,9 @@ def test_workload(name, tmp_path):
     if workload.profiled:
         assert launches == second.report["profiled_kernels"]
 
-    row = [name, workload.second_mode, total(second, "modules")]
-    row += [total(second, "patched_modules"), sum(load["protected"] for load in loads), launches]
-    row += [second.report.get("profiled_kernels", "-"), total(second, "patched_launches")]
-    print("|", " | ".join(map(str, row)), "|")
+    modules, patched = total(second, "modules"), total(second, "patched_modules")
+    record_property("modules", f"{modules} modules, {patched} patched")
+    record_property("sites", f"{sum(load['protected'] for load in loads)} protected sites")
+    profiled = second.report.get("profiled_kernels", "not run")
+    record_property("launches", f"{launches} launches (profiler: {profiled})")
+    record_property("private", f"{total(second, 'patched_launches')} with the parameter")

@@ -18,7 +18,9 @@ def _flags(name, build):
 def program(name, build="whole"):
     """An ordinary program with a static cudart, for the GPU that is present."""
     arch = gpu_arch().replace("sm_90", "sm_90a")
-    return nvcc(name, f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}", *_flags(name, build))
+    return nvcc(
+        name, f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}", *_flags(name, build)
+    )
 
 
 def cubin(name, build="whole", arch="sm_90"):
