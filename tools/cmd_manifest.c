@@ -8,8 +8,9 @@
 
 struct search {
     const char *prefix;
-    json_t *candidates; /* from a digest to an architecture */
-    struct manifest manifest;
+    json_t *candidates;       /* from a digest to a description */
+    bool has_sites;           /* the candidates do, so a module without any is no longer one */
+    struct manifest manifest; /* of the first candidate */
 };
 
 /* Frees the manifest. */
@@ -29,32 +30,53 @@ static int write_manifest(const struct invocation *call, struct manifest *manife
     return ok ? STATUS_OK : fail(&error);
 }
 
+static bool has_sites(const struct manifest *manifest)
+{
+    for (size_t i = 0; i < manifest->site_count; i++) {
+        if (manifest->sites[i].outcome != OUTCOME_NO_SURFACE)
+            return true;
+    }
+    return false;
+}
+
+/* Every program that nvcc links also has an empty module, which nobody means. */
 static enum handled plan_candidate(void *context, const struct module *module, struct error *error)
 {
     struct search *search = context;
+    struct manifest manifest;
     char digest[DIGEST_TEXT_BYTES];
 
     digest_to_text(&module->key.digest, digest);
     if (strncasecmp(digest, search->prefix, strlen(search->prefix)) != 0)
         return HANDLED_OK;
+    if (!patch_plan(module->bytes, module->key.profile, NULL, &manifest, error))
+        return HANDLED_FATAL;
+    if (has_sites(&manifest) && !search->has_sites) {
+        search->has_sites = true;
+        json_object_clear(search->candidates);
+    }
 
     bool is_first = json_object_size(search->candidates) == 0;
 
-    json_object_set_new(search->candidates, digest, json_arch(module->place->entry.target));
-    return !is_first ||
-                   patch_plan(module->bytes, module->key.profile, NULL, &search->manifest, error)
-               ? HANDLED_OK
-               : HANDLED_FATAL;
+    if (has_sites(&manifest) == search->has_sites)
+        json_object_set_new(
+            search->candidates, digest,
+            json_sprintf("sm_%u  %lld %s", manifest.sm,
+                         COUNTED(search->has_sites ? manifest.site_count : 0, "site")));
+    manifest_free(is_first ? &search->manifest : &manifest);
+    if (is_first)
+        search->manifest = manifest;
+    return HANDLED_OK;
 }
 
 static int fail_to_choose(json_t *candidates)
 {
     const char *digest;
-    json_t *arch;
+    json_t *description;
     struct error error;
 
-    json_object_foreach (candidates, digest, arch)
-        complain("%s  %s", digest, json_string_value(arch));
+    json_object_foreach (candidates, digest, description)
+        complain("%s  %s", digest, json_string_value(description));
     error_format(&error, REASON_USAGE, "%zu modules match; choose one with --module",
                  json_object_size(candidates));
     return fail(&error);
@@ -63,7 +85,7 @@ static int fail_to_choose(json_t *candidates)
 static int from_file(const struct invocation *call, struct module_set *set)
 {
     const char *prefix = option_value(call, OPTION_MODULE);
-    struct search search = {prefix ? prefix : "", json_object(), {0}};
+    struct search search = {.prefix = prefix ? prefix : "", .candidates = json_object()};
 
     set->thread_count = 1;
     inputs_add(&set->inputs, call->operands[0], false);
@@ -108,7 +130,7 @@ const struct command manifest_command = {
         "cached, and for a FILE as `add` would plan it. Remove targets from an indirect call\n"
         "or branch, then give the result to `add --manifest`.\n",
     .examples = "  $ warpguard manifest 3f2a9c1b -o reviewed.json\n"
-                "  $ warpguard manifest --arch sm_90 --module 3f2a9c1b ./app\n",
+                "  $ warpguard manifest --arch sm_90 ./app\n",
     .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(MODULE) | ALLOW(OUTPUT),
     .min_operands = 1,
     .max_operands = 1,

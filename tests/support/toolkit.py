@@ -69,7 +69,7 @@ def nvcc(output_name, *arguments):
     Pass sources as Path objects: their content, and that of the headers beside them, tells when to
     compile again. For example: nvcc("fib.cubin", "-cubin", "-arch=sm_90", KERNELS / "fib.cu").
     """
-    store = Path(os.environ.get("WARPGUARD_TEST_FIXTURES", BUILD / "fixtures"))
+    store = Path(os.environ.get("WARPGUARD_TEST_FIXTURES", BUILD / "fixtures")).resolve()
     output = store / _fingerprint(arguments) / output_name
     if not output.exists():
         output.parent.mkdir(parents=True, exist_ok=True)

@@ -172,6 +172,15 @@ def test_a_file_with_several_modules_needs_a_choice(tmp_path):
     assert json.loads(chosen.stdout)["module_digest"] == digest(modules[1])
 
 
+@pytest.mark.parametrize("name", ["a-empty.cubin", "z-empty.cubin"])
+def test_a_module_without_sites_is_no_rival(name, tmp_path):
+    (module,) = variants(tmp_path, 1)
+    (tmp_path / name).write_bytes(cubin("-DNO_SURFACE").read_bytes())
+    for source, expected in (tmp_path, module), (tmp_path / name, tmp_path / name):
+        chosen = json.loads(warpguard("manifest", "--arch", "90", source).stdout)
+        assert chosen["module_digest"] == digest(expected)
+
+
 def test_a_gap_is_refused_until_a_rule_names_it(tmp_path):
     backward = "--profile", "backward"
     gate = "inspect", "--arch", "sm_90", "--fail-on-gap", cubin()
