@@ -27,7 +27,13 @@ enum {
     REPORT_REGISTER_COUNT = 6,
     CHECK_MAX_SCRATCH = 2,
     CHECK_STACK_BYTES = 4 * (CHECK_MAX_SCRATCH + REPORT_REGISTER_COUNT),
-    PATH_MAX_BITS = 16,
+};
+
+enum {
+    PATH_BITS = 32,
+    PATH_MAX_INDEX_BITS = 16,
+    /* The driver's functions, such as printf, preserve the registers from here on. */
+    PATH_LOWEST_REGISTER = 16,
 };
 
 /* Stands for a register, predicate or offset that there is none of. */

@@ -7,12 +7,6 @@
  */
 #include "patch/plan.h"
 
-enum {
-    PATH_BITS = 32,
-    /* The driver's functions, such as printf, preserve the registers from here on. */
-    FIRST_PRESERVED_REGISTER = 16,
-};
-
 struct family {
     bool wanted;         /* a set check would let one of its returns go to the wrong call site */
     const char *refusal; /* why it cannot have a path */
@@ -32,6 +26,7 @@ struct group {
     uint32_t first_register;
     uint32_t register_limit;
     uint32_t widest_bits;
+    uint32_t unspilled_bits; /* the most that families which cannot spill add to a chained path */
 };
 
 /* Families and groups are named by one of their functions, which indexes these arrays. */
@@ -102,7 +97,7 @@ static void form_families(struct paths *paths)
         struct family *family = family_of(paths, site->targets.items[0]);
 
         family->bits += ++family->call_count >> family->bits;
-        if (site->gap || family->bits > PATH_MAX_BITS)
+        if (site->gap || family->bits > PATH_MAX_INDEX_BITS)
             family->refusal = "one of its call sites cannot be numbered";
     }
 }
@@ -139,7 +134,7 @@ static void form_groups(struct paths *paths)
 
         if (!group->has_kernel)
             *group = (struct group){.has_kernel = true,
-                                    .first_register = FIRST_PRESERVED_REGISTER,
+                                    .first_register = PATH_LOWEST_REGISTER,
                                     .register_limit = limit};
         if (declared > group->first_register + SASS_HIDDEN_REGISTERS)
             group->first_register = declared - SASS_HIDDEN_REGISTERS;
@@ -179,6 +174,30 @@ static bool is_chained(const struct group *group)
     return group->too_deep && !group->lacks_param && has_room(group, CHAIN_REGISTER_COUNT);
 }
 
+/* In a chained group, a family that cannot spill keeps its path if the others leave it room. */
+static void measure_unspilled(struct paths *paths)
+{
+    const struct flow_program *program = paths->plan->program;
+
+    for (uint32_t i = 0; i < program->function_count; i++) {
+        if (!family_of(paths, i)->cannot_spill || !is_chained(group_of(paths, i)))
+            paths->weights[i] = 0;
+        else
+            family_of(paths, i)->too_deep = false;
+    }
+    flow_call_depths(program, paths->weights, PATH_BITS, paths->depths);
+    for (uint32_t i = 0; i < program->function_count; i++) {
+        struct group *group = group_of(paths, i);
+
+        if (!paths->weights[i])
+            continue;
+        if (paths->depths[i] > PATH_BITS - 2 * group->widest_bits)
+            family_of(paths, i)->too_deep = true;
+        else if (paths->depths[i] > group->unspilled_bits)
+            group->unspilled_bits = paths->depths[i];
+    }
+}
+
 static const char *find_refusal(const struct family *family, const struct group *group)
 {
     if (!group->has_kernel)
@@ -188,7 +207,9 @@ static const char *find_refusal(const struct family *family, const struct group 
     if (!has_room(group, PATH_REGISTER_COUNT))
         return "its kernel has no room for a call path's registers";
     if (is_chained(group))
-        return family->cannot_spill ? "its continuation has no room for a spilled path" : NULL;
+        return family->cannot_spill && family->too_deep
+                   ? "its continuation has no room for a spilled path"
+                   : NULL;
     if (!family->too_deep)
         return NULL;
     return group->lacks_param ? "recursion needs a key, and its kernel cannot take the parameter"
@@ -199,7 +220,8 @@ static void use_path(const struct paths *paths, uint32_t callee, struct manifest
 {
     const struct group *group = group_of(paths, callee);
 
-    rewrite->form = is_chained(group) ? FORM_CHAIN : FORM_PATH;
+    rewrite->form =
+        is_chained(group) && !family_of(paths, callee)->cannot_spill ? FORM_CHAIN : FORM_PATH;
     rewrite->path_register = group->first_register;
     rewrite->path_bits = family_of(paths, callee)->bits;
 }
@@ -215,7 +237,9 @@ static void assign_call(struct paths *paths, const struct flow_site *call,
     rewrite->path_index = ++family->call_count;
     rewrite->path_starts = caller->is_kernel && caller->callers.count == 0;
     if (rewrite->form == FORM_CHAIN && !rewrite->path_starts) {
-        rewrite->spill_bits = PATH_BITS - group_of(paths, callee)->widest_bits;
+        const struct group *group = group_of(paths, callee);
+
+        rewrite->spill_bits = PATH_BITS - group->widest_bits - group->unspilled_bits;
         rewrite->link_register = family->link;
         rewrite->private_slot = paths->plan->functions[callee].private_slot;
     }
@@ -271,6 +295,7 @@ bool plan_call_paths(struct plan *plan, struct error *error)
         form_families(&paths);
         form_groups(&paths);
         measure_depths(&paths);
+        measure_unspilled(&paths);
         assign(&paths);
     }
     free(paths.family_sets);

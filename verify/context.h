@@ -21,7 +21,8 @@ struct verifier {
 
     const struct manifest_site **claims; /* for each site of the program; NULL if unlisted */
     uint32_t *moved_to;                  /* likewise: its instruction's new offset, or 0 */
-    struct allowance *allowances;        /* for each section of the original */
+    uint32_t *unspilled_bits;     /* for each function: the most that calls which never spill add */
+    struct allowance *allowances; /* for each section of the original */
 };
 
 MUST_CHECK bool verify_sites(struct verifier *verifier);

@@ -7,21 +7,16 @@
 
 #include <string.h>
 
-enum {
-    PATH_BITS = 32,
-    /* The driver's functions, such as printf, overwrite registers below this one. */
-    FIRST_PRESERVED_REGISTER = 16,
-};
-
 struct demands {
     bool any;
     bool stack;
     uint32_t registers;
     uint32_t private_slot;
     uint32_t lowest_new_scratch;
-    const struct manifest_rewrite *path; /* any one that uses it */
-    uint32_t widest_index;
-    uint32_t widest_unspilled;
+    const struct manifest_rewrite *path; /* one that uses it, and a chained one if there is any */
+    uint32_t widest_index;               /* of a call that can spill */
+    uint32_t widest_kept;                /* the most bits that such a call leaves in the path */
+    uint32_t unspilled_bits;
 };
 
 static uint32_t larger(uint32_t left, uint32_t right)
@@ -50,13 +45,15 @@ static bool add_demands(struct verifier *verifier, const struct manifest_site *s
     }
     if (!manifest_path_registers(rewrite))
         return true;
-    if (demands->path && (demands->path->form != rewrite->form ||
-                          demands->path->path_register != rewrite->path_register))
-        return reject(verifier, "its checks keep the call path in different ways");
-    demands->path = rewrite;
+    if (demands->path && demands->path->path_register != rewrite->path_register)
+        return reject(verifier, "its checks keep the call path in different registers");
+    if (!demands->path || rewrite->form == FORM_CHAIN)
+        demands->path = rewrite;
+    if (rewrite->form != FORM_CHAIN)
+        return true;
     demands->widest_index = larger(demands->widest_index, rewrite->path_bits);
-    demands->widest_unspilled =
-        larger(demands->widest_unspilled, larger(rewrite->spill_bits, rewrite->path_bits));
+    demands->widest_kept =
+        larger(demands->widest_kept, larger(rewrite->spill_bits, rewrite->path_bits));
     return true;
 }
 
@@ -69,6 +66,8 @@ static bool collect_demands(struct verifier *verifier, const struct flow_reach *
     for (size_t i = 0; i < reach->count; i++) {
         const struct flow_function *function = &program->functions[reach->functions[i]];
 
+        demands->unspilled_bits =
+            larger(demands->unspilled_bits, verifier->unspilled_bits[reach->functions[i]]);
         for (uint32_t k = function->first_site; k < function->first_site + function->site_count;
              k++) {
             if (verify_rewrite_of(verifier, k)->form != FORM_NONE &&
@@ -89,12 +88,11 @@ static bool verify_registers(struct verifier *verifier, const struct flow_reach 
     uint32_t first_free = larger(declared, 2 * SASS_HIDDEN_REGISTERS) - SASS_HIDDEN_REGISTERS;
     uint32_t needed = larger(demands->registers + SASS_HIDDEN_REGISTERS, kernel->registers);
 
-    if (path && (path->path_register < larger(first_free, FIRST_PRESERVED_REGISTER) ||
+    if (path && (path->path_register < larger(first_free, PATH_LOWEST_REGISTER) ||
                  flow_calls_unknown_code(program, reach)))
         return reject(verifier, "other code may write the call path's registers");
-    if (path && path->form == FORM_CHAIN &&
-        demands->widest_unspilled + demands->widest_index > PATH_BITS)
-        return reject(verifier, "the call path can outgrow its register between spills");
+    if (demands->widest_kept + demands->unspilled_bits + demands->widest_index > PATH_BITS)
+        return reject(verifier, "the call path can outgrow its register");
     if (path)
         first_free = path->path_register + manifest_path_registers(path);
     if (demands->lowest_new_scratch < first_free)

@@ -3,10 +3,6 @@
 
 #include "flow/reach.h"
 
-enum {
-    PATH_BITS = 32,
-};
-
 static bool same_path(const struct manifest_rewrite *left, const struct manifest_rewrite *right)
 {
     if (!manifest_path_registers(left) || !manifest_path_registers(right))
@@ -54,33 +50,28 @@ static bool verify_return(struct verifier *verifier, size_t index)
     return true;
 }
 
-/* `weights` gets the bits that a call into each function adds. */
-static bool verify_depths(struct verifier *verifier, uint32_t *weights, uint32_t *depths)
+/* `weights` gets the bits that a call into each function adds without a chance to spill. */
+static bool measure_unspilled(struct verifier *verifier, uint32_t *weights)
 {
     const struct flow_program *program = &verifier->program;
 
     for (size_t i = 0; i < program->site_count; i++) {
         const struct flow_site *site = &program->sites[i];
-        uint32_t bits = verify_rewrite_of(verifier, i)->path_bits;
+        const struct manifest_rewrite *rewrite = verify_rewrite_of(verifier, i);
 
-        for (size_t k = 0; flow_is_call(site) && k < site->targets.count; k++) {
-            if (bits > weights[site->targets.items[k]])
-                weights[site->targets.items[k]] = bits;
+        if (!flow_is_call(site) || !manifest_path_registers(rewrite))
+            continue;
+        if (site->targets.count == 0)
+            return reject(verifier, "a call adds to the path, and no function takes it off");
+        for (size_t k = 0; rewrite->form == FORM_PATH && k < site->targets.count; k++) {
+            if (rewrite->path_bits > weights[site->targets.items[k]])
+                weights[site->targets.items[k]] = rewrite->path_bits;
         }
     }
-    flow_call_depths(program, weights, PATH_BITS, depths);
-    for (size_t i = 0; i < program->site_count; i++) {
-        const struct flow_site *site = &program->sites[i];
-        const struct manifest_rewrite *rewrite = verify_rewrite_of(verifier, i);
-        bool unspilled = flow_is_call(site) && rewrite->form == FORM_PATH;
-
-        if (flow_is_call(site) && manifest_path_registers(rewrite) && site->targets.count == 0)
-            return reject(verifier, "a call adds to the path, and no function takes it off");
-        for (size_t k = 0; unspilled && k < site->targets.count; k++) {
-            if (depths[site->targets.items[k]] > PATH_BITS)
-                return reject(verifier, "the call path to %s can outgrow its register",
-                              program->functions[site->targets.items[k]].name);
-        }
+    flow_call_depths(program, weights, PATH_BITS, verifier->unspilled_bits);
+    for (size_t i = 0; i < program->function_count; i++) {
+        if (!weights[i]) /* it may be shared with kernels that keep another path */
+            verifier->unspilled_bits[i] = 0;
     }
     return true;
 }
@@ -95,9 +86,9 @@ bool verify_paths(struct verifier *verifier)
                                  verifier->claims[i] - verifier->manifest->sites);
     }
 
-    uint32_t *numbers = array_new(2 * program->function_count, sizeof(*numbers), verifier->error);
-    bool accepted = numbers && verify_depths(verifier, numbers, numbers + program->function_count);
+    uint32_t *weights = array_new(program->function_count, sizeof(*weights), verifier->error);
+    bool accepted = weights && measure_unspilled(verifier, weights);
 
-    free(numbers);
+    free(weights);
     return accepted;
 }

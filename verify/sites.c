@@ -90,7 +90,7 @@ static bool rewrite_is_sane(const struct manifest_rewrite *rewrite)
     if (!path_count)
         return rewrite->path_bits == 0 && rewrite->spill_bits == 0;
     return rewrite->path_register <= NAMED_REGISTERS - path_count && rewrite->path_bits > 0 &&
-           rewrite->path_bits <= PATH_MAX_BITS && rewrite->spill_bits < 32 &&
+           rewrite->path_bits <= PATH_MAX_INDEX_BITS && rewrite->spill_bits < 32 &&
            (rewrite->spill_bits == 0 || rewrite->link_register < NAMED_REGISTERS - 1);
 }
 

@@ -4,9 +4,9 @@
  *
  *   sites.c      the manifest lists every dynamic transfer, with an outcome, a set and a precision
  *                that the original's evidence supports
- *   paths.c      calls and returns agree on each call path, and no path can overflow
+ *   paths.c      calls and returns agree on each call path
  *   kernels.c    every kernel that reaches a check provides the registers, stack and parameter that
- *                it uses, and can still be launched as before
+ *                it uses, cannot overflow its call path, and can still be launched as before
  *   container.c  no header, section or segment differs, but for the parts below
  *   code.c       each rewritten site branches to its own check, and no other instruction changed
  *   contract.c   on every path through a check, the transfer is taken only for a target of the set,
@@ -94,16 +94,18 @@ bool verify_patch(struct bytes original, struct bytes patched, const struct mani
         return false;
     verifier.claims = array_new(program->site_count, sizeof(void *), error);
     verifier.moved_to = array_new(program->site_count, sizeof(*verifier.moved_to), error);
+    verifier.unspilled_bits = array_new(program->function_count, sizeof(uint32_t), error);
     verifier.allowances =
         array_new(program->cubin.section_count, sizeof(*verifier.allowances), error);
 
-    bool accepted = verifier.claims && verifier.moved_to && verifier.allowances &&
-                    verify_identity(&verifier) && verify_sites(&verifier) &&
+    bool accepted = verifier.claims && verifier.moved_to && verifier.unspilled_bits &&
+                    verifier.allowances && verify_identity(&verifier) && verify_sites(&verifier) &&
                     verify_paths(&verifier) && verify_kernels(&verifier) &&
                     verify_bytes(&verifier, patched);
 
     free(verifier.claims);
     free(verifier.moved_to);
+    free(verifier.unspilled_bits);
     free(verifier.allowances);
     cubin_close(&verifier.patched);
     flow_close(&verifier.program);

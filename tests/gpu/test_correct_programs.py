@@ -51,8 +51,10 @@ def test_program(name, build, profile, tmp_path, monkeypatch, record_property):
 
 def test_cublas_and_curand(tmp_path, record_property):
     path = program("libraries")
-    libraries = [library(name) for name in ("cublas", "cublasLt", "curand")]
-    warpguard("add", "--jobs", "8", path, *libraries)
+    warpguard("add", path, library("cublas"), library("curand"))
+    # cuBLASLt unpacks some modules on the heap, where only a run can find them.
+    warpguard("run", "--mode", "diagnostic", "--log", tmp_path / "learn", "--", path)
+    warpguard("add", "--from-log", tmp_path / "learn")
 
     native, counts = compare(path, tmp_path / "log")
     loads = events(tmp_path / "log", "load")

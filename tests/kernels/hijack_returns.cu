@@ -103,6 +103,17 @@ __device__ __noinline__ void chain_victim(unsigned *dump, int own_slot, int oute
     buffer[outer_slot] = (unsigned)chain_targets[1];
 }
 
+// The links are functions, so that they count on nothing that the hijacked frame holds.
+__device__ __noinline__ void first_link()
+{
+    steps = steps + armed;
+}
+
+__device__ __noinline__ void second_link()
+{
+    land(MARKER * steps);
+}
+
 __device__ __noinline__ void chain_middle(unsigned *first, unsigned *second, int own, int outer)
 {
     force_frame();
@@ -110,7 +121,7 @@ __device__ __noinline__ void chain_middle(unsigned *first, unsigned *second, int
     if (armed)
         return;
     chain_victim(second, 0, 0);
-    steps = steps + armed; // the first link, which ends in this function's own return
+    first_link(); // and then this function's own return
 }
 
 KEEP_FRAME(chain_victim, chain_victim);
@@ -122,7 +133,7 @@ extern "C" __global__ void two_returns(bool attack)
 
     room[attack] = 0;
     chain_middle(leaks[0].words, leaks[0].other, 0, 0);
-    land(MARKER * steps); // the second link
+    second_link();
     chain_middle(leaks[1].words, leaks[1].other, 0, 0);
 
     int own = find_return_slot(leaks[0].words, leaks[0].other);
