@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #define BLANKS " \t\r"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
@@ -47,6 +48,24 @@ static struct bytes take_line(struct bytes *rest)
     return line;
 }
 
+/* A line pasted from a web page can have these around its key. In a value they are left alone. */
+static void blank_no_break_spaces(char *line)
+{
+    bool past_key = false;
+
+    for (char *at = line; *at; at++) {
+        if (strncmp(at, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0)
+            memset(at, ' ', strlen(NO_BREAK_SPACE));
+        if (past_key && !is_blank(*at))
+            break;
+        past_key |= *at == '=' || *at == ':';
+    }
+
+    const char *start = line + strspn(line, BLANKS);
+
+    memmove(line, start, strlen(start) + 1);
+}
+
 /*
  * Feeds inih one line. Left to itself, it would take an indented line for a continuation of the one
  * before, and the tail of a long line for a line of its own.
@@ -73,6 +92,7 @@ static char *read_line(char *out, int capacity, void *stream)
     }
     memcpy(out, line.data, line.size);
     out[line.size] = '\0';
+    blank_no_break_spaces(out);
     return out;
 }
 

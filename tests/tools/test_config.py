@@ -41,6 +41,7 @@ def read(folder, content):
         CLEAN.replace("\n", "\t# it's why\n\n  ; more\n"),
         CLEAN.replace(" = ", "=").replace("\n", "  \n \t"),
         CLEAN.replace(" = ", ": "),
+        CLEAN.replace(" = ", "\xa0=\xa0").replace("\n", "\n\xa0"),
         "#" + "long " * 2000 + "\n" + CLEAN,
     ],
     ids=lambda text: repr(text[:24]),
