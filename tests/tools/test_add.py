@@ -5,6 +5,7 @@ import stat
 
 import pytest
 
+from support.paths import ROOT
 from support.process import run, warpguard
 from support.samples import (
     SOURCE,
@@ -208,3 +209,15 @@ def test_a_rule_admits_a_module_unmodified_and_it_is_accounted_so(tmp_path):
     assert "unmodified by a rule" in warpguard("explain", *rules, digest(cubin())[:8]).stdout
     assert "admits unmodified" in add(*rules, cubin()).stdout
     assert cached() == set()
+
+
+def test_a_config_can_demand_exact_returns(tmp_path):
+    module = nvcc("limits.cubin", "-cubin", "-arch=sm_90", ROOT / "tests/kernels/limits.cu")
+    exact = configure(tmp_path, "require_exact_returns = true")
+    gate = "inspect", "--arch", "sm_90", "--fail-on-gap", module
+    inexact_count = as_json(*gate)["return_precision"]["set"]
+    assert len(as_json(*gate, *exact, status=1)["modules"][0]["sites"]) == inexact_count > 0
+    add(module)
+    assert load(tmp_path, module).status == 0
+    assert load(tmp_path, module, flags=exact)[2:] == (["inexact-return"], [])
+    assert "inexact return at" in warpguard("explain", *exact, digest(module), status=1).stdout
