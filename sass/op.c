@@ -15,6 +15,7 @@ enum {
     SYSTEM_SCOPE = SASS_FIELD(77, 4),
 
     LONGEST_STALL_WITHOUT_YIELD = 11,
+    SCOREBOARD_COUNT = 6,
     FENCE_STALL = 6,
 };
 
@@ -105,10 +106,29 @@ static void read_roles(struct sass_insn insn, struct sass_op *op)
     }
 }
 
+static bool scoreboard_is_right(struct sass_insn insn, enum sass_field field, bool needed)
+{
+    return needed ? sass_get(insn, field) < SCOREBOARD_COUNT
+                  : sass_get(insn, field) == SASS_NO_SCOREBOARD;
+}
+
+static bool schedule_is_valid(struct sass_insn insn, const struct sass_op *op)
+{
+    uint32_t stall = sass_get(insn, SASS_STALL);
+    bool late = sass_op_is_asynchronous(op);
+
+    return stall >= sass_op_least_stall(op) &&
+           (stall <= LONGEST_STALL_WITHOUT_YIELD || !sass_get(insn, SASS_NO_YIELD)) &&
+           scoreboard_is_right(insn, SASS_WRITE_SCOREBOARD, late && sass_op_has(op, ROLE_DST)) &&
+           scoreboard_is_right(insn, SASS_READ_SCOREBOARD, late && sass_op_has(op, ROLE_A));
+}
+
 bool sass_op_decode(const struct sass_arch *arch, struct sass_insn insn, uint32_t offset,
                     struct sass_op *op)
 {
-    sass_set(&insn, SASS_SCHEDULE, 0);
+    struct sass_insn unscheduled = insn;
+
+    sass_set(&unscheduled, SASS_SCHEDULE, 0);
     for (unsigned kind = 0; kind < OP_KIND_COUNT; kind++) {
         if (sass_get(forms[kind].fixed, SASS_OPCODE) != sass_get(insn, SASS_OPCODE))
             continue;
@@ -116,8 +136,8 @@ bool sass_op_decode(const struct sass_arch *arch, struct sass_insn insn, uint32_
         read_roles(insn, op);
         if (kind == OP_BRANCH)
             op->value = (uint32_t)sass_transfer_decode(arch, insn, offset).base;
-        if (sass_equal(sass_op_encode(arch, op, offset), insn))
-            return true;
+        if (sass_equal(sass_op_encode(arch, op, offset), unscheduled))
+            return schedule_is_valid(insn, op);
     }
     return false;
 }
@@ -161,11 +181,4 @@ uint32_t sass_op_least_stall(const struct sass_op *op)
 uint32_t sass_op_read_latency(const struct sass_arch *arch, const struct sass_op *op)
 {
     return sass_op_is_asynchronous(op) ? SASS_REGISTER_LATENCY : arch->alu_latency;
-}
-
-bool sass_stall_is_valid(struct sass_insn insn)
-{
-    uint32_t stall = sass_get(insn, SASS_STALL);
-
-    return stall > 0 && (stall <= LONGEST_STALL_WITHOUT_YIELD || !sass_get(insn, SASS_NO_YIELD));
 }

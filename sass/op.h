@@ -93,7 +93,8 @@ enum {
 struct sass_insn sass_op_encode(const struct sass_arch *arch, const struct sass_op *op,
                                 uint32_t offset);
 
-/* False unless every bit outside the schedule is as sass_op_encode would write it. */
+/* False unless every bit outside the schedule is as sass_op_encode would write it, and the schedule
+ * has a valid stall and sets just the scoreboards that the op needs. */
 MUST_CHECK bool sass_op_decode(const struct sass_arch *arch, struct sass_insn insn, uint32_t offset,
                                struct sass_op *op);
 
@@ -110,8 +111,5 @@ uint32_t sass_op_least_stall(const struct sass_op *op);
 
 /* Cycles from a register's write until this op may read it. */
 uint32_t sass_op_read_latency(const struct sass_arch *arch, const struct sass_op *op);
-
-/* Whether the hardware accepts the instruction's stall together with its yield bit. */
-bool sass_stall_is_valid(struct sass_insn insn);
 
 #endif

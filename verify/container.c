@@ -52,6 +52,15 @@ static bool starts_with(struct bytes whole, struct bytes prefix)
     return bytes_slice(whole, 0, prefix.size, &whole) && bytes_equal(whole, prefix);
 }
 
+static size_t new_name_bytes(const struct verifier *verifier)
+{
+    size_t size = 0;
+
+    for (size_t i = verify_kept_sections(verifier); i < verifier->patched.section_count; i++)
+        size += strlen(verifier->patched.sections[i].name) + 1;
+    return size;
+}
+
 static bool verify_kept_section(struct verifier *verifier, uint32_t index)
 {
     const struct cubin *original = &verifier->program.cubin;
@@ -65,8 +74,12 @@ static bool verify_kept_section(struct verifier *verifier, uint32_t index)
 
     if (expected.sh_type != SHT_NULL)
         expected.sh_offset = after->header.sh_offset;
-    if (examined || names || index == 0) /* the first one's size can hold the count of sections */
+    if (examined)
         expected.sh_size = after->header.sh_size;
+    if (names)
+        expected.sh_size += new_name_bytes(verifier);
+    if (index == 0) /* its size holds a count of sections that is too large for the ELF header */
+        expected.sh_size = verifier->patched.header.e_shnum ? 0 : verifier->patched.section_count;
     if (registers && expected.sh_info >> CUBIN_INFO_REGISTERS_SHIFT &&
         registers > verifier->program.metas[index].registers)
         expected.sh_info = before->symbol | registers << CUBIN_INFO_REGISTERS_SHIFT;

@@ -101,8 +101,8 @@ static void note_result(struct timing *timing, uint32_t *written, uint32_t laten
         timing->settled = timing->cycle + latency;
 }
 
-static const char *note_effects(struct timing *timing, const struct listing *listing,
-                                const struct listing_line *line)
+static void note_effects(struct timing *timing, const struct listing *listing,
+                         const struct listing_line *line)
 {
     enum {
         SCOREBOARD_COUNT = 6
@@ -114,9 +114,6 @@ static const char *note_effects(struct timing *timing, const struct listing *lis
     size_t late_reads = sass_op_is_asynchronous(op) ? sass_op_reads(op, reads) : 0;
     bool writes_late = sass_op_is_asynchronous(op) && sass_op_has(op, ROLE_DST);
 
-    if ((writes_late ? on_write >= SCOREBOARD_COUNT : on_write != SASS_NO_SCOREBOARD) ||
-        (late_reads ? on_read >= SCOREBOARD_COUNT : on_read != SASS_NO_SCOREBOARD))
-        return "it does not set just the scoreboards that it needs";
     for (size_t i = 0; i < late_reads; i++)
         timing->being_read[reads[i]] |= (uint8_t)(1U << on_read);
     if (writes_late)
@@ -129,7 +126,6 @@ static const char *note_effects(struct timing *timing, const struct listing *lis
             (sass_op_has(op, ROLE_PREDICATE_DST) && op->predicate_dst == i))
             note_result(timing, &timing->predicate_written[i], listing->arch->guard_latency);
     }
-    return NULL;
 }
 
 static const char *check_transfer(const struct timing *timing, const struct listing *listing,
@@ -155,13 +151,10 @@ const char *timing_step(struct timing *timing, const struct listing *listing,
     wait_for(timing, sass_get(line->insn, SASS_WAIT_MASK));
     if (line->is_transfer)
         return check_transfer(timing, listing, stall);
-    if (!sass_stall_is_valid(line->insn) || stall < sass_op_least_stall(&line->op))
-        return "its stall is not valid";
     problem = check_registers(timing, listing, &line->op);
     if (!problem)
         problem = check_predicates(timing, listing, &line->op);
-    if (!problem)
-        problem = note_effects(timing, listing, line);
+    note_effects(timing, listing, line);
     timing->cycle += stall;
     return problem;
 }

@@ -3,9 +3,12 @@ fuzzers = {
   'bundle': [bundle_dep, dependency('sqlite3')],
   'config': config_dep,
   'log': tool_dep,
+  'patch': [patch_dep, verify_dep],
+  'sass': sass_dep,
   'scan': [scan_dep, dependency('libzstd'), dependency('liblz4')],
   'shim': [
     fatbin_dep, log_dep, dependency('libzstd'), dependency('liblz4'), dependency('jansson')],
+  'verify': [patch_dep, verify_dep],
 }
 
 # Outside the fuzzing build they are only compiled, so that warnings and clang-tidy cover them.

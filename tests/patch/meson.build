@@ -1,0 +1,2 @@
+executable('describe_code', 'describe_code.c',
+  dependencies: [cubin_dep, sass_dep, config_dep, dependency('libcrypto')])

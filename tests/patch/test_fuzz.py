@@ -1,0 +1,39 @@
+"""Short seeded runs of the fuzzers for cubins, SASS, manifests and the verifier."""
+
+import json
+import struct
+
+from support.checks import read_code
+from support.fuzz import fuzz
+from support.kernels import cubin
+from support.sass import INSN, patch
+
+
+def seeds():
+    small = [cubin("busy_switch", build, arch) for build in ("whole", "rdc") for arch in ("sm_80", "sm_120")]
+    return [*small, cubin("hijack_recursion", "lineinfo"), cubin("hijack_forward", "rdc")]
+
+
+def test_patch_then_verify(tmp_path):
+    fuzz("patch", seeds(), tmp_path, runs=3000)
+
+
+def test_verifier_and_manifests(tmp_path):
+    inputs = []
+    for path in seeds():
+        result = patch(path, tmp_path)
+        original, patched = path.read_bytes(), result.patched.read_bytes()
+        sizes = struct.pack("<II", len(original), len(patched))
+        inputs.append(sizes + original + patched + json.dumps(result.manifest).encode())
+    fuzz("verify", inputs, tmp_path, runs=3000)
+
+
+def test_instructions(tmp_path):
+    code = read_code(patch(cubin("hijack_recursion"), tmp_path)).popitem()[1]
+    examples = {line.split()[0]: number for number, line in enumerate(code.lines)}
+    inputs = [
+        struct.pack("<BHH", sm, number, 9) + code.data[number * INSN :][:INSN]
+        for number in examples.values()
+        for sm in (75, 90, 120)
+    ]
+    fuzz("sass", inputs, tmp_path, runs=300_000)

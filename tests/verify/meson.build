@@ -1,0 +1,2 @@
+executable('verify_files', 'verify_files.c',
+  dependencies: [verify_dep, config_dep, dependency('libcrypto')])
