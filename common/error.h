@@ -13,7 +13,7 @@ enum reason {
 #define REASON_ENUMERATOR(name, code) REASON_##name,
     REASON_LIST(REASON_ENUMERATOR)
 #undef REASON_ENUMERATOR
-        REASON_COUNT
+    REASON_COUNT
 };
 
 struct error {

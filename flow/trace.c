@@ -24,7 +24,7 @@ struct trace {
     const struct flow_unit *unit;
     struct flow_origins *origins;
     void *seen; /* a search tree of cursors */
-    const struct cursor **pending;
+    struct cursor *pending;
     size_t cursor_count;
     size_t steps;
     struct error *error;
@@ -60,7 +60,7 @@ static void follow(struct trace *trace, struct cursor cursor)
     }
 
     struct cursor *copy = malloc(sizeof(*copy));
-    const struct cursor **slot = ARRAY_PUSH(trace->pending, trace->cursor_count, trace->error);
+    struct cursor *slot = ARRAY_PUSH(trace->pending, trace->cursor_count, trace->error);
 
     if (copy)
         *copy = cursor;
@@ -70,7 +70,7 @@ static void follow(struct trace *trace, struct cursor cursor)
         (void)error_no_memory(trace->error);
         return;
     }
-    *slot = copy;
+    *slot = cursor;
 }
 
 static void add_origin(struct trace *trace, struct flow_origin origin)
@@ -279,7 +279,7 @@ bool flow_trace(const struct flow_program *program, uint32_t function, uint32_t 
     }
     walk(&trace, cursor_at(offset, location));
     for (size_t i = 0; !trace.failed && i < trace.cursor_count; i++)
-        walk(&trace, *trace.pending[i]);
+        walk(&trace, trace.pending[i]);
     tdestroy(trace.seen, free);
     free(trace.pending);
     return !trace.failed;

@@ -21,7 +21,7 @@ enum {
     CHAIN_REGISTER_COUNT = CHAIN_MAC_STATE + 3,
 };
 
-/* A failed check reports from R2 to R7, which it saves below the stack pointer to resume. */
+/* A failed check reports from R2 to R7, which it saves in a frame of its own to resume. */
 enum {
     REPORT_FIRST_REGISTER = 2,
     REPORT_REGISTER_COUNT = 6,

@@ -13,12 +13,14 @@ static void emit_prologue(const struct check *check)
 
     if (rewrite->predicate != MANIFEST_NONE)
         emit_wait_for_all(out);
-    if (rewrite->scratch_saved)
+    if (rewrite->scratch_saved) {
         emit_pause(out, SASS_LONGEST_LATENCY);
-    else if (rewrite->predicate_saved)
+        emit(out, op_move_stack(-CHECK_STACK_BYTES));
+    } else if (rewrite->predicate_saved) {
         emit_pause(out, out->arch->guard_latency);
+    }
     for (uint32_t i = 0; rewrite->scratch_saved && i < rewrite->scratch_count; i++)
-        emit(out, op_store_stack(4 * (i + 1), rewrite->scratch + i));
+        emit(out, op_store_stack(i, rewrite->scratch + i));
     if (rewrite->predicate_saved)
         emit(out, op_save_predicates(rewrite->scratch + rewrite->scratch_count - 1));
     if (check->transfer.operand == SASS_OPERAND_UNIFORM)
@@ -33,7 +35,9 @@ static void emit_epilogue(const struct check *check)
         emit(check->assembler,
              op_restore_predicates(rewrite->scratch + rewrite->scratch_count - 1));
     for (uint32_t i = 0; rewrite->scratch_saved && i < rewrite->scratch_count; i++)
-        emit(check->assembler, op_load_stack(rewrite->scratch + i, 4 * (i + 1)));
+        emit(check->assembler, op_load_stack(rewrite->scratch + i, i));
+    if (rewrite->scratch_saved)
+        emit(check->assembler, op_move_stack(CHECK_STACK_BYTES));
 }
 
 static void emit_push(const struct check *check, uint32_t spill)

@@ -19,8 +19,7 @@ struct check {
 };
 
 /* Emits the site's whole check, and returns the new offset of the site's own instruction. */
-uint32_t emit_check(struct assembler *assembler, const struct manifest_site *site,
-                    uint32_t site_id);
+uint32_t emit_check(struct assembler *out, const struct manifest_site *site, uint32_t site_id);
 
 /* Falls through or goes to `passed` if the target is in the site's set, and otherwise to `miss`. */
 void emit_search(const struct check *check, uint32_t miss);

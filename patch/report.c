@@ -10,9 +10,10 @@ enum {
     SITE_THREAD,
 };
 
-static uint32_t stack_slot(uint32_t index)
+/* A check that has borrowed registers is in its frame already. */
+static bool needs_frame(const struct manifest_rewrite *rewrite)
 {
-    return 4 * (CHECK_MAX_SCRATCH + index + 1);
+    return rewrite->resumable && !rewrite->scratch_saved;
 }
 
 static void load_record_address(const struct check *check)
@@ -74,7 +75,9 @@ static void emit_resume(const struct check *check, uint32_t trap)
     emit(out, op_test(enforced, BLOCK, COMPARE_NOT_EQUAL, PRIVATE_MODE_CONTINUE));
     emit_branch(out, enforced, trap);
     for (uint32_t i = 0; i < REPORT_REGISTER_COUNT; i++)
-        emit(out, op_load_stack(REPORT_FIRST_REGISTER + i, stack_slot(i)));
+        emit(out, op_load_stack(REPORT_FIRST_REGISTER + i, CHECK_MAX_SCRATCH + i));
+    if (needs_frame(check->rewrite))
+        emit(out, op_move_stack(CHECK_STACK_BYTES));
     emit_branch(out, SASS_PT, check->passed);
 }
 
@@ -86,8 +89,10 @@ void emit_report(const struct check *check)
 
     if (rewrite->private_slot != MANIFEST_NONE) {
         emit_pause(out, SASS_LONGEST_LATENCY);
+        if (needs_frame(rewrite))
+            emit(out, op_move_stack(-CHECK_STACK_BYTES));
         for (uint32_t i = 0; rewrite->resumable && i < REPORT_REGISTER_COUNT; i++)
-            emit(out, op_store_stack(stack_slot(i), REPORT_FIRST_REGISTER + i));
+            emit(out, op_store_stack(CHECK_MAX_SCRATCH + i, REPORT_FIRST_REGISTER + i));
         emit_record(check);
     }
     if (rewrite->resumable)

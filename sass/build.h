@@ -27,10 +27,11 @@
 #define op_restore_predicates(from) SASS_OP(OP_RESTORE_PREDICATES, .a = (from))
 #define op_read_special(to, special) SASS_OP(OP_READ_SPECIAL, .dst = (to), .value = (special))
 #define op_load_bank(to, slot) SASS_OP(OP_LOAD_BANK, .dst = (to), .value = (uint32_t)(slot))
-#define op_load_stack(to, below)                                                                   \
-    SASS_OP(OP_LOAD_LOCAL, .dst = (to), .a = SASS_SP, .value = 0U - (below))
-#define op_store_stack(below, from)                                                                \
-    SASS_OP(OP_STORE_LOCAL, .a = SASS_SP, .b = (from), .value = 0U - (below))
+#define op_move_stack(bytes) op_append_number(SASS_SP, SASS_SP, 0, (uint32_t)(bytes))
+#define op_load_stack(to, word)                                                                    \
+    SASS_OP(OP_LOAD_LOCAL, .dst = (to), .a = SASS_SP, .value = 4 * (word))
+#define op_store_stack(word, from)                                                                 \
+    SASS_OP(OP_STORE_LOCAL, .a = SASS_SP, .b = (from), .value = 4 * (word))
 #define op_load_system(to, pair, offset)                                                           \
     SASS_OP(OP_LOAD_SYSTEM, .dst = (to), .a = (pair), .value = (offset))
 #define op_store_system(pair, quad) SASS_OP(OP_STORE_SYSTEM, .a = (pair), .b = (quad))

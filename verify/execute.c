@@ -128,13 +128,16 @@ static const char *unpack_predicates(struct machine *machine, struct machine_sta
 static const char *access_stack(struct machine *machine, struct machine_state *state,
                                 const struct sass_op *op)
 {
-    uint32_t below = 0U - op->value;
+    term frame =
+        term_by(&machine->terms, TERM_ADD, term_leaf(&machine->terms, TERM_REGISTER, SASS_SP),
+                0U - CHECK_STACK_BYTES);
 
-    if (!manifest_uses_stack(&machine->listing->site->rewrite) || op->a != SASS_SP || below == 0 ||
-        below > CHECK_STACK_BYTES || below % 4)
+    if (!manifest_uses_stack(&machine->listing->site->rewrite) || op->a != SASS_SP ||
+        machine_register(machine, state, SASS_SP) != frame || op->value >= CHECK_STACK_BYTES ||
+        op->value % 4)
         return "it touches local memory that is not the check's";
 
-    term *slot = &state->stack[below / 4 - 1];
+    term *slot = &state->stack[op->value / 4];
 
     if (op->kind == OP_LOAD_LOCAL) {
         state->registers[op->dst] = *slot;

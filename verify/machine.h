@@ -20,7 +20,7 @@ struct machine_state {
     uint32_t facts;
     term registers[SASS_RZ + 1]; /* NO_TERM where the check has not written */
     term predicates[SASS_PT + 1];
-    term stack[CHECK_STACK_BYTES / 4]; /* downwards from the stack pointer */
+    term stack[CHECK_STACK_BYTES / 4]; /* the check's own frame */
     enum record_stage record_stage;
     term record[4];
     struct timing timing;

@@ -129,8 +129,9 @@ static bool is_bare_module(const struct verifier *verifier)
     const struct manifest *manifest = verifier->manifest;
     enum outcome outcome = verifier->program.arch ? OUTCOME_NO_SURFACE : OUTCOME_FALLBACK;
 
-    return manifest->site_count == 1 && manifest->sites[0].site_class == SITE_MODULE &&
-           manifest->sites[0].outcome == outcome && manifest->sites[0].rewrite.form == FORM_NONE &&
+    return manifest->site_count == 1 && manifest->sites &&
+           manifest->sites[0].site_class == SITE_MODULE && manifest->sites[0].outcome == outcome &&
+           manifest->sites[0].rewrite.form == FORM_NONE &&
            manifest->sites[0].precision == PRECISION_NONE;
 }
 

@@ -111,6 +111,18 @@ static bool is_address(const struct term_node *node)
     return node->kind == TERM_ADDRESS_LOW || node->kind == TERM_ADDRESS_HIGH;
 }
 
+/* The operand of a sum whose other operand is the constant `amount`, or NO_TERM. */
+static term without_addend(const struct terms *terms, const struct term_node *sum, uint32_t amount)
+{
+    for (int side = 0; sum->kind == TERM_ADD && side < 2; side++) {
+        const struct term_node *addend = &terms->nodes[side ? sum->a : sum->b];
+
+        if (addend->kind == TERM_CONSTANT && addend->a == amount)
+            return side ? sum->b : sum->a;
+    }
+    return NO_TERM;
+}
+
 /* A simpler term with the same value, or NO_TERM. */
 static term simplify(struct terms *terms, enum term_kind kind, term a, term b)
 {
@@ -130,6 +142,8 @@ static term simplify(struct terms *terms, enum term_kind kind, term a, term b)
         return right.a ? a : b;
     if (kind == TERM_SHIFT_LEFT && right.kind == TERM_CONSTANT && right.a == 0)
         return a;
+    if (kind == TERM_ADD && right.kind == TERM_CONSTANT)
+        return without_addend(terms, &left, 0U - right.a);
     return NO_TERM;
 }
 

@@ -57,8 +57,8 @@ static const char *check_registers(const struct timing *timing, const struct lis
     }
     if (!sass_op_has(op, ROLE_DST))
         return NULL;
-    if (op->dst >= listing->register_count || op->dst == SASS_SP)
-        return "it writes the stack pointer, or a register that the kernel lacks";
+    if (op->dst >= listing->register_count)
+        return "it writes a register that the kernel lacks";
     if (timing->being_written[op->dst] || timing->being_read[op->dst] ||
         program_may_be_using(timing, listing, op->dst, true))
         return "it writes a register that may still be in use";

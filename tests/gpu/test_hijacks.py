@@ -1,6 +1,7 @@
-"""Each attack runs natively, in diagnostic mode and in strict mode, and its benign twin after it."""
+"""Each attack runs natively, in diagnostic mode and in strict mode, and then its benign twin."""
 
 import json
+import shutil
 import sqlite3
 
 import pytest
@@ -147,3 +148,13 @@ def test_tampered_policy(cache, tmp_path, record_property):
         assert ("marker=0x600d" in result.stdout) == (mode == "diagnostic")
         assert (result.returncode == 0) == (mode == "diagnostic")
     record_property("row", "diagnostic: recorded; strict: load refused")
+
+
+def test_a_violation_is_recorded_under_compute_sanitizer(tmp_path):
+    """It stops a kernel at any store below the stack pointer, so a check must make a frame."""
+    sanitizer = shutil.which("compute-sanitizer") or pytest.skip("no compute-sanitizer")
+    path = program("hijack_forward")
+    warpguard("add", path)
+    protected("strict", tmp_path / "log", sanitizer, path, "branch", "attack", status=1)
+    [violation] = events(tmp_path / "log", "violation")
+    assert violation["class"] == "indirect-branch"

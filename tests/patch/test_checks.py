@@ -6,10 +6,8 @@ import pytest
 
 from support.checks import KEY, SPECIALS, Check, chaskey_12, read_code
 from support.kernels import cubin, cubin_from_cuda_12
-from support.process import run
 from support.samples import is_sanitized
-from support.sass import elf, patch
-from support.toolkit import tool
+from support.sass import assert_no_warning, elf, patch
 
 ARCHS = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_90a", "sm_100", "sm_120"]
 FIXTURES = [
@@ -28,8 +26,7 @@ TAG = struct.unpack("<2I", bytes.fromhex("d13970d7be9b2350"))
 
 
 def examine(result):
-    listing = run(tool("nvdisasm"), result.patched)
-    assert listing.stderr == ""
+    assert_no_warning(result)
     assert all(site["outcome"] in ("protected", "fixed-edge") for site in result.manifest["sites"])
     assert result.rewritten()
     if is_sanitized():
@@ -73,7 +70,9 @@ def test_the_reference_mac_gives_the_published_tag():
 @pytest.mark.parametrize("arch", ARCHS)
 def test_the_emitted_token_gives_the_published_tag(arch, tmp_path):
     result = patch(cubin("features", "whole", arch), tmp_path)
-    site = next(s for s in result.rewritten() if (s["class"], s["rewrite"]["form"]) == ("return", "chain"))
+    site = next(
+        s for s in result.rewritten() if (s["class"], s["rewrite"]["form"]) == ("return", "chain")
+    )
     check = Check(result.manifest["arch"], read_code(result)[site["section"]], site)
     given = check.pair(MESSAGE[1] << 32 | MESSAGE[0]) | {check.path: 0, "SR_TID": MESSAGE[2]}
     nonce = MESSAGE[3] ^ SPECIALS["SR_CTAID.X"]

@@ -10,7 +10,11 @@ from support.sass import INSN, patch
 
 
 def seeds():
-    small = [cubin("busy_switch", build, arch) for build in ("whole", "rdc") for arch in ("sm_80", "sm_120")]
+    small = [
+        cubin("busy_switch", build, arch)
+        for build in ("whole", "rdc")
+        for arch in ("sm_80", "sm_120")
+    ]
     return [*small, cubin("hijack_recursion", "lineinfo"), cubin("hijack_forward", "rdc")]
 
 

@@ -7,7 +7,7 @@ import pytest
 from support.paths import BUILD
 from support.process import run
 from support.samples import as_json, is_sanitized
-from support.sass import elf, patch
+from support.sass import assert_no_warning, elf, patch
 from support.toolkit import library, tool
 
 SAMPLES = [
@@ -59,9 +59,8 @@ def marked_registers(listing):
             columns = [i for i, mark in enumerate(chart) if mark in "^x"]
             registers = {int("".join(row[i] for row in digits)) for i in columns}
             written[section, int(match[1], 16)] = registers
-        elif re.fullmatch(r"[ #]*\d+ *", chart) and not line.partition("//")[0].strip():
-            if "#" not in "".join(digits):
-                digits.append(chart)
+        elif re.fullmatch(r"[ #]*\d+ *", chart) and "#" not in "".join(digits):
+            digits.append(chart)  # the heading spells each register's number downwards
     return written
 
 
@@ -88,7 +87,9 @@ def compare_sites(result, listing):
 
 def compare_effects(path, listing):
     """Our answers may be wider than the truth, except for the predicates that we call dead."""
-    lines = map(str.split, run(BUILD / "tests" / "patch" / "describe_code", path).stdout.splitlines())
+    lines = map(
+        str.split, run(BUILD / "tests" / "patch" / "describe_code", path).stdout.splitlines()
+    )
     ours = {(name, int(offset)): list(map(int, rest)) for name, offset, *rest in lines}
     written = marked_registers(listing)
     assert any(written.values())
@@ -97,7 +98,9 @@ def compare_effects(path, listing):
         if not text.startswith("CALL"):  # the chart shows what the callee writes
             assert written[section, offset] <= set(range(first, first + count)), text
         # Results come first among the operands: at most one register, and then predicates.
-        results, inputs = re.fullmatch(r"\S+((?: U?R\w+,)?(?: U?P\w,)*(?: R\w+,)?)(.*)", text).groups()
+        results, inputs = re.fullmatch(
+            r"\S+((?: U?R\w+,)?(?: U?P\w,)*(?: R\w+,)?)(.*)", text
+        ).groups()
         if text.startswith("PLOP3"):
             results, inputs = re.fullmatch(r"\S+( \w+, \w+,)(.*)", text).groups()
         if text.startswith(("BRA", "EXIT", "BREAK", "WARPSYNC")):
@@ -119,7 +122,7 @@ def test_against_nvdisasm(name, arch, tmp_path):
         result = patch(path, tmp_path)
         compare_sites(result, listing)
         compare_effects(path, listing)
-        assert run(tool("nvdisasm"), result.patched).stderr == ""
+        assert_no_warning(result)
 
 
 @pytest.mark.parametrize("name", ["cublas", "curand"])

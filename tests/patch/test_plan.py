@@ -70,7 +70,9 @@ def test_kernels_without_room_say_so_and_stay_launchable():
         assert found[name]["added_registers"] == 0
     assert found["whole_grid"]["registers"] + found["whole_grid"]["added_registers"] <= 32
     for name in ("all_registers", "launch_bounds", "largest_block"):
-        assert {(s["precision"], "no room" in s["reason"]) for s in returns[name]} == {("set", True)}
+        assert {(s["precision"], "no room" in s["reason"]) for s in returns[name]} == {
+            ("set", True)
+        }
     for name in ("parameters_4352", "parameters_32764"):
         assert "private_offset" not in found[name]
         assert all("cannot take the parameter" in s["reason"] for s in returns[name])

@@ -85,7 +85,9 @@ MISTAKES = {
     "rewrite: predicate": set_field(lambda m: handler_call(m)["rewrite"], predicate=6),
     "rewrite: scratch": set_field(lambda m: handler_call(m)["rewrite"], scratch=9),
     "kernels[0]: registers": set_field(lambda m: m["kernels"][0], registers=99),
-    "targets[0]: the cubin has no evidence": set_field(lambda m: handler_call(m)["targets"][0], offset=32),
+    "targets[0]: the cubin has no evidence": set_field(
+        lambda m: handler_call(m)["targets"][0], offset=32
+    ),
     "targets[0]: function": set_field(lambda m: handler_call(m)["targets"][0], function="other"),
     "only a protected call or branch can be narrowed": lambda m: returning(m)["targets"].pop(),
     "sites: the cubin has": lambda m: m["sites"].pop(),
@@ -123,7 +125,9 @@ SAVED = {
     "utf-16": lambda text: text.encode("utf-16"),
     "comments": lambda text: "# reviewed\n" + text.replace('"sites"', '/* "a" */ // b\n"sites"'),
     "comma": lambda text: text.replace("}\n      ]", "},\n      ]"),
-    "letter case": lambda text: text.replace('"protected"', '"Protected"').replace("sm_90", "SM_90"),
+    "letter case": lambda text: text.replace('"protected"', '"Protected"').replace(
+        "sm_90", "SM_90"
+    ),
 }
 
 

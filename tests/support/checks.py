@@ -71,7 +71,9 @@ class Check:
         self.grid_slot = 0x370 if int(arch[3:]) >= 100 else 0xC
         self.random = random.Random(site["id"])
         self.entry = int(code.lines[site["offset"] // INSN].split()[-1], 16)
-        moved = (t for t in code.lines[self.entry // INSN :] if t.startswith(("RET", "CALL", "BRX")))
+        moved = (
+            t for t in code.lines[self.entry // INSN :] if t.startswith(("RET", "CALL", "BRX"))
+        )
         self.transfer = next(moved)
         self.operand = re.search(r" (U?R)(\d+)", self.transfer)
         self.bits = self.rewrite.get("path_bits", 0)
@@ -127,7 +129,9 @@ class Check:
         for mode in (0, CONTINUE ^ 1, CONTINUE):
             before, thread, went_on = self.run(given, mode)
             assert went_on == (mode == CONTINUE and self.rewrite.get("resumable", False))
-            assert list(thread.host.values()) == (record if "private_slot" in self.rewrite else [0] * 4)
+            assert list(thread.host.values()) == (
+                record if "private_slot" in self.rewrite else [0] * 4
+            )
             if went_on and "spill_bits" not in self.rewrite:
                 self.assert_intact(before, thread, {})
         for options, left in (({"record": 0}, 0), ({"earlier": 7}, 7)):
@@ -144,7 +148,12 @@ class Check:
             if path >> limit:
                 changes = {self.path: 0, self.token: token(path, 77)}
                 changes |= self.pair(77 << 32 | path, self.rewrite["link_register"])
-            self.expect_pass(given | {self.path: older, self.token: 77} if limit < 32 else given | {self.path: older}, changes)
+            self.expect_pass(
+                given | {self.path: older, self.token: 77}
+                if limit < 32
+                else given | {self.path: older},
+                changes,
+            )
 
     def exercise_return(self, target, other):
         """A return goes only to the path's newest call site, spilled or not."""

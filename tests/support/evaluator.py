@@ -83,6 +83,7 @@ def access_memory(thread, name, operands):
     elif name == "LDL":
         thread.write(first, thread.stack[thread.locate(second, False)])
     elif name == "STL":
+        assert thread.locate(first, False) >= thread.values["R1"], "below the stack pointer"
         thread.stack[thread.locate(first, False)] = thread.read(second)
     elif name == "LDG.E.STRONG.SYS":
         thread.write(first, thread.host[thread.locate(second, True)])

@@ -34,7 +34,11 @@ def elf(content):
 
 def address(section, offset):
     """Where these tests pretend that the driver has put a place, with high halves that differ."""
-    return (0x7F00 + section % 3) << 32 | section << 20 | offset if section else 0x7E << 40 | offset << 8
+    return (
+        (0x7F00 + section % 3) << 32 | section << 20 | offset
+        if section
+        else 0x7E << 40 | offset << 8
+    )
 
 
 def relocated_immediates(file, section):
@@ -71,3 +75,9 @@ def patch(original, folder, *flags):
     warpguard("extract", *flags, digest(original), "-o", patched)
     manifest = json.loads(warpguard("manifest", *flags, digest(original)).stdout)
     return Patch(original, patched, manifest)
+
+
+def assert_no_warning(result):
+    """nvdisasm exits with 0 after a warning. For ABI 7 it always notes the format that it chose."""
+    notes = run(tool("nvdisasm"), result.patched).stderr.splitlines()
+    assert [note for note in notes if "Std Elf to Old format" not in note] == []

@@ -67,7 +67,9 @@ def kernel(manifest):
 
 
 def chained(manifest):
-    return next(s for s in manifest["sites"] if s["class"] == "return" and "fibonacci" in s["function"])
+    return next(
+        s for s in manifest["sites"] if s["class"] == "return" and "fibonacci" in s["function"]
+    )
 
 
 def spilling(manifest):
@@ -102,8 +104,12 @@ LIES = {
     "can outgrow its register": unchain,
     "outgrow": in_every_path(spill_bits=31),
     "other code may write": in_every_path(path_register=16),
-    "other than the manifest's": lambda m: first(m, "indirect-branch", predicate_saved=True)["rewrite"].update(predicate=3),
-    "is in use": lambda m: first(m, "indirect-branch", scratch_saved=True)["rewrite"].pop("scratch_saved"),
+    "other than the manifest's": lambda m: first(m, "indirect-branch", predicate_saved=True)[
+        "rewrite"
+    ].update(predicate=3),
+    "is in use": lambda m: first(m, "indirect-branch", scratch_saved=True)["rewrite"].pop(
+        "scratch_saved"
+    ),
     "which reaches a check": lambda m: m["kernels"].pop(0),
     "reaches no check": lambda m: m["kernels"].append(m["kernels"][0]),
     "added_registers": bump(kernel, "added_registers"),
