@@ -5,9 +5,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "common/file.h"
+
 #define BLANKS " \t\r"
 #define NO_BREAK_SPACE "\xc2\xa0"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     LINE_BYTES = PATH_MAX + 128,
@@ -169,14 +170,14 @@ static int on_pair(void *user, const char *section, const char *name, const char
 bool config_file_parse(struct bytes text, const char *name, config_file_visitor *visit,
                        void *context, struct error *error)
 {
-    struct parser parser = {.rest = text, .visit = visit, .context = context, .error = error};
-    size_t mark_size = sizeof(BYTE_ORDER_MARK) - 1;
+    struct parser parser = {.rest = text_skip_byte_order_mark(text),
+                            .visit = visit,
+                            .context = context,
+                            .error = error};
 
     if (text.size && memchr(text.data, '\0', text.size))
         return error_set(error, REASON_BAD_CONFIG,
                          "%s:1: the file is UTF-16 or binary; save it as UTF-8", name);
-    if (text.size >= mark_size && memcmp(text.data, BYTE_ORDER_MARK, mark_size) == 0)
-        skip(&parser.rest, mark_size);
 #ifdef HAVE_INI_MAX_LINE
     /* Debian's inih takes this at run time. Elsewhere its built-in limit is the one reported. */
     ini_max_line = LINE_BYTES;

@@ -242,6 +242,15 @@ bool file_make_folder(const char *path, mode_t mode, struct error *error)
     return mkdir(path, mode) == 0 || errno == EEXIST || file_error(error, "create", path);
 }
 
+struct bytes text_skip_byte_order_mark(struct bytes text)
+{
+    static const uint8_t mark[] = {0xef, 0xbb, 0xbf};
+
+    if (text.size < sizeof(mark) || memcmp(text.data, mark, sizeof(mark)) != 0)
+        return text;
+    return (struct bytes){text.data + sizeof(mark), text.size - sizeof(mark)};
+}
+
 char *text_format(struct error *error, const char *format, ...)
 {
     va_list arguments;

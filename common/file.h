@@ -52,6 +52,9 @@ MUST_CHECK bool file_write(const char *path, struct bytes content, mode_t mode,
 /* Like mkdir -p. Only the last folder gets `mode`. */
 MUST_CHECK bool file_make_folder(const char *path, mode_t mode, struct error *error);
 
+/* Windows programs put this mark before UTF-8 text. */
+struct bytes text_skip_byte_order_mark(struct bytes text);
+
 /* These return a string to free, or NULL with `error` set. */
 MUST_CHECK char *text_format(struct error *error, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

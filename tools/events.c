@@ -8,8 +8,6 @@
 #include "common/handoff.h"
 #include "common/log.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum {
     LINE_LIMIT_BYTES = 1 << 20,
     /* Past this many, the file is probably not a log at all. */
@@ -62,9 +60,7 @@ static bool read_line(const struct reader *reader, const char *log, struct bytes
 
 static void read_lines(const struct reader *reader, const char *log, struct bytes text)
 {
-    size_t mark_size = strlen(BYTE_ORDER_MARK);
-    size_t at =
-        text.size >= mark_size && !memcmp(text.data, BYTE_ORDER_MARK, mark_size) ? mark_size : 0;
+    size_t at = 0;
     size_t bad_count = 0;
     struct error error;
 
@@ -90,7 +86,7 @@ static void read_log(const struct reader *reader, const char *log)
     struct error error;
 
     if (file_map(log, &text, &error))
-        read_lines(reader, log, text);
+        read_lines(reader, log, text_skip_byte_order_mark(text));
     else
         inputs_fail(reader->inputs, log, &error);
     file_unmap(&text);
