@@ -78,6 +78,8 @@ def patch(original, folder, *flags):
 
 
 def assert_no_warning(result):
-    """nvdisasm exits with 0 after a warning. For ABI 7 it always notes the format that it chose."""
-    notes = run(tool("nvdisasm"), result.patched).stderr.splitlines()
-    assert [note for note in notes if "Std Elf to Old format" not in note] == []
+    """nvdisasm exits with 0 after a warning. It has two for any cubin of ABI 7, patched or not."""
+    warnings = run(tool("nvdisasm"), result.patched).stderr
+    if warnings:
+        assert elf(result.original.read_bytes())["e_ident"]["EI_ABIVERSION"] == 7, warnings
+        assert warnings == run(tool("nvdisasm"), result.original).stderr
