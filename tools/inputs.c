@@ -20,13 +20,12 @@ const char *input_label(const struct input *input)
 
 void inputs_fail(struct inputs *inputs, const char *path, const struct error *error)
 {
-    struct error named = *error;
+    size_t length = strlen(path);
+    bool is_named = error->reason == REASON_IO ? strstr(error->message, path) != NULL
+                                               : strncmp(error->message, path, length) == 0 &&
+                                                     error->message[length] == ':';
+    int status = fail_in(is_named ? "" : path, error);
     json_t *failure = json_fault(error);
-
-    if (!strstr(named.message, path))
-        error_prepend(&named, "%s", path);
-
-    int status = fail(&named);
 
     if (!inputs->failures) {
         inputs->failures = json_array();

@@ -120,10 +120,15 @@ enum status status_for(enum reason reason)
 
 int fail(const struct error *error)
 {
+    return fail_in("", error);
+}
+
+int fail_in(const char *path, const struct error *error)
+{
     const char *remedy = cache_remedy(error->reason);
 
-    complain("%s [%s]%s%s", error->message, reason_code(error->reason), remedy ? "; " : "",
-             remedy ? remedy : "");
+    complain("%s%s%s [%s]%s%s", path, path[0] ? ": " : "", error->message,
+             reason_code(error->reason), remedy ? "; " : "", remedy ? remedy : "");
     flockfile(stderr);
     last_failure = *error;
     funlockfile(stderr);

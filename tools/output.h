@@ -30,6 +30,8 @@ void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 enum status status_for(enum reason reason);
 /* Complains, with the reason code and any next step, and returns the exit status. */
 int fail(const struct error *error);
+/* The same, after the name of the file at fault, however long that is. */
+int fail_in(const char *path, const struct error *error);
 
 /* Shows "<what> <done>/<total>" in place, if standard error is a terminal. A total of 0 is unknown.
  */

@@ -150,6 +150,13 @@ def test_one_bad_file_is_named_and_the_rest_are_added(content, reason, tmp_path)
     assert cached() == {digest(first), digest(second)}
 
 
+def test_a_bad_file_is_named_however_long_its_path(tmp_path):
+    bad = tmp_path / ("deep" * 60) / "bad"
+    bad.parent.mkdir()
+    bad.touch()
+    assert f"{bad}: it is not" in add(bad, status=3).stderr
+
+
 def test_a_relocatable_module_is_reported_apart_and_not_added():
     unlinked = host_object("-rdc=true")
     result = as_json("inspect", "--arch", "sm_90", unlinked)
