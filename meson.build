@@ -46,7 +46,6 @@ endif
 
 doc_folder = get_option('datadir') / 'doc/warpguard'
 install_data('README.md', 'SECURITY.md', install_dir: doc_folder)
-install_data('manifests/schema.json', install_dir: doc_folder / 'manifests')
 install_subdir('docs', install_dir: doc_folder)
 install_subdir('examples/cluster', install_dir: doc_folder / 'examples')
 install_data('examples/strict.conf', 'examples/diagnostic.conf',
