@@ -5,6 +5,7 @@ enum layout {
     NO_CODE, /* it holds no code offset */
     SITES,
     SITE_PAIRS,
+    SITE_TRIPLES,
     SITE_QUADS,
     ANNOTATIONS, /* pairs: kind, site */
     BRANCHES,
@@ -17,60 +18,61 @@ enum {
 
 /* The comments give the names that cuobjdump prints, without EIATTR_. */
 static const uint8_t layouts[UINT8_MAX + 1] = {
-    [0x04] = NO_CODE,     /* CTAIDZ_USED */
-    [0x05] = NO_CODE,     /* MAX_THREADS */
-    [0x0a] = NO_CODE,     /* PARAM_CBANK */
-    [0x0f] = NO_CODE,     /* EXTERNS */
-    [0x10] = NO_CODE,     /* REQNTID */
-    [0x15] = NO_CODE,     /* BINDLESS_TEXTURE_BANK */
-    [0x16] = NO_CODE,     /* BINDLESS_SURFACE_BANK */
-    [0x17] = NO_CODE,     /* KPARAM_INFO */
-    [0x19] = NO_CODE,     /* CBANK_PARAM_SIZE */
-    [0x1b] = NO_CODE,     /* MAXREG_COUNT */
-    [0x1c] = SITES,       /* EXIT_INSTR_OFFSETS */
-    [0x1d] = SITES,       /* S2RCTAID_INSTR_OFFSETS */
-    [0x1e] = NO_CODE,     /* CRS_STACK_SIZE */
-    [0x21] = NO_CODE,     /* EXPLICIT_CACHING */
-    [0x25] = SITES,       /* LD_CACHEMOD_INSTR_OFFSETS */
-    [0x27] = SITES,       /* ATOM_SYS_INSTR_OFFSETS */
-    [0x28] = SITES,       /* COOP_GROUP_INSTR_OFFSETS */
-    [0x29] = NO_CODE,     /* COOP_GROUP_MASK_REGIDS */
-    [0x2a] = NO_CODE,     /* a workaround's flag */
-    [0x2b] = NO_CODE,     /* WMMA_USED */
-    [0x2d] = SITES,       /* ATOMF16_EMUL_INSTR_OFFSETS */
-    [0x2e] = SITE_PAIRS,  /* ATOM16_EMUL_INSTR_REG_MAP */
-    [0x30] = NO_CODE,     /* a workaround's flag */
-    [0x31] = SITES,       /* INT_WARP_WIDE_INSTR_OFFSETS */
-    [0x34] = BRANCHES,    /* INDIRECT_BRANCH_TARGETS */
-    [0x35] = NO_CODE,     /* a workaround's flag */
-    [0x36] = NO_CODE,     /* SW_WAR */
-    [0x37] = NO_CODE,     /* CUDA_API_VERSION */
-    [0x38] = NO_CODE,     /* NUM_MBARRIERS */
-    [0x39] = SITE_QUADS,  /* MBARRIER_INSTR_OFFSETS */
-    [0x3d] = NO_CODE,     /* CTA_PER_CLUSTER */
-    [0x3e] = NO_CODE,     /* EXPLICIT_CLUSTER */
-    [0x3f] = NO_CODE,     /* MAX_CLUSTER_RANK */
-    [0x41] = NO_CODE,     /* RESERVED_SMEM_USED */
-    [0x42] = NO_CODE,     /* RESERVED_SMEM_0_SIZE */
-    [0x44] = SITE_PAIRS,  /* UNUSED_LOAD_BYTE_OFFSET */
-    [0x45] = NO_CODE,     /* KPARAM_INFO_V2 */
-    [0x46] = SITES,       /* SYSCALL_OFFSETS */
-    [0x4a] = NO_CODE,     /* VRC_CTA_INIT_COUNT */
-    [0x4c] = NO_CODE,     /* NUM_BARRIERS */
-    [0x4f] = NO_CODE,     /* AT_ENTRY_FRAGMENTS */
-    [0x50] = NO_CODE,     /* SPARSE_MMA_MASK */
-    [0x51] = NO_CODE,     /* TCGEN05_1CTA_USED */
-    [0x52] = NO_CODE,     /* TCGEN05_2CTA_USED */
-    [0x53] = NO_CODE,     /* GEN_ERRBAR_AT_EXIT */
-    [0x54] = NO_CODE,     /* REG_RECONFIG */
-    [0x55] = ANNOTATIONS, /* ANNOTATIONS */
-    [0x57] = SITES,       /* STACK_CANARY_TRAP_OFFSETS */
-    [0x5b] = NO_CODE,     /* BLOCKS_ARE_CLUSTERS */
-    [0x5f] = NO_CODE,     /* the Mercury version */
-    [0x62] = NO_CODE,     /* CLUSTER_LAUNCH_CONTROL_USED */
-    [0x66] = NO_CODE,     /* LANGUAGE */
-    [0x6b] = NO_CODE,     /* NVSAL_SW_WAR */
-    [0x6d] = NO_CODE,     /* PREEXIT_USED */
+    [0x04] = NO_CODE,      /* CTAIDZ_USED */
+    [0x05] = NO_CODE,      /* MAX_THREADS */
+    [0x0a] = NO_CODE,      /* PARAM_CBANK */
+    [0x0f] = NO_CODE,      /* EXTERNS */
+    [0x10] = NO_CODE,      /* REQNTID */
+    [0x15] = NO_CODE,      /* BINDLESS_TEXTURE_BANK */
+    [0x16] = NO_CODE,      /* BINDLESS_SURFACE_BANK */
+    [0x17] = NO_CODE,      /* KPARAM_INFO */
+    [0x19] = NO_CODE,      /* CBANK_PARAM_SIZE */
+    [0x1b] = NO_CODE,      /* MAXREG_COUNT */
+    [0x1c] = SITES,        /* EXIT_INSTR_OFFSETS */
+    [0x1d] = SITES,        /* S2RCTAID_INSTR_OFFSETS */
+    [0x1e] = NO_CODE,      /* CRS_STACK_SIZE */
+    [0x21] = NO_CODE,      /* EXPLICIT_CACHING */
+    [0x25] = SITES,        /* LD_CACHEMOD_INSTR_OFFSETS */
+    [0x27] = SITES,        /* ATOM_SYS_INSTR_OFFSETS */
+    [0x28] = SITES,        /* COOP_GROUP_INSTR_OFFSETS */
+    [0x29] = NO_CODE,      /* COOP_GROUP_MASK_REGIDS */
+    [0x2a] = NO_CODE,      /* a workaround's flag */
+    [0x2b] = NO_CODE,      /* WMMA_USED */
+    [0x2d] = SITES,        /* ATOMF16_EMUL_INSTR_OFFSETS */
+    [0x2e] = SITE_PAIRS,   /* ATOM16_EMUL_INSTR_REG_MAP */
+    [0x30] = NO_CODE,      /* a workaround's flag */
+    [0x31] = SITES,        /* INT_WARP_WIDE_INSTR_OFFSETS */
+    [0x34] = BRANCHES,     /* INDIRECT_BRANCH_TARGETS */
+    [0x35] = NO_CODE,      /* a workaround's flag */
+    [0x36] = NO_CODE,      /* SW_WAR */
+    [0x37] = NO_CODE,      /* CUDA_API_VERSION */
+    [0x38] = NO_CODE,      /* NUM_MBARRIERS */
+    [0x39] = SITE_QUADS,   /* MBARRIER_INSTR_OFFSETS */
+    [0x3d] = NO_CODE,      /* CTA_PER_CLUSTER */
+    [0x3e] = NO_CODE,      /* EXPLICIT_CLUSTER */
+    [0x3f] = NO_CODE,      /* MAX_CLUSTER_RANK */
+    [0x40] = SITE_TRIPLES, /* INSTR_REG_MAP */
+    [0x41] = NO_CODE,      /* RESERVED_SMEM_USED */
+    [0x42] = NO_CODE,      /* RESERVED_SMEM_0_SIZE */
+    [0x44] = SITE_PAIRS,   /* UNUSED_LOAD_BYTE_OFFSET */
+    [0x45] = NO_CODE,      /* KPARAM_INFO_V2 */
+    [0x46] = SITES,        /* SYSCALL_OFFSETS */
+    [0x4a] = NO_CODE,      /* VRC_CTA_INIT_COUNT */
+    [0x4c] = NO_CODE,      /* NUM_BARRIERS */
+    [0x4f] = NO_CODE,      /* AT_ENTRY_FRAGMENTS */
+    [0x50] = NO_CODE,      /* SPARSE_MMA_MASK */
+    [0x51] = NO_CODE,      /* TCGEN05_1CTA_USED */
+    [0x52] = NO_CODE,      /* TCGEN05_2CTA_USED */
+    [0x53] = NO_CODE,      /* GEN_ERRBAR_AT_EXIT */
+    [0x54] = NO_CODE,      /* REG_RECONFIG */
+    [0x55] = ANNOTATIONS,  /* ANNOTATIONS */
+    [0x57] = SITES,        /* STACK_CANARY_TRAP_OFFSETS */
+    [0x5b] = NO_CODE,      /* BLOCKS_ARE_CLUSTERS */
+    [0x5f] = NO_CODE,      /* the Mercury version */
+    [0x62] = NO_CODE,      /* CLUSTER_LAUNCH_CONTROL_USED */
+    [0x66] = NO_CODE,      /* LANGUAGE */
+    [0x6b] = NO_CODE,      /* NVSAL_SW_WAR */
+    [0x6d] = NO_CODE,      /* PREEXIT_USED */
 };
 
 bool nvinfo_next(struct bytes section, size_t *cursor, struct nvinfo_record *record)
@@ -101,6 +103,8 @@ static uint64_t item_bytes(const struct nvinfo_record *record, size_t position)
     case SITE_PAIRS:
     case ANNOTATIONS:
         return 8;
+    case SITE_TRIPLES:
+        return 12;
     case SITE_QUADS:
         return 16;
     case BRANCHES:

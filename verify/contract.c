@@ -2,6 +2,11 @@
 #include "common/private_param.h"
 #include "verify/expected.h"
 
+enum {
+    /* A list of addresses is run again for each of them, so the work grows with its square. */
+    MAX_ADDRESSES = 4096,
+};
+
 /* A path that has ended, and the registers that it was meant to change. */
 struct ending {
     struct machine *machine;
@@ -284,6 +289,11 @@ bool verify_check(struct verifier *verifier, const struct listing *listing)
 {
     const struct manifest_site *site = listing->site;
     struct machine machine;
+
+    if (listing->transfer.absolute && !pops_path(site) && site->target_count > MAX_ADDRESSES)
+        return error_set(verifier->error, REASON_LIMIT, "it lists more than %d addresses",
+                         MAX_ADDRESSES);
+
     bool accepted =
         machine_start(&machine, verifier, listing) && machine_explore(&machine, judge_any_input);
 

@@ -70,7 +70,7 @@ def look_up(table, *inputs):
     result = 0
     for row in range(8):
         if table >> row & 1:
-            a, b, c = (x if row >> (2 - i) & 1 else ~x for i, x in enumerate(inputs))
+            a, b, c = (x if row >> (2 - i) & 1 else ~int(x) for i, x in enumerate(inputs))
             result |= a & b & c
     return result
 
