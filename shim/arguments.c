@@ -21,7 +21,8 @@ static uint32_t next_nonce(void)
 
     if (nonce % NONCE_BATCH == 0)
         nonce = atomic_fetch_add_explicit(&next_batch, NONCE_BATCH, memory_order_relaxed);
-    return nonce++;
+    /* Checks XOR it with a block index, which would turn one count into its neighbours. */
+    return nonce++ * UINT32_C(0x9e3779b9);
 }
 
 /* A CUfunction has its own context. A CUkernel runs in that of its node or stream. */
