@@ -8,6 +8,7 @@
 enum {
     TABLE_BANK = 2,
     ADDRESS_BANK = 4,
+    COMPARED_BYTES_PER_STEP = 16,
 
     /* The groups of .nv.callgraph that pair a function with a prototype. */
     GROUP_ADDRESS_TAKEN = 2,
@@ -24,6 +25,7 @@ struct resolver {
     struct flow_program *program;
     struct prototypes *prototypes;
     struct flow_list address_taken;
+    struct flow_data_offsets data_offsets;
     struct error *error;
 
     /* The functions that a pointer can name in the unit last asked about. */
@@ -62,24 +64,36 @@ static bool read_callgraph(struct resolver *resolver)
     return true;
 }
 
+static bool ends_types(char character)
+{
+    return character == '|' || character == '\0';
+}
+
 /* A prototype is "#", its result and parameter types, and perhaps "|" and a calling convention. */
-static bool same_types(const struct cubin *cubin, uint32_t left, uint32_t right)
+static bool same_types(const struct cubin *cubin, uint32_t left, uint32_t right, uint64_t *steps)
 {
     const char *a = cubin_string(cubin, left);
     const char *b = cubin_string(cubin, right);
 
     if (!a || !b || a[0] != '#' || b[0] != '#')
         return true;
-    return strcspn(a, "|") == strcspn(b, "|") && strncmp(a, b, strcspn(a, "|")) == 0;
+
+    size_t length = 0;
+
+    while (a[length] == b[length] && !ends_types(a[length]))
+        length++;
+    *steps += 1 + length / COMPARED_BYTES_PER_STEP;
+    return ends_types(a[length]) && ends_types(b[length]);
 }
 
-static bool may_call(const struct resolver *resolver, uint32_t caller, uint32_t callee)
+static bool may_call(const struct resolver *resolver, uint32_t caller, uint32_t callee,
+                     uint64_t *steps)
 {
     const struct flow_list *called = &resolver->prototypes[caller].called;
 
-    for (size_t i = 0; i < called->count; i++) {
+    for (size_t i = 0; i < called->count && *steps <= resolver->program->steps_left; i++) {
         if (same_types(&resolver->program->cubin, called->items[i],
-                       resolver->prototypes[callee].own))
+                       resolver->prototypes[callee].own, steps))
             return true;
     }
     return called->count == 0;
@@ -91,9 +105,11 @@ static bool from_prototypes(struct resolver *resolver, struct flow_site *site)
                                                                          : PROVENANCE_ADDRESS_TAKEN;
     for (size_t i = 0; i < resolver->address_taken.count; i++) {
         uint32_t callee = resolver->address_taken.items[i];
+        uint64_t steps = 0;
+        bool matches = may_call(resolver, site->function, callee, &steps);
 
-        if (may_call(resolver, site->function, callee) &&
-            !flow_add_target(resolver->program, site, callee, resolver->error))
+        if (!flow_spend(resolver->program, steps, resolver->error) ||
+            (matches && !flow_add_target(resolver->program, site, callee, resolver->error)))
             return false;
     }
     if (site->targets.count == 0)
@@ -110,8 +126,9 @@ static bool from_own_section(struct resolver *resolver, struct flow_site *site)
         resolver->pointed_unit = unit;
         free(resolver->pointed.items);
         resolver->pointed = (struct flow_list){0};
-        if (!flow_pointed_functions(resolver->program, unit, &resolver->pointed,
-                                    &resolver->pointed_provenance, resolver->error))
+        if (!flow_pointed_functions(resolver->program, unit, &resolver->data_offsets,
+                                    &resolver->pointed, &resolver->pointed_provenance,
+                                    resolver->error))
             return false;
     }
     site->provenance = resolver->pointed_provenance;
@@ -272,5 +289,6 @@ bool flow_resolve_indirect_calls(struct flow_program *program, struct error *err
     free(resolver.prototypes);
     free(resolver.address_taken.items);
     free(resolver.pointed.items);
+    free(resolver.data_offsets.list.items);
     return resolved;
 }

@@ -26,12 +26,15 @@ void flow_list_normalize(struct flow_list *list)
     list->count = kept;
 }
 
+bool flow_list_has(const struct flow_list *list, uint32_t item)
+{
+    return list->count && bsearch(&item, list->items, list->count, sizeof(item), compare_items);
+}
+
 bool flow_add_target(struct flow_program *program, struct flow_site *site, uint32_t target,
                      struct error *error)
 {
-    if (++program->target_count > FLOW_MAX_TARGETS)
-        return error_set(error, REASON_LIMIT, "more than %d targets", FLOW_MAX_TARGETS);
-    return flow_list_add(&site->targets, target, error);
+    return flow_count_targets(program, 1, error) && flow_list_add(&site->targets, target, error);
 }
 
 uint32_t *flow_sets_new(size_t count, struct error *error)
@@ -102,6 +105,9 @@ static bool analyse(struct flow_program *program, struct error *error)
 {
     if (!flow_scan(program, error))
         return false;
+    program->worklist = array_new(program->function_count, sizeof(*program->worklist), error);
+    if (!program->worklist)
+        return false;
     if (program->cubin.header.e_type == ET_REL)
         return true;
     if (!flow_read_evidence(program, error))
@@ -120,7 +126,9 @@ bool flow_open(struct bytes cubin, struct flow_program *program, struct error *e
         return false;
     program->arch = sass_arch_find(program->cubin.sm);
     program->metas = cubin_meta_read(&program->cubin, error);
-    if (program->metas && (!program->arch || analyse(program, error)))
+    program->steps_left = FLOW_MAX_STEPS + cubin.size / SASS_INSN_BYTES * FLOW_MAX_STEPS_PER_INSN;
+    if (program->metas &&
+        (!program->arch || (analyse(program, error) && flow_check_limits(program, error))))
         return true;
     flow_close(program);
     return false;
@@ -143,6 +151,7 @@ void flow_close(struct flow_program *program)
     free(program->functions);
     free(program->sites);
     free(program->metas);
+    free(program->worklist);
     cubin_close(&program->cubin);
     *program = (struct flow_program){0};
 }

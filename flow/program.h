@@ -15,7 +15,14 @@
 enum {
     FLOW_MAX_CODE_BYTES = 1 << 28, /* in one section */
     FLOW_MAX_SITES = 1 << 21,      /* direct calls included */
-    FLOW_MAX_TARGETS = 1 << 24,    /* summed over all sites */
+    FLOW_MAX_TARGETS = 1 << 22,    /* summed over all sites */
+    FLOW_MAX_NAME_BYTES = 1 << 29, /* of each site's function and callees, likewise */
+
+    /* Work that is not linear by nature. See docs/robustness.md. */
+    FLOW_MAX_STEPS = 1 << 28,     /* spent on following values and matching prototypes */
+    FLOW_MAX_STEPS_PER_INSN = 16, /* allowed on top of those */
+    FLOW_MAX_REACH =
+        1 << 28, /* functions, sites and callees, summed over the kernels that reach them */
 };
 
 struct flow_list {
@@ -101,6 +108,8 @@ struct flow_program {
     struct flow_site *sites; /* by section and offset */
     size_t site_count;
     size_t target_count;
+    uint64_t steps_left;
+    uint32_t *worklist; /* room for flow_call_depths, which therefore cannot fail */
 };
 
 /* A place in the code. In section 0, `offset` is the symbol of one of the driver's functions. */

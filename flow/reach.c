@@ -25,6 +25,7 @@ void flow_reach_free(struct flow_reach *reach)
 
 static void add(struct flow_reach *reach, uint32_t function)
 {
+    reach->steps++;
     if (!reach->marks[function])
         reach->functions[reach->count++] = function;
     reach->marks[function] = true;
@@ -35,10 +36,12 @@ void flow_reach_from(const struct flow_program *program, uint32_t function,
 {
     while (reach->count > 0)
         reach->marks[reach->functions[--reach->count]] = false;
+    reach->steps = 0;
     add(reach, function);
     for (size_t i = 0; i < reach->count; i++) {
         const struct flow_function *caller = &program->functions[reach->functions[i]];
 
+        reach->steps += caller->site_count;
         for (uint32_t k = 0; k < caller->site_count; k++) {
             const struct flow_site *site = &program->sites[caller->first_site + k];
 
@@ -48,23 +51,55 @@ void flow_reach_from(const struct flow_program *program, uint32_t function,
     }
 }
 
+/* A stack of functions, linked through `below`. The bottom one names itself. */
+struct pending {
+    uint32_t *below; /* FLOW_NONE for a function that is not on the stack */
+    uint32_t top;
+};
+
+static void push(struct pending *pending, uint32_t function)
+{
+    if (pending->below[function] != FLOW_NONE)
+        return;
+    pending->below[function] = pending->top == FLOW_NONE ? function : pending->top;
+    pending->top = function;
+}
+
+static uint32_t pop(struct pending *pending)
+{
+    uint32_t function = pending->top;
+
+    pending->top = pending->below[function] == function ? FLOW_NONE : pending->below[function];
+    pending->below[function] = FLOW_NONE;
+    return function;
+}
+
 void flow_call_depths(const struct flow_program *program, const uint32_t *weights, uint32_t limit,
                       uint32_t *depths)
 {
-    for (size_t i = 0; i < program->function_count; i++)
+    struct pending pending = {program->worklist, FLOW_NONE};
+
+    for (uint32_t i = 0; i < program->function_count; i++) {
         depths[i] = 0;
-    /* Depths only grow, and stop at limit + 1, so this ends. */
-    for (bool changed = true; changed;) {
-        changed = false;
-        for (size_t i = 0; i < program->function_count; i++) {
-            const struct flow_list *callers = &program->functions[i].callers;
+        pending.below[i] = FLOW_NONE;
+        push(&pending, i);
+    }
+    /* A function comes back only when its depth has grown, so at most limit + 1 times. */
+    while (pending.top != FLOW_NONE) {
+        uint32_t index = pop(&pending);
+        const struct flow_function *caller = &program->functions[index];
 
-            for (size_t k = 0; k < callers->count; k++) {
-                uint32_t depth = depths[program->sites[callers->items[k]].function] + weights[i];
+        for (uint32_t k = 0; k < caller->site_count; k++) {
+            const struct flow_site *site = &program->sites[caller->first_site + k];
 
-                depth = depth > limit ? limit + 1 : depth;
-                changed |= depth > depths[i];
-                depths[i] = depth > depths[i] ? depth : depths[i];
+            for (size_t t = 0; flow_is_call(site) && t < site->targets.count; t++) {
+                uint32_t callee = site->targets.items[t];
+                uint32_t depth = depths[index] + weights[callee];
+
+                if (depth > depths[callee] && depths[callee] <= limit) {
+                    depths[callee] = depth > limit ? limit + 1 : depth;
+                    push(&pending, callee);
+                }
             }
         }
     }

@@ -9,6 +9,7 @@ struct flow_reach {
     uint32_t *functions;
     size_t count;
     bool *marks;
+    uint64_t steps; /* the functions, sites and callees that were looked at */
 };
 
 MUST_CHECK bool flow_reach_start(const struct flow_program *program, struct flow_reach *reach,

@@ -26,8 +26,7 @@ static bool is_continuation(const struct flow_program *program, const struct flo
     return comes_from(origin, FLOW_FROM_CONSTANT, next) && unit == flow_unit_of(program, site);
 }
 
-static bool check_callers(const struct flow_program *program, struct flow_site *site,
-                          struct error *error)
+static bool check_callers(struct flow_program *program, struct flow_site *site, struct error *error)
 {
     const struct flow_list *callers = &program->functions[site->function].callers;
 
@@ -44,8 +43,7 @@ static bool check_callers(const struct flow_program *program, struct flow_site *
     return true;
 }
 
-static bool follow_return(const struct flow_program *program, struct flow_site *site,
-                          struct error *error)
+static bool follow_return(struct flow_program *program, struct flow_site *site, struct error *error)
 {
     const struct flow_list *callers = &program->functions[site->function].callers;
     uint32_t reg = site->transfer.reg;
@@ -87,9 +85,8 @@ bool flow_follow_returns(struct flow_program *program, struct error *error)
 
         if (site->site_class != SITE_RETURN)
             continue;
-        program->target_count += function->callers.count;
-        if (program->target_count > FLOW_MAX_TARGETS)
-            return error_set(error, REASON_LIMIT, "more than %d targets", FLOW_MAX_TARGETS);
+        if (!flow_count_targets(program, function->callers.count, error))
+            return false;
         if (site->gap || flow_unit_of(program, site)->opaque)
             continue;
         site->provenance = PROVENANCE_CALL_SITES;

@@ -15,11 +15,20 @@ MUST_CHECK bool flow_resolve_indirect_calls(struct flow_program *program, struct
 MUST_CHECK bool flow_follow_returns(struct flow_program *program, struct error *error);
 MUST_CHECK bool flow_find_liveness(struct flow_program *program, struct error *error);
 
+/* Refuses a program whose kernels or names would cost the later stages too much. */
+MUST_CHECK bool flow_check_limits(const struct flow_program *program, struct error *error);
+
+/* Counts work against FLOW_MAX_STEPS. */
+MUST_CHECK bool flow_spend(struct flow_program *program, uint64_t steps, struct error *error);
+/* Counts targets against FLOW_MAX_TARGETS. */
+MUST_CHECK bool flow_count_targets(struct flow_program *program, size_t count, struct error *error);
 /* Adds a target and counts it against FLOW_MAX_TARGETS. */
 MUST_CHECK bool flow_add_target(struct flow_program *program, struct flow_site *site,
                                 uint32_t target, struct error *error);
 /* Sorts a list and drops repeats. */
 void flow_list_normalize(struct flow_list *list);
+/* `list` is in order. */
+bool flow_list_has(const struct flow_list *list, uint32_t item);
 /* The function whose entry a relocation names, or FLOW_NONE. */
 uint32_t flow_reloc_function(const struct flow_program *program, const struct cubin_reloc *reloc);
 

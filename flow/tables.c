@@ -51,16 +51,38 @@ static bool scan_data(const struct flow_program *program, const struct flow_unit
     return true;
 }
 
-static bool scan_for_offsets(const struct flow_program *program, const struct flow_unit *unit,
-                             struct flow_list *functions, struct error *error)
+static bool list_data_offsets(const struct cubin *cubin, struct flow_data_offsets *data,
+                              struct error *error)
 {
-    bool scanned = true;
+    for (size_t i = 0; i < cubin->section_count; i++) {
+        const struct cubin_section *section = &cubin->sections[i];
 
-    for (size_t i = 0; scanned && i < program->cubin.section_count; i++) {
-        const struct cubin_section *section = &program->cubin.sections[i];
+        if (!(section->header.sh_flags & SHF_ALLOC) || cubin_is_code(section))
+            continue;
+        for (size_t at = 0; at + POINTER_BYTES <= section->data.size; at += POINTER_BYTES) {
+            uint64_t word = load_u64(section->data.data + at);
 
-        if ((section->header.sh_flags & SHF_ALLOC) && !cubin_is_code(section))
-            scanned = scan_data(program, unit, section->data, functions, error);
+            if (word > 0 && word < FLOW_MAX_CODE_BYTES && word % SASS_INSN_BYTES == 0 &&
+                !flow_list_add(&data->list, (uint32_t)word, error))
+                return false;
+        }
+    }
+    flow_list_normalize(&data->list);
+    data->listed = true;
+    return true;
+}
+
+static bool scan_for_offsets(const struct flow_program *program, const struct flow_unit *unit,
+                             struct flow_data_offsets *data, struct flow_list *functions,
+                             struct error *error)
+{
+    bool scanned = data->listed || list_data_offsets(&program->cubin, data, error);
+
+    for (uint32_t i = 0; scanned && i < unit->function_count; i++) {
+        uint32_t start = program->functions[unit->first_function + i].start;
+
+        if (flow_list_has(&data->list, start))
+            scanned = add_if_found(functions, pointed_function(program, unit, start), error);
     }
     for (uint32_t offset = 0; scanned && offset < unit->code.size; offset += SASS_INSN_BYTES) {
         struct sass_insn insn = flow_insn(unit, offset);
@@ -95,8 +117,8 @@ static bool add_uncalled(const struct flow_program *program, const struct flow_u
 }
 
 bool flow_pointed_functions(const struct flow_program *program, const struct flow_unit *unit,
-                            struct flow_list *functions, enum provenance *provenance,
-                            struct error *error)
+                            struct flow_data_offsets *data, struct flow_list *functions,
+                            enum provenance *provenance, struct error *error)
 {
     const struct cubin_section *sections = program->cubin.sections;
 
@@ -104,7 +126,7 @@ bool flow_pointed_functions(const struct flow_program *program, const struct flo
                    error))
         return false;
     *provenance = functions->count ? PROVENANCE_CALL_TABLE : PROVENANCE_ADDRESS_TAKEN;
-    if (!functions->count && (!scan_for_offsets(program, unit, functions, error) ||
+    if (!functions->count && (!scan_for_offsets(program, unit, data, functions, error) ||
                               !add_uncalled(program, unit, functions, error)))
         return false;
     flow_list_normalize(functions);

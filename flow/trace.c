@@ -1,5 +1,6 @@
 #include "flow/trace.h"
 
+#include "flow/stages.h"
 #include "sass/effects.h"
 #include "sass/moves.h"
 
@@ -9,6 +10,8 @@ enum {
     /* Bound the work, whatever the code: a loop can move the stack pointer without end. */
     MAX_CURSORS = 1 << 14,
     MAX_STEPS = 1 << 20,
+    /* A look into the tree of cursors takes about as long as this many instructions. */
+    LOOKUP_STEPS = 8,
 };
 
 /* A value that is being followed, and where it is just before the instruction at `offset`. */
@@ -27,6 +30,7 @@ struct trace {
     struct cursor *pending;
     size_t cursor_count;
     size_t steps;
+    uint64_t lookups;
     struct error *error;
     bool failed;
 };
@@ -52,6 +56,7 @@ static int compare_cursors(const void *left, const void *right)
 
 static void follow(struct trace *trace, struct cursor cursor)
 {
+    trace->lookups++;
     if (trace->failed || tfind(&cursor, &trace->seen, compare_cursors))
         return;
     if (trace->cursor_count == MAX_CURSORS) {
@@ -261,7 +266,12 @@ static void walk(struct trace *trace, struct cursor cursor)
     trace->origins->incomplete = true;
 }
 
-bool flow_trace(const struct flow_program *program, uint32_t function, uint32_t offset,
+static uint64_t cost(const struct trace *trace)
+{
+    return trace->steps + trace->lookups * LOOKUP_STEPS;
+}
+
+bool flow_trace(struct flow_program *program, uint32_t function, uint32_t offset,
                 struct flow_location location, struct flow_origins *origins, struct error *error)
 {
     struct trace trace = {
@@ -278,9 +288,10 @@ bool flow_trace(const struct flow_program *program, uint32_t function, uint32_t 
         return true;
     }
     walk(&trace, cursor_at(offset, location));
-    for (size_t i = 0; !trace.failed && i < trace.cursor_count; i++)
+    for (size_t i = 0;
+         !trace.failed && i < trace.cursor_count && cost(&trace) <= program->steps_left; i++)
         walk(&trace, trace.pending[i]);
     tdestroy(trace.seen, free);
     free(trace.pending);
-    return !trace.failed;
+    return !trace.failed && flow_spend(program, cost(&trace), error);
 }

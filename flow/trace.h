@@ -43,7 +43,7 @@ static inline struct flow_location flow_register(uint32_t reg)
 }
 
 /* Where the value that `location` has just before the instruction at `offset` comes from. */
-MUST_CHECK bool flow_trace(const struct flow_program *program, uint32_t function, uint32_t offset,
+MUST_CHECK bool flow_trace(struct flow_program *program, uint32_t function, uint32_t offset,
                            struct flow_location location, struct flow_origins *origins,
                            struct error *error);
 

@@ -1,5 +1,8 @@
 #include "image/cubin.h"
 
+#include "image/size.h"
+
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,11 +23,35 @@ static void start_libelf(void)
     (void)elf_version(EV_CURRENT);
 }
 
+/* libelf keeps its error numbers private, so only errno tells a lack of memory from a bad file. */
+static bool open_elf(struct cubin *cubin, struct error *error)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    if (cubin->image.size > IMAGE_MAX_CODE_BYTES)
+        return error_set(error, REASON_LIMIT, "the cubin is larger than 1 GiB");
+    (void)pthread_once(&once, start_libelf);
+    errno = 0;
+    /* libelf takes a mutable pointer, but writes through it only when asked to update. */
+    cubin->elf = elf_memory((char *)cubin->image.data, cubin->image.size);
+    if (!cubin->elf && errno == ENOMEM)
+        return error_no_memory(error);
+    return cubin->elf || malformed(error, "not an ELF file");
+}
+
+static bool count_name(struct cubin *cubin, const char *name, struct error *error)
+{
+    cubin->name_bytes += strlen(name);
+    return cubin->name_bytes <= CUBIN_MAX_NAME_BYTES ||
+           error_set(error, REASON_LIMIT, "its names take more than %d bytes",
+                     CUBIN_MAX_NAME_BYTES);
+}
+
 static bool read_header(struct cubin *cubin, struct error *error)
 {
     const GElf_Ehdr *header = &cubin->header;
 
-    if (!cubin->elf || !gelf_getehdr(cubin->elf, &cubin->header))
+    if (!gelf_getehdr(cubin->elf, &cubin->header))
         return malformed(error, "not an ELF file");
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
         header->e_machine != EM_CUDA)
@@ -47,6 +74,9 @@ static bool read_header(struct cubin *cubin, struct error *error)
 static bool read_segments(struct cubin *cubin, struct error *error)
 {
     cubin->segment_count = cubin->header.e_phnum;
+    if (cubin->segment_count > CUBIN_MAX_SEGMENTS)
+        return error_set(error, REASON_LIMIT, "%zu segments; the limit is %d", cubin->segment_count,
+                         CUBIN_MAX_SEGMENTS);
     cubin->segments = array_new(cubin->segment_count, sizeof(*cubin->segments), error);
     if (!cubin->segments)
         return false;
@@ -79,13 +109,23 @@ static bool takes_room(const struct cubin *cubin, const struct cubin_section *se
     return type != GLOBAL && type != LOCAL && type != SHARED && type != RESERVED;
 }
 
+static bool read_section_header(struct cubin *cubin, size_t index, struct error *error)
+{
+    GElf_Shdr *header = &cubin->sections[index].header;
+
+    if (!gelf_getshdr(elf_getscn(cubin->elf, index), header))
+        return malformed(error, "section %zu is unreadable", index);
+    /* libelf would inflate it without a bound, and read other bytes than those that we check. */
+    if (header->sh_flags & SHF_COMPRESSED)
+        return malformed(error, "section %zu is compressed", index);
+    return true;
+}
+
 static bool read_section(struct cubin *cubin, size_t index, struct error *error)
 {
     struct cubin_section *section = &cubin->sections[index];
     const GElf_Shdr *header = &section->header;
 
-    if (!gelf_getshdr(elf_getscn(cubin->elf, index), &section->header))
-        return malformed(error, "section %zu is unreadable", index);
     section->name = elf_strptr(cubin->elf, cubin->names_section, header->sh_name);
     if (!section->name)
         return malformed(error, "section %zu has no name", index);
@@ -94,13 +134,14 @@ static bool read_section(struct cubin *cubin, size_t index, struct error *error)
         return malformed(error, "section %zu lies outside the file", index);
     if (header->sh_addralign > MAX_ALIGNMENT)
         return malformed(error, "section %zu has an alignment above %d", index, MAX_ALIGNMENT);
-    return true;
+    return count_name(cubin, section->name, error);
 }
 
 static bool read_sections(struct cubin *cubin, struct error *error)
 {
     size_t names;
     uint64_t total_bytes = 0;
+    uint64_t mercury_bytes = 0; /* these may share the others' bytes */
 
     if (elf_getshdrnum(cubin->elf, &cubin->section_count) != 0 ||
         elf_getshdrstrndx(cubin->elf, &names) != 0 || names >= cubin->section_count)
@@ -113,13 +154,17 @@ static bool read_sections(struct cubin *cubin, struct error *error)
     if (!cubin->sections)
         return false;
     for (size_t i = 0; i < cubin->section_count; i++) {
+        if (!read_section_header(cubin, i, error))
+            return false;
+    }
+    for (size_t i = 0; i < cubin->section_count; i++) {
         if (!read_section(cubin, i, error))
             return false;
-        if (!cubin_is_mercury(&cubin->sections[i]))
-            total_bytes += cubin->sections[i].data.size;
+        *(cubin_is_mercury(&cubin->sections[i]) ? &mercury_bytes : &total_bytes) +=
+            cubin->sections[i].data.size;
     }
     /* Otherwise a small file could name the same bytes a million times. */
-    if (total_bytes > cubin->image.size)
+    if (total_bytes > cubin->image.size || mercury_bytes > cubin->image.size)
         return malformed(error, "sections overlap");
     return true;
 }
@@ -168,20 +213,33 @@ static bool assign_roles(struct cubin *cubin, struct error *error)
     return true;
 }
 
-static Elf_Data *table_data(const struct cubin *cubin, size_t section)
+/* libelf copies a table that is not aligned in memory, so this can run out of it. */
+static Elf_Data *table_data(const struct cubin *cubin, size_t section, struct error *error)
 {
-    return elf_getdata(elf_getscn(cubin->elf, section), NULL);
+    errno = 0;
+
+    Elf_Data *table = elf_getdata(elf_getscn(cubin->elf, section), NULL);
+
+    /* After a failed copy, it still returns the table, without its bytes. */
+    if (table && (table->d_buf || table->d_size == 0) &&
+        table->d_size == cubin->sections[section].data.size)
+        return table;
+    if (errno == ENOMEM)
+        (void)error_no_memory(error);
+    else
+        error_format(error, REASON_BAD_IMAGE, "section %zu is not a whole table", section);
+    return NULL;
 }
 
-static Elf_Data *extended_indexes(const struct cubin *cubin)
+static size_t extended_index_section(const struct cubin *cubin)
 {
     for (size_t i = 1; i < cubin->section_count; i++) {
         const GElf_Shdr *header = &cubin->sections[i].header;
 
         if (header->sh_type == SHT_SYMTAB_SHNDX && header->sh_link == cubin->symbol_section)
-            return table_data(cubin, i);
+            return i;
     }
-    return NULL;
+    return 0;
 }
 
 static bool read_symbols(struct cubin *cubin, struct error *error)
@@ -189,9 +247,12 @@ static bool read_symbols(struct cubin *cubin, struct error *error)
     if (!cubin->symbol_section)
         return true;
 
-    Elf_Data *table = table_data(cubin, cubin->symbol_section);
-    Elf_Data *indexes = extended_indexes(cubin);
+    size_t index_section = extended_index_section(cubin);
+    Elf_Data *table = table_data(cubin, cubin->symbol_section, error);
+    Elf_Data *indexes = table && index_section ? table_data(cubin, index_section, error) : NULL;
 
+    if (!table || (index_section && !indexes))
+        return false;
     cubin->symbol_count = cubin->sections[cubin->symbol_section].data.size / sizeof(Elf64_Sym);
     cubin->symbols = array_new(cubin->symbol_count, sizeof(*cubin->symbols), error);
     if (!cubin->symbols)
@@ -200,7 +261,8 @@ static bool read_symbols(struct cubin *cubin, struct error *error)
         struct cubin_symbol *symbol = &cubin->symbols[i];
         Elf32_Word extended = 0;
 
-        if (!gelf_getsymshndx(table, indexes, (int)i, &symbol->entry, &extended))
+        if (!gelf_getsymshndx(table, indexes, (int)i, &symbol->entry, &extended) ||
+            (symbol->entry.st_shndx == SHN_XINDEX && !indexes))
             return malformed(error, "symbol %zu is unreadable", i);
         symbol->name = cubin_string(cubin, symbol->entry.st_name);
         if (symbol->entry.st_shndx == SHN_XINDEX)
@@ -209,6 +271,8 @@ static bool read_symbols(struct cubin *cubin, struct error *error)
             symbol->section = symbol->entry.st_shndx;
         if (!symbol->name || symbol->section >= cubin->section_count)
             return malformed(error, "symbol %zu has no name or no section", i);
+        if (!count_name(cubin, symbol->name, error))
+            return false;
     }
     return true;
 }
@@ -231,8 +295,10 @@ static bool read_reloc_table(struct cubin *cubin, uint32_t index, struct error *
     const struct cubin_section *section = &cubin->sections[index];
     bool addends = section->header.sh_type == SHT_RELA;
     size_t count = section->data.size / (addends ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel));
-    Elf_Data *table = table_data(cubin, index);
+    Elf_Data *table = table_data(cubin, index, error);
 
+    if (!table)
+        return false;
     for (uint32_t i = 0; i < count; i++) {
         GElf_Rela entry = {0};
         GElf_Rel plain = {0};
@@ -292,12 +358,8 @@ static bool read_relocs(struct cubin *cubin, struct error *error)
 
 bool cubin_open(struct bytes image, struct cubin *cubin, struct error *error)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    (void)pthread_once(&once, start_libelf);
-    /* libelf takes a mutable pointer, but writes through it only when asked to update. */
-    *cubin = (struct cubin){.image = image, .elf = elf_memory((char *)image.data, image.size)};
-    if (!read_header(cubin, error) || !read_segments(cubin, error) ||
+    *cubin = (struct cubin){.image = image};
+    if (!open_elf(cubin, error) || !read_header(cubin, error) || !read_segments(cubin, error) ||
         !read_sections(cubin, error) || !assign_roles(cubin, error) ||
         !read_symbols(cubin, error) || !read_relocs(cubin, error)) {
         cubin_close(cubin);

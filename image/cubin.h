@@ -8,6 +8,8 @@
 
 enum {
     CUBIN_MAX_SECTIONS = 1 << 20,
+    CUBIN_MAX_SEGMENTS = 64,
+    CUBIN_MAX_NAME_BYTES = 1 << 30, /* summed over sections and symbols, which can share them */
 
     CUBIN_SECTION_INFO = 0x70000000,
     CUBIN_SECTION_CALLGRAPH = 0x70000001,
@@ -67,6 +69,7 @@ struct cubin {
     size_t reloc_count;
     GElf_Phdr *segments;
     size_t segment_count;
+    size_t name_bytes;
 
     /* Module-wide sections; each 0 if there is none. */
     uint32_t names_section;

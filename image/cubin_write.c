@@ -4,6 +4,8 @@
  */
 #include "image/cubin_write.h"
 
+#include "image/size.h"
+
 #include <string.h>
 
 enum {
@@ -266,8 +268,12 @@ bool cubin_draft_write(struct cubin_draft *draft, struct buffer *out, struct err
     header.e_phoff = cubin->segment_count ? size : 0;
     size += cubin->segment_count * sizeof(Elf64_Phdr);
 
-    bool written = buffer_append(out, NULL, size, error) &&
-                   write_tables(draft, placements, &header, out->data, error);
+    /* Alignment alone can make a small file's sections spread far apart. */
+    bool written =
+        (size <= IMAGE_MAX_CODE_BYTES ||
+         error_set(error, REASON_LIMIT, "the patched cubin would be larger than 1 GiB")) &&
+        buffer_append(out, NULL, size, error) &&
+        write_tables(draft, placements, &header, out->data, error);
 
     for (size_t i = 0; written && i < draft->section_count; i++) {
         if (placements[i].contents.size)

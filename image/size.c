@@ -38,18 +38,16 @@ static bool has_file_bytes(const Elf64_Shdr *section)
     }
 }
 
-/* Grows `extent` to take in a range, which must lie in the window. */
+/* Grows `extent` to take in a range, and returns whether that lies in the window. */
 static bool cover(struct bytes window, uint64_t offset, uint64_t size, size_t *extent)
 {
     struct bytes range;
 
     if (size == 0)
         return true;
-    if (!bytes_slice(window, offset, size, &range))
-        return false;
-    if (offset + size > *extent)
+    if (size <= SIZE_MAX - offset && offset + size > *extent)
         *extent = offset + size;
-    return true;
+    return bytes_slice(window, offset, size, &range);
 }
 
 static bool cover_sections(struct bytes window, const Elf64_Ehdr *header, size_t *extent)
@@ -103,9 +101,19 @@ static bool identify_cubin(struct bytes window, struct image *image, struct erro
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
         header.e_machine != EM_CUDA)
         return error_set(error, REASON_BAD_IMAGE, "the ELF file is not a 64-bit cubin");
+
+    /* A header that points further than this is damaged, and not merely that of a large cubin. */
+    size_t plausible = window.size < IMAGE_MAX_BYTES ? window.size : IMAGE_MAX_BYTES;
+
     if (window.size > IMAGE_MAX_CODE_BYTES)
         window.size = IMAGE_MAX_CODE_BYTES;
-    if (!cover_sections(window, &header, &extent) || !cover_segments(window, &header, &extent))
+
+    bool covered =
+        cover_sections(window, &header, &extent) && cover_segments(window, &header, &extent);
+
+    if (extent > IMAGE_MAX_CODE_BYTES && extent <= plausible)
+        return error_set(error, REASON_LIMIT, "the cubin is larger than 1 GiB");
+    if (!covered)
         return error_set(error, REASON_BAD_IMAGE,
                          "the cubin's headers are malformed or point past byte %zu", window.size);
 
