@@ -29,3 +29,7 @@ log_lib = static_library('log',
   dependencies: [common_dep, dependency('jansson').partial_dependency(compile_args: true)],
   pic: true)
 log_dep = declare_dependency(link_with: log_lib, dependencies: common_dep)
+
+json_read_lib = static_library('json_read', 'json_read.c',
+  dependencies: [common_dep, dependency('jansson')])
+json_read_dep = declare_dependency(link_with: json_read_lib, dependencies: common_dep)

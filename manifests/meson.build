@@ -4,7 +4,7 @@ manifests_lib = static_library('manifests',
   'read.c',
   'tidy.c',
   'write.c',
-  dependencies: [common_dep, dependency('jansson')])
+  dependencies: [json_read_dep, dependency('jansson')])
 manifests_dep = declare_dependency(link_with: manifests_lib, dependencies: common_dep)
 
 install_data('schema.json', install_dir: get_option('datadir') / 'warpguard',

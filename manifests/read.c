@@ -1,7 +1,7 @@
+#include "common/json_read.h"
 #include "manifests/fields.h"
 #include "manifests/tidy.h"
 
-#include <jansson.h>
 #include <string.h>
 #include <strings.h>
 
@@ -171,16 +171,11 @@ static json_t *parse(struct bytes text, struct error *error)
 {
     struct buffer json = {0};
     json_t *root = NULL;
-    json_error_t problem;
 
-    if (text.size > MANIFEST_MAX_BYTES) {
+    if (text.size > MANIFEST_MAX_BYTES)
         error_format(error, REASON_LIMIT, "a manifest may have %d bytes", MANIFEST_MAX_BYTES);
-    } else if (manifest_tidy(text, &json, error)) {
-        root = json_loadb(json.data ? (const char *)json.data : "", json.size,
-                          JSON_REJECT_DUPLICATES, &problem);
-        if (!root)
-            error_format(error, REASON_BAD_MANIFEST, "line %d: %s", problem.line, problem.text);
-    }
+    else if (manifest_tidy(text, &json, error))
+        root = json_read(buffer_bytes(&json), JSON_REJECT_DUPLICATES, REASON_BAD_MANIFEST, error);
     buffer_free(&json);
     return root;
 }

@@ -81,27 +81,42 @@ static bool put_sites(json_t *root, const struct manifest *manifest)
     return added;
 }
 
-static int append_text(const char *text, size_t size, void *buffer)
-{
-    struct error ignored;
+struct sink {
+    struct buffer *out;
+    size_t room;
+    bool failed; /* Jansson goes on after a failure to write a key, so it must be remembered */
+    struct error *error;
+};
 
-    return buffer_append(buffer, text, size, &ignored) ? 0 : -1;
+static int append_text(const char *text, size_t size, void *context)
+{
+    struct sink *sink = context;
+
+    if (!sink->failed && size > sink->room) {
+        error_format(sink->error, REASON_LIMIT, "the manifest would have more than %d bytes",
+                     MANIFEST_MAX_BYTES);
+        sink->failed = true;
+    }
+    sink->failed = sink->failed || !buffer_append(sink->out, text, size, sink->error);
+    sink->room -= size;
+    return sink->failed ? -1 : 0;
 }
 
 bool manifest_to_json(const struct manifest *manifest, bool indented, struct buffer *out,
                       struct error *error)
 {
+    struct sink sink = {.out = out, .room = MANIFEST_MAX_BYTES, .error = error};
     json_t *root = filled(
         json_pack("{sssi}", "format", MANIFEST_FORMAT_NAME, "version", MANIFEST_FORMAT_VERSION),
         manifest_head_fields, manifest);
-    bool written =
-        put(root, "surface", json_string(manifest_surface(manifest))) &&
-        put_list(root, "kernels", manifest_kernel_fields, manifest->kernels, manifest->kernel_count,
-                 sizeof(*manifest->kernels)) &&
-        put_sites(root, manifest) &&
-        json_dump_callback(root, append_text, out, indented ? JSON_INDENT(2) : JSON_COMPACT) == 0 &&
-        (!indented || append_text("\n", 1, out) == 0);
+    bool written = put(root, "surface", json_string(manifest_surface(manifest))) &&
+                   put_list(root, "kernels", manifest_kernel_fields, manifest->kernels,
+                            manifest->kernel_count, sizeof(*manifest->kernels)) &&
+                   put_sites(root, manifest) &&
+                   json_dump_callback(root, append_text, &sink,
+                                      indented ? JSON_INDENT(2) : JSON_COMPACT) == 0 &&
+                   (!indented || append_text("\n", 1, &sink) == 0);
 
     json_decref(root);
-    return written || error_no_memory(error);
+    return !sink.failed && (written || error_no_memory(error));
 }

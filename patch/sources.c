@@ -5,6 +5,8 @@
 #include "patch/plan.h"
 
 #include <elfutils/libdw.h>
+#include <errno.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -36,6 +38,19 @@ static bool relocate(const struct cubin *cubin, uint32_t index, struct buffer *c
                           (in_place ? load_u64(field.data) : (uint64_t)reloc->addend));
     }
     return true;
+}
+
+/* libdw would inflate the first kind without a bound, and open the file that the second names. */
+static void hide_unsafe_sections(const struct cubin *cubin, struct buffer *copy)
+{
+    for (size_t i = 1; i < cubin->section_count; i++) {
+        const char *name = cubin->sections[i].name;
+
+        if (strncmp(name, ".z", 2) == 0 || strstr(name, "debugaltlink"))
+            store_u32(copy->data + cubin->header.e_shoff + i * sizeof(Elf64_Shdr) +
+                          offsetof(Elf64_Shdr, sh_type),
+                      SHT_NOBITS);
+    }
 }
 
 /* The row that covers `address`, or NULL. Rows come sorted by address. */
@@ -81,6 +96,38 @@ static bool name_sites(Dwarf_Lines *lines, size_t count, struct manifest *manife
     return true;
 }
 
+static _Thread_local jmp_buf escape;
+
+/* libdw's own handler exits, and none may return. */
+__attribute__((noreturn)) static void on_no_memory(void)
+{
+    longjmp(escape, 1);
+}
+
+/* A table that cannot be read only costs source lines, but a lack of memory is an error. */
+static bool read_tables(Dwarf *dwarf, struct manifest *manifest, struct error *error)
+{
+    Dwarf_CU *unit = NULL;
+    Dwarf_Lines *lines;
+    size_t count;
+
+    for (Dwarf_Off at = 0;;) {
+        errno = 0;
+        if (dwarf_next_lines(dwarf, at, &at, &unit, NULL, NULL, &lines, &count) != 0)
+            return errno != ENOMEM || error_no_memory(error);
+        if (!name_sites(lines, count, manifest, error))
+            return false;
+    }
+}
+
+static bool read_tables_or_escape(Dwarf *dwarf, struct manifest *manifest, struct error *error)
+{
+    (void)dwarf_new_oom_handler(dwarf, on_no_memory);
+    if (setjmp(escape))
+        return error_no_memory(error);
+    return read_tables(dwarf, manifest, error);
+}
+
 bool plan_add_sources(const struct cubin *cubin, struct manifest *manifest, struct error *error)
 {
     uint32_t table = find_line_table(cubin);
@@ -90,18 +137,14 @@ bool plan_add_sources(const struct cubin *cubin, struct manifest *manifest, stru
         return true;
     if (!relocate(cubin, table, &copy, error))
         return false;
+    hide_unsafe_sections(cubin, &copy);
+    errno = 0;
 
     Elf *elf = elf_memory((char *)copy.data, copy.size);
     Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-    Dwarf_CU *unit = NULL;
-    Dwarf_Lines *lines;
-    size_t count;
-    bool added = true;
+    bool added = dwarf ? read_tables_or_escape(dwarf, manifest, error)
+                       : errno != ENOMEM || error_no_memory(error);
 
-    for (Dwarf_Off at = 0;
-         added && dwarf &&
-         dwarf_next_lines(dwarf, at, &at, &unit, NULL, NULL, &lines, &count) == 0;)
-        added = name_sites(lines, count, manifest, error);
     (void)dwarf_end(dwarf);
     (void)elf_end(elf);
     buffer_free(&copy);
