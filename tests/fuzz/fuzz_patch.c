@@ -1,6 +1,7 @@
 /* Any bytes as a cubin: reading, planning and patching are safe, and a plan survives its JSON. */
 #include "patch/patch.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/in_place.h"
 #include "verify/verify.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

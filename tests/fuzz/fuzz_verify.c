@@ -4,6 +4,7 @@
  */
 #include "patch/patch.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/in_place.h"
 #include "verify/verify.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -3,6 +3,7 @@ fuzzers = {
   'bundle': [bundle_dep, dependency('sqlite3')],
   'config': config_dep,
   'log': tool_dep,
+  'manifest': manifests_dep,
   'patch': [patch_dep, verify_dep],
   'sass': sass_dep,
   'scan': [scan_dep, dependency('libzstd'), dependency('liblz4')],

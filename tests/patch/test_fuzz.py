@@ -3,28 +3,30 @@
 import json
 import struct
 
+from support import shapes
 from support.checks import read_code
 from support.fuzz import fuzz
 from support.kernels import cubin
 from support.sass import INSN, patch
 
 
-def seeds():
+def seeds(folder):
     small = [
         cubin("busy_switch", build, arch)
         for build in ("whole", "rdc")
         for arch in ("sm_80", "sm_120")
     ]
-    return [*small, cubin("hijack_recursion", "lineinfo"), cubin("hijack_forward", "rdc")]
+    tiny = [shapes.write(shape, 3, folder) for shape in shapes.LINEAR + shapes.ADDRESS_LISTS]
+    return [*tiny, *small, cubin("hijack_recursion", "lineinfo"), cubin("hijack_forward", "rdc")]
 
 
 def test_patch_then_verify(tmp_path):
-    fuzz("patch", seeds(), tmp_path, runs=3000)
+    fuzz("patch", seeds(tmp_path), tmp_path, runs=3000)
 
 
 def test_verifier_and_manifests(tmp_path):
     inputs = []
-    for path in seeds():
+    for path in seeds(tmp_path):
         result = patch(path, tmp_path)
         original, patched = path.read_bytes(), result.patched.read_bytes()
         sizes = struct.pack("<II", len(original), len(patched))
@@ -41,3 +43,17 @@ def test_instructions(tmp_path):
         for sm in (75, 90, 120)
     ]
     fuzz("sass", inputs, tmp_path, runs=300_000)
+
+
+def test_manifests(tmp_path):
+    manifests = [patch(path, tmp_path).manifest for path in seeds(tmp_path)]
+    # Short texts leave each mutation a better chance to meet something new.
+    texts = [
+        json.dumps(manifest | {"sites": [site | {"id": 0}], "surface": surface})
+        for manifest in manifests
+        for site in manifest["sites"][:3]
+        for surface in ("none", "backward", "forward")
+    ]
+    edited = "// reviewed\n" + texts[0][:-1] + ", /* all */ } # done"
+    inputs = [text.encode() for text in [*texts, *map(json.dumps, manifests[:2]), edited]]
+    fuzz("manifest", [*inputs, edited.encode("utf-16"), edited.encode("utf-8-sig")], tmp_path)

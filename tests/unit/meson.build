@@ -4,6 +4,7 @@ cmocka_dep = dependency('cmocka')
 unit_tests = {
   'test_encodings': [fatbin_dep, dependency('libzstd'), dependency('liblz4')],
   'test_log': [log_dep, dependency('jansson')],
+  'test_sass': sass_dep,
 }
 
 foreach name, dependencies : unit_tests

@@ -1,0 +1,22 @@
+"""Each allocation of the patcher, the verifier and the manifest's code fails in turn."""
+
+import pytest
+
+from support.kernels import cubin
+from support.paths import BUILD
+from support.process import run
+from support.samples import is_sanitized
+
+
+@pytest.mark.parametrize(
+    ("name", "build"),
+    [("busy_switch", "whole"), ("busy_switch", "rdc"), ("hijack_recursion", "lineinfo")],
+)
+def test_a_failure_is_reported_and_nothing_leaks(name, build):
+    if is_sanitized():
+        pytest.skip("the sanitizer has its own allocator")
+    result = run(BUILD / "tests/robustness/fail_allocations", cubin(name, build))
+    *faults, runs = result.stdout.splitlines()
+    print(runs, "allocations")
+    assert faults == []
+    assert int(runs) > 500
