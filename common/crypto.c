@@ -8,14 +8,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/crypto_start.h"
+
 static pthread_once_t fetch_once = PTHREAD_ONCE_INIT;
 static EVP_MD *sha256;
 static EVP_MAC *hmac;
 
 static void fetch_algorithms(void)
 {
-    /* A FIPS setting on the host can withdraw HMAC, and the exit handler races with threads. */
-    if (!OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL))
+    if (!crypto_start_openssl())
         return;
 
     OSSL_LIB_CTX *library = OSSL_LIB_CTX_new();

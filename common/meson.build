@@ -1,6 +1,7 @@
 common_lib = static_library('common',
   'bytes.c',
   'crypto.c',
+  'crypto_start.c',
   'digest.c',
   'error.c',
   'handoff.c',
