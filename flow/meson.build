@@ -1,4 +1,5 @@
 flow_lib = static_library('flow',
+  'dead.c',
   'digest.c',
   'effects.c',
   'evidence.c',

@@ -116,7 +116,8 @@ static bool analyse(struct flow_program *program, struct error *error)
     if (!flow_resolve_indirect_calls(program, error) || !connect_calls(program, error))
         return false;
     spread_opacity(program);
-    return flow_follow_returns(program, error) && flow_find_liveness(program, error);
+    return flow_follow_returns(program, error) && flow_excuse_dead_returns(program, error) &&
+           flow_find_liveness(program, error);
 }
 
 bool flow_open(struct bytes cubin, struct flow_program *program, struct error *error)

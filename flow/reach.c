@@ -31,13 +31,15 @@ static void add(struct flow_reach *reach, uint32_t function)
     reach->marks[function] = true;
 }
 
-void flow_reach_from(const struct flow_program *program, uint32_t function,
-                     struct flow_reach *reach)
+static void clear(struct flow_reach *reach)
 {
     while (reach->count > 0)
         reach->marks[reach->functions[--reach->count]] = false;
     reach->steps = 0;
-    add(reach, function);
+}
+
+static void add_callees(const struct flow_program *program, struct flow_reach *reach)
+{
     for (size_t i = 0; i < reach->count; i++) {
         const struct flow_function *caller = &program->functions[reach->functions[i]];
 
@@ -49,6 +51,24 @@ void flow_reach_from(const struct flow_program *program, uint32_t function,
                 add(reach, site->targets.items[t]);
         }
     }
+}
+
+void flow_reach_from(const struct flow_program *program, uint32_t function,
+                     struct flow_reach *reach)
+{
+    clear(reach);
+    add(reach, function);
+    add_callees(program, reach);
+}
+
+void flow_reach_from_kernels(const struct flow_program *program, struct flow_reach *reach)
+{
+    clear(reach);
+    for (uint32_t i = 0; i < program->function_count; i++) {
+        if (program->functions[i].is_kernel)
+            add(reach, i);
+    }
+    add_callees(program, reach);
 }
 
 /* A stack of functions, linked through `below`. The bottom one names itself. */

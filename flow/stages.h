@@ -13,6 +13,8 @@ void flow_find_effects(struct flow_program *program);
 MUST_CHECK bool flow_resolve_indirect_calls(struct flow_program *program, struct error *error);
 /* Follows each return's continuation back to the calls that set it. */
 MUST_CHECK bool flow_follow_returns(struct flow_program *program, struct error *error);
+/* Clears the gaps of returns that no run reaches. */
+MUST_CHECK bool flow_excuse_dead_returns(struct flow_program *program, struct error *error);
 MUST_CHECK bool flow_find_liveness(struct flow_program *program, struct error *error);
 
 /* Refuses a program whose kernels or names would cost the later stages too much. */

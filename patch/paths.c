@@ -200,8 +200,6 @@ static void measure_unspilled(struct paths *paths)
 
 static const char *find_refusal(const struct family *family, const struct group *group)
 {
-    if (!group->has_kernel)
-        return "no kernel calls it";
     if (group->calls_unknown_code)
         return "its kernel calls unknown code, which may overwrite a call path";
     if (!has_room(group, PATH_REGISTER_COUNT))

@@ -134,6 +134,13 @@ def test_a_call_that_leaves_a_loop_is_not_a_call():
     assert len(exit_site["targets"]) == manifest["direct_calls"] < calls
 
 
+@pytest.mark.parametrize("build", ["whole", "debug"])
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_code_that_never_runs_is_no_gap(build, arch, tmp_path):
+    returns = sites(patch(cubin("dead_ends", build, arch), tmp_path).manifest, "return")
+    assert {(site["outcome"], site["precision"]) for site in returns} == {("protected", "exact")}
+
+
 def test_an_object_that_is_not_linked_is_reported_apart():
     path = nvcc("object.cubin", "-cubin", "-arch=sm_90", "-rdc=true", KERNELS / "busy_switch.cu")
     report = as_json("inspect", "--arch", "sm_90", path)
