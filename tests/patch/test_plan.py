@@ -105,6 +105,14 @@ def test_a_whole_program_call_enters_only_functions_whose_address_is_taken(name,
         assert not [n for n in names(site) if n.startswith("__cuda") or "land" in n or "fib" in n]
 
 
+@pytest.mark.parametrize("build", ["whole", "rdc", "debug"])
+def test_data_flow_tells_calls_apart(build, tmp_path):
+    manifest = patch(cubin("constant_pointers", build), tmp_path).manifest
+    [chosen], [loaded] = (sites(manifest, "indirect-call", f) for f in ("choose", "load"))
+    assert (chosen["provenance"], names(chosen)) == ("data-flow", {"_Z9incrementi", "_Z6triplei"})
+    assert names(loaded) == names(chosen) | {"_Z6negatei"}
+
+
 def test_calls_into_the_driver_are_fixed_or_checked():
     manifest = plan(cubin("features"))
     calls = [s for s in sites(manifest, "indirect-call") if s["provenance"] == "data-flow"]
