@@ -11,10 +11,6 @@
 #include "tools/modules.h"
 #include "tools/protect.h"
 
-enum {
-    MANIFEST_LIMIT_BYTES = 512 << 20,
-};
-
 struct review {
     const char *path;
     struct manifest manifest;
@@ -54,7 +50,7 @@ static bool load_review(struct addition *addition, const char *path, struct erro
     struct buffer text = {0};
     struct review review = {.path = path};
 
-    if (!file_read(path, MANIFEST_LIMIT_BYTES, &text, error))
+    if (!file_read(path, MANIFEST_MAX_BYTES, &text, error))
         return false;
 
     bool ok = manifest_from_json(buffer_bytes(&text), &review.manifest, error);
