@@ -1,5 +1,5 @@
-// Kernels that do almost nothing but call, return and branch. bench/call_bound.py compiles this file
-// once for each CASE, so that every kernel has a module, and target sets, of its own; and once
+// Kernels that do almost nothing but call, return and branch. bench/call_bound.py compiles this
+// file once for each CASE, so that every kernel has a module, and target sets, of its own; and once
 // without, for main().
 #include <algorithm>
 #include <cstdio>
@@ -15,7 +15,8 @@ struct Case {
 std::vector<Case> &cases();
 
 #ifdef CASE
-namespace {
+namespace
+{
 
 #if CASE < 3
 // Depths 8 and 20 branch like a Fibonacci tree, and depth 200 is a single chain.

@@ -83,13 +83,7 @@ static void emit_continuation(const struct check *check, const struct manifest_t
     struct sass_op high = op_when(matched, op_set(check->transfer.reg + 1, 0));
 
     emit(out, op_test(matched, path(check, PATH_TEMPORARY), COMPARE_EQUAL, target->path_index));
-    if (check->transfer.absolute) {
-        emit_with_address(out, low, false, target->section, target->offset);
-        emit_with_address(out, high, true, target->section, target->offset);
-    } else {
-        emit(out, low);
-        emit(out, high);
-    }
+    emit_with_target(check, low, high, target);
     emit_branch(out, matched, check->passed);
 }
 

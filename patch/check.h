@@ -24,6 +24,10 @@ uint32_t emit_check(struct assembler *out, const struct manifest_site *site, uin
 /* Falls through or goes to `passed` if the target is in the site's set, and otherwise to `miss`. */
 void emit_search(const struct check *check, uint32_t miss);
 
+/* Emits two ops that hold a target's offset and 0, or else are to hold its address's halves. */
+void emit_with_target(const struct check *check, struct sass_op low, struct sass_op high,
+                      const struct manifest_target *target);
+
 /* Whether the search branches on the target before it compares. */
 bool search_is_tree(const struct check *check);
 

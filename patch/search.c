@@ -82,6 +82,18 @@ static void compare_keys(const struct check *check, enum key key, size_t first, 
                                            : op_test(match, high, COMPARE_EQUAL, 0)));
 }
 
+void emit_with_target(const struct check *check, struct sass_op low, struct sass_op high,
+                      const struct manifest_target *target)
+{
+    if (check->transfer.absolute) {
+        emit_with_address(check->assembler, low, false, target->section, target->offset);
+        emit_with_address(check->assembler, high, true, target->section, target->offset);
+    } else {
+        emit(check->assembler, low);
+        emit(check->assembler, high);
+    }
+}
+
 static void compare_target(const struct check *check, enum key key, size_t index)
 {
     const struct manifest_target *target = &check->site->targets[index];
@@ -91,13 +103,7 @@ static void compare_target(const struct check *check, enum key key, size_t index
     struct sass_op high =
         op_combined(COMBINE_AND, op_test(match, check->transfer.reg + 1, COMPARE_EQUAL, 0));
 
-    if (check->transfer.absolute) {
-        emit_with_address(out, low, false, target->section, target->offset);
-        emit_with_address(out, high, true, target->section, target->offset);
-    } else {
-        emit(out, low);
-        emit(out, high);
-    }
+    emit_with_target(check, low, high, target);
     if (key == KEY_INDEX)
         emit(out, op_combined(COMBINE_AND, op_test(match, key_register(check, key), COMPARE_EQUAL,
                                                    target->path_index)));

@@ -6,7 +6,10 @@
 #include <cstdio>
 #include <cstdlib>
 
-enum { BUFFER_WORDS = 8, MESSAGE_WORDS = 64 };
+enum {
+    BUFFER_WORDS = 8,
+    MESSAGE_WORDS = 64
+};
 
 struct Message {
     unsigned length;

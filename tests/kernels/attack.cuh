@@ -1,6 +1,7 @@
-// What the hijack programs share. Each is run as `PROGRAM CASE attack|benign` and prints the marker,
-// a word of host memory that only land() writes. The attacker lives in the kernel, and learns
-// addresses through the same bug that it then writes through, so no case depends on a frame layout.
+// What the hijack programs share. Each is run as `PROGRAM CASE attack|benign` and prints the
+// marker, a word of host memory that only land() writes. The attacker lives in the kernel, and
+// learns addresses through the same bug that it then writes through, so no case depends on a frame
+// layout.
 #pragma once
 
 #include "harness.cuh"
@@ -35,7 +36,8 @@ __device__ __noinline__ void idle()
 
 __device__ void (*volatile hook)() = idle;
 
-// A call that the compiler cannot see through makes it save the caller's return address on the stack.
+// A call that the compiler cannot see through makes it save the caller's return address on the
+// stack.
 __device__ __forceinline__ void force_frame()
 {
     hook();

@@ -47,10 +47,21 @@ __device__ __noinline__ unsigned wander(unsigned depth, unsigned x)
 {
 #define WAY(n)                                                                                     \
     if (x % 13 == n)                                                                               \
-        return wander(depth - 1, x * (2 * n + 3) / 7 + depth) * (n + 2) ^ x;
+    return wander(depth - 1, x * (2 * n + 3) / 7 + depth) * (n + 2) ^ x
     if (depth == 0)
         return x;
-    WAY(0) WAY(1) WAY(2) WAY(3) WAY(4) WAY(5) WAY(6) WAY(7) WAY(8) WAY(9) WAY(10) WAY(11)
+    WAY(0);
+    WAY(1);
+    WAY(2);
+    WAY(3);
+    WAY(4);
+    WAY(5);
+    WAY(6);
+    WAY(7);
+    WAY(8);
+    WAY(9);
+    WAY(10);
+    WAY(11);
     return wander(depth - 1, x + 1) + 1;
 }
 

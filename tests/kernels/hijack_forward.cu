@@ -5,7 +5,14 @@
 typedef unsigned (*Handler)(unsigned);
 typedef void (*Command)(unsigned long long, unsigned long long);
 
-enum Case { POINTER, TABLE, OBJECT, INTERPRETER, WRONG_SITE, BRANCH };
+enum Case {
+    POINTER,
+    TABLE,
+    OBJECT,
+    INTERPRETER,
+    WRONG_SITE,
+    BRANCH
+};
 
 __device__ __noinline__ unsigned twice(unsigned x)
 {

@@ -5,7 +5,15 @@
 constexpr int DEPTH = 60;
 constexpr int STACK_WORDS = 3072;
 
-enum Tamper { DUMP, NOTHING, PLAIN_FRAME, PATH, TOKEN, REPLAY, ADDRESS };
+enum Tamper {
+    DUMP,
+    NOTHING,
+    PLAIN_FRAME,
+    PATH,
+    TOKEN,
+    REPLAY,
+    ADDRESS
+};
 
 struct Plan {
     Tamper tamper;

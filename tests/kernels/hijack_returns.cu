@@ -182,8 +182,8 @@ extern "C" __global__ void indexed_write(bool attack, Wide weights)
     int slot = find_return_slot(leaks[0].words, leaks[0].other);
 
     aim(leaks[0].words, slot, leaks[0].words[slot]);
-    report->result =
-        weighted_sum(weights, nullptr, attack ? slot : 0, attack ? payload[slot] : 1) + room[attack];
+    report->result = weighted_sum(weights, nullptr, attack ? slot : 0, attack ? payload[slot] : 1) +
+                     room[attack];
 }
 
 // An embedding lookup that trusts the length of each request.

@@ -38,7 +38,7 @@ int main()
     LIBRARY(cublasDtrsm(blas, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N,
                         CUBLAS_DIAG_NON_UNIT, 48, SIDE, &one, b, SIDE, c, SIDE));
     print_hash("trsm", c, 2 * COUNT);
-    LIBRARY(cublasDtrsv(blas, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, 64, b, SIDE,
-                        a, 1));
+    LIBRARY(cublasDtrsv(blas, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, 64, b,
+                        SIDE, a, 1));
     print_hash("trsv", a, 2 * COUNT);
 }

@@ -28,8 +28,8 @@ template <size_t BYTES> struct Padding {
             recurse<bytes>(20, thread_index() + padding.words[sizeof(padding) / 4 - 1]);           \
     }
 
-WITH_PARAMETERS(4096)  // the limit before CUDA 12.1
-WITH_PARAMETERS(4352)  // the most that the short form of parameter record describes
+WITH_PARAMETERS(4096) // the limit before CUDA 12.1
+WITH_PARAMETERS(4352) // the most that the short form of parameter record describes
 WITH_PARAMETERS(8192)
 WITH_PARAMETERS(32764) // the limit
 

@@ -3,7 +3,9 @@
 
 __device__ __noinline__ unsigned collatz(unsigned x, unsigned depth)
 {
-    return depth == 0 ? x : x % 2 ? collatz(3 * x + 1, depth - 1) * 3 : collatz(x / 2, depth - 1) ^ x;
+    return depth == 0 ? x
+           : x % 2    ? collatz(3 * x + 1, depth - 1) * 3
+                      : collatz(x / 2, depth - 1) ^ x;
 }
 
 extern "C" __global__ void child(unsigned *out, float scale)
