@@ -2,9 +2,11 @@
 
 import os
 import struct
+import zlib
 
 import pytest
 
+from support import shapes
 from support.measure import measure
 from support.samples import cubin as sample
 from support.samples import is_sanitized
@@ -106,6 +108,11 @@ def repeated_names(cubin, path):
     cubin.write(path)
 
 
+def manifest_size(cubin, path):
+    cubin.function("n" * (1 << 20)).code += transfer(0x950, absolute=True) * 257
+    cubin.write(path)
+
+
 def sites(cubin, path):
     cubin.function().code += transfer(0x950, absolute=True) * ((1 << 21) + 1)
     cubin.write(path)
@@ -163,6 +170,11 @@ def reach(cubin, path):
     cubin.write(path)
 
 
+def addresses(cubin, path):
+    shapes.absolute_calls_of_one_function(cubin, 16385)
+    cubin.write(path)
+
+
 LIMITS = {
     cubin_size: "larger than 1 GiB",
     decompressed_size: "entry is larger than 1 GiB",
@@ -172,10 +184,12 @@ LIMITS = {
     segments: "65 segments",
     shared_names: "names take more than",
     repeated_names: "names of its sites",
+    manifest_size: "the manifest would have more than",
     sites: "more than 2097152 sites",
     targets: "more than 4194304 targets",
     long_traces: "steps",
     prototypes: "steps",
+    addresses: "addresses",
     reach: "its kernels reach more than",
 }
 
@@ -216,6 +230,19 @@ def test_a_compressed_section_is_not_inflated(tmp_path):
     path = Cubin().write(tmp_path / "packed.cubin")
     edit_section(path, 1, flags=0x800)
     assert "section 1 is compressed" in refusal(path)
+
+
+def test_compressed_debug_data_is_not_inflated(tmp_path):
+    size = 100 << 20
+    cubin = Cubin()
+    patched_kernel(cubin)
+    cubin.add(".debug_line", PROGBITS, 0, bytes(16))
+    cubin.add(
+        ".zdebug_info", PROGBITS, 0, b"ZLIB" + size.to_bytes(8, "big") + zlib.compress(bytes(size))
+    )
+    cost = measure("add", "--arch", "sm_90", cubin.write(tmp_path / "packed.cubin"))
+    assert cost.status == 0, cost.output
+    assert cost.mebibytes < 50
 
 
 def test_mercury_sections_cannot_repeat_the_same_bytes(tmp_path):
