@@ -10,18 +10,27 @@ from support.kernels import cubin
 from support.sass import INSN, patch
 
 
+def tiny_seeds(folder):
+    return [shapes.write(shape, 3, folder) for shape in shapes.LINEAR + shapes.ADDRESS_LISTS]
+
+
 def seeds(folder):
     small = [
         cubin("busy_switch", build, arch)
         for build in ("whole", "rdc")
         for arch in ("sm_80", "sm_120")
     ]
-    tiny = [shapes.write(shape, 3, folder) for shape in shapes.LINEAR + shapes.ADDRESS_LISTS]
-    return [*tiny, *small, cubin("hijack_recursion", "lineinfo"), cubin("hijack_forward", "rdc")]
+    large = [cubin("hijack_recursion", "lineinfo"), cubin("hijack_forward", "rdc")]
+    return tiny_seeds(folder) + small + large
 
 
 def test_patch_then_verify(tmp_path):
     fuzz("patch", seeds(tmp_path), tmp_path, runs=3000)
+
+
+def test_patch_then_verify_on_tiny_cubins(tmp_path):
+    """Compiled cubins are slow to run, and would take nearly all of the time from these."""
+    fuzz("patch", tiny_seeds(tmp_path), tmp_path, runs=3000)
 
 
 def test_verifier_and_manifests(tmp_path):
