@@ -22,7 +22,8 @@ __attribute__((constructor)) static void install_allocator(void)
     json_set_alloc_funcs(allocate, free);
 }
 
-json_t *json_read(struct bytes text, size_t flags, enum reason syntax_reason, struct error *error)
+json_t *json_read(struct bytes text, size_t flags, enum reason syntax_reason, int *line,
+                  struct error *error)
 {
     json_error_t problem;
 
@@ -32,12 +33,13 @@ json_t *json_read(struct bytes text, size_t flags, enum reason syntax_reason, st
     json_t *root = json_loadb(text.data ? (const char *)text.data : "", text.size, flags, &problem);
 
     parsing = false;
+    *line = problem.line;
     if (starved) {
         json_decref(root);
         (void)error_no_memory(error);
         return NULL;
     }
     if (!root)
-        error_format(error, syntax_reason, "line %d: %s", problem.line, problem.text);
+        error_format(error, syntax_reason, "%s", problem.text);
     return root;
 }

@@ -6,8 +6,8 @@
 
 #include "common/bytes.h"
 
-/* NULL with REASON_NO_MEMORY, or with `syntax_reason` and the line. `flags` are json_loadb's. */
-MUST_CHECK json_t *json_read(struct bytes text, size_t flags, enum reason syntax_reason,
+/* NULL with REASON_NO_MEMORY, or with `syntax_reason` and `line` set. `flags` are json_loadb's. */
+MUST_CHECK json_t *json_read(struct bytes text, size_t flags, enum reason syntax_reason, int *line,
                              struct error *error);
 
 #endif

@@ -171,11 +171,15 @@ static json_t *parse(struct bytes text, struct error *error)
 {
     struct buffer json = {0};
     json_t *root = NULL;
+    int line = 0;
 
     if (text.size > MANIFEST_MAX_BYTES)
         error_format(error, REASON_LIMIT, "a manifest may have %d bytes", MANIFEST_MAX_BYTES);
     else if (manifest_tidy(text, &json, error))
-        root = json_read(buffer_bytes(&json), JSON_REJECT_DUPLICATES, REASON_BAD_MANIFEST, error);
+        root = json_read(buffer_bytes(&json), JSON_REJECT_DUPLICATES, REASON_BAD_MANIFEST, &line,
+                         error);
+    if (!root && line > 0 && error->reason == REASON_BAD_MANIFEST)
+        error_prepend(error, "line %d", line);
     buffer_free(&json);
     return root;
 }

@@ -6,6 +6,7 @@
 
 #include "common/file.h"
 #include "common/handoff.h"
+#include "common/json_read.h"
 #include "common/log.h"
 
 enum {
@@ -34,18 +35,18 @@ static bool is_blank(struct bytes line)
 static bool read_line(const struct reader *reader, const char *log, struct bytes line,
                       struct error *error)
 {
-    json_error_t syntax;
+    int ignored;
 
     if (line.size > LINE_LIMIT_BYTES)
         return error_set(error, REASON_BAD_LOG, "the line is longer than %d bytes",
                          LINE_LIMIT_BYTES);
 
-    json_t *event = json_loadb((const char *)line.data, line.size, 0, &syntax);
+    json_t *event = json_read(line, 0, REASON_BAD_LOG, &ignored, error);
     long long version = count_at(event, "version");
     bool ok;
 
     if (!event)
-        ok = error_set(error, REASON_BAD_LOG, "%s", syntax.text);
+        ok = false;
     else if (version > LOG_VERSION)
         ok = error_set(error, REASON_NEWER_FORMAT,
                        "the log has format %lld, and this release reads up to %d", version,

@@ -41,7 +41,7 @@ if not cc.has_function('dwarf_begin_elf', dependencies: [static_libdw, dependenc
 endif
 
 tool_libraries = [
-  static_libdw, bundle_dep, log_dep, manifests_dep, patch_dep, scan_dep, verify_dep,
+  static_libdw, bundle_dep, json_read_dep, log_dep, manifests_dep, patch_dep, scan_dep, verify_dep,
   cc.find_library('iberty', static: true),
   cc.find_library('dl'),
 ]
