@@ -36,6 +36,15 @@ void manifest_free(struct manifest *manifest)
     *manifest = (struct manifest){0};
 }
 
+int manifest_compare_targets(const void *left, const void *right)
+{
+    const struct manifest_target *a = left;
+    const struct manifest_target *b = right;
+
+    return a->section != b->section ? COMPARE(a->section, b->section)
+                                    : COMPARE(a->offset, b->offset);
+}
+
 uint32_t manifest_path_registers(const struct manifest_rewrite *rewrite)
 {
     if (rewrite->form == FORM_CHAIN)

@@ -155,6 +155,9 @@ void manifest_free(struct manifest *manifest);
 /* The contract of a site that is left as it is. */
 extern const struct manifest_rewrite manifest_no_rewrite;
 
+/* The order of a site's targets, for bsearch: by section, and then by offset. */
+int manifest_compare_targets(const void *left, const void *right);
+
 /* How many registers the rewrite reserves for a call path. */
 uint32_t manifest_path_registers(const struct manifest_rewrite *rewrite);
 /* How many registers code must be able to name for the site's check to run. */

@@ -14,15 +14,6 @@ static bool same(const struct manifest_field *fields, const void *planned, const
     return !key || mismatch(error, "%s: differs from what this cubin gives", key);
 }
 
-static int compare_targets(const void *left, const void *right)
-{
-    const struct manifest_target *a = left;
-    const struct manifest_target *b = right;
-
-    return a->section != b->section ? COMPARE(a->section, b->section)
-                                    : COMPARE(a->offset, b->offset);
-}
-
 /* Marks the planned targets that the review keeps. */
 static bool match_targets(const struct manifest_site *site, const struct manifest_site *reviewed,
                           bool same_patcher, bool *kept, struct error *error)
@@ -31,7 +22,7 @@ static bool match_targets(const struct manifest_site *site, const struct manifes
         struct manifest_target wanted = reviewed->targets[i];
         const struct manifest_target *found =
             site->target_count ? bsearch(&wanted, site->targets, site->target_count, sizeof(wanted),
-                                         compare_targets)
+                                         manifest_compare_targets)
                                : NULL;
 
         if (!found)

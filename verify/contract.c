@@ -2,11 +2,6 @@
 #include "common/private_param.h"
 #include "verify/expected.h"
 
-enum {
-    /* A list of addresses is run again for each of them, so the work grows with its square. */
-    MAX_ADDRESSES = 4096,
-};
-
 /* A path that has ended, and the registers that it was meant to change. */
 struct ending {
     struct machine *machine;
@@ -65,18 +60,23 @@ static void split_combined_key(const struct ending *ending, term *low, term *ind
 /* Whether these are a target's two halves and, where there is a path, its index in it. */
 static bool is_target(const struct ending *ending, term low, term high, term index)
 {
+    const struct manifest_site *site = ending->site;
     struct term_node place = term_node(&ending->machine->terms, low);
-    uint32_t offset = place.kind == TERM_CONSTANT ? place.a : place.b;
+    struct manifest_target wanted = {.section = place.a, .offset = place.b};
 
-    for (size_t i = 0; i < ending->site->target_count; i++) {
-        const struct manifest_target *target = &ending->site->targets[i];
+    if (place.kind == TERM_CONSTANT)
+        wanted = (struct manifest_target){.section = site->section, .offset = place.a};
 
-        if (target->offset == offset && low == expected_target(ending->machine, target, 0) &&
-            high == expected_target(ending->machine, target, 1))
-            return !pops_path(ending->site) ||
-                   index == term_constant(&ending->machine->terms, target->path_index);
-    }
-    return false;
+    /* sites.c has seen that the targets are in order. */
+    const struct manifest_target *target = site->target_count
+                                               ? bsearch(&wanted, site->targets, site->target_count,
+                                                         sizeof(wanted), manifest_compare_targets)
+                                               : NULL;
+
+    return target && low == expected_target(ending->machine, target, 0) &&
+           high == expected_target(ending->machine, target, 1) &&
+           (!pops_path(site) ||
+            index == term_constant(&ending->machine->terms, target->path_index));
 }
 
 static bool operand_is_target(const struct ending *ending)
@@ -206,6 +206,33 @@ static const char *judge_program_state(const struct ending *ending)
     return NULL;
 }
 
+/*
+ * A target cannot take a path that found "the operand is this target" to be false. That spares
+ * running a plain list of addresses once more for each of them.
+ */
+static void note_doubts(struct machine *machine, const struct machine_state *state)
+{
+    const struct manifest_site *site = machine->listing->site;
+    struct terms *terms = &machine->terms;
+    uint32_t mark = ++machine->trap_count;
+
+    for (uint32_t i = state->refuted; i; i = machine->facts.items[i - 1].older)
+        terms->nodes[machine->facts.items[i - 1].comparison].mark = mark;
+    for (size_t i = 0; i < site->target_count; i++) {
+        term halves[2];
+
+        if (machine->in_doubt[i])
+            continue;
+        machine->steps++;
+        for (uint32_t half = 0; half < 2; half++)
+            halves[half] = term_make(terms, TERM_EQUAL, expected_operand(machine, half),
+                                     expected_target(machine, &site->targets[i], half));
+        machine->in_doubt[i] =
+            pops_path(site) ||
+            term_node(terms, term_make(terms, TERM_BOTH, halves[0], halves[1])).mark != mark;
+    }
+}
+
 static const char *judge_any_input(struct machine *machine, const struct machine_state *state,
                                    bool trapped)
 {
@@ -213,6 +240,8 @@ static const char *judge_any_input(struct machine *machine, const struct machine
     struct ending ending = {machine, state, site, &site->rewrite, MANIFEST_NONE};
     bool is_checked = site->outcome == OUTCOME_PROTECTED;
 
+    if (trapped)
+        note_doubts(machine, state);
     if (trapped && (!is_checked || !has_reported(&ending)))
         return "it traps without having recorded a violation";
     if (trapped)
@@ -289,18 +318,12 @@ bool verify_check(struct verifier *verifier, const struct listing *listing)
 {
     const struct manifest_site *site = listing->site;
     struct machine machine;
-
-    if (listing->transfer.absolute && !pops_path(site) && site->target_count > MAX_ADDRESSES)
-        return error_set(verifier->error, REASON_LIMIT, "it lists more than %d addresses",
-                         MAX_ADDRESSES);
-
     bool accepted =
         machine_start(&machine, verifier, listing) && machine_explore(&machine, judge_any_input);
 
     machine.terms.distinct_addresses = true;
-    for (size_t i = 0; accepted && site->outcome == OUTCOME_PROTECTED && i < site->target_count;
-         i++)
-        accepted = admits(&machine, &site->targets[i]);
+    for (size_t i = 0; accepted && i < site->target_count; i++)
+        accepted = !machine.in_doubt[i] || admits(&machine, &site->targets[i]);
     machine_free(&machine);
     return accepted;
 }

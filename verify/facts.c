@@ -1,5 +1,16 @@
 #include "verify/facts.h"
 
+bool facts_add(struct facts *facts, uint32_t *newest, term condition, bool holds)
+{
+    struct fact *fact = ARRAY_PUSH(facts->items, facts->count, facts->terms->error);
+
+    if (!fact)
+        return false;
+    *fact = (struct fact){condition, holds, *newest};
+    *newest = (uint32_t)facts->count;
+    return true;
+}
+
 static bool add_case(struct facts *facts, uint32_t newest, struct fact_cases *cases)
 {
     if (cases->count == FACTS_MAX_CASES)
@@ -56,13 +67,7 @@ bool facts_assume(struct facts *facts, uint32_t newest, term condition, bool hol
                facts_assume(facts, newest, node.b, false, cases);
     if (facts_prove(facts, newest, condition, !holds))
         return true;
-
-    struct fact *fact = ARRAY_PUSH(facts->items, facts->count, facts->terms->error);
-
-    if (!fact)
-        return false;
-    *fact = (struct fact){condition, holds, newest};
-    return add_case(facts, (uint32_t)facts->count, cases);
+    return facts_add(facts, &newest, condition, holds) && add_case(facts, newest, cases);
 }
 
 bool facts_prove(const struct facts *facts, uint32_t newest, term comparison, bool holds)

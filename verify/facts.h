@@ -27,6 +27,9 @@ struct fact_cases {
     size_t count;
 };
 
+/* Puts one fact, as it is, before those that `*newest` names. */
+MUST_CHECK bool facts_add(struct facts *facts, uint32_t *newest, term condition, bool holds);
+
 /*
  * Adds to `cases` lists of facts, of which at least one is true in every run where `newest` is and
  * `condition` has the given value. It may forget things, which only makes proofs harder.

@@ -11,7 +11,8 @@ bool machine_start(struct machine *machine, struct verifier *verifier,
 {
     *machine = (struct machine){.verifier = verifier, .listing = listing};
     machine->facts.terms = &machine->terms;
-    return terms_start(&machine->terms, verifier->error);
+    machine->in_doubt = array_new(listing->site->target_count, sizeof(bool), verifier->error);
+    return machine->in_doubt && terms_start(&machine->terms, verifier->error);
 }
 
 void machine_free(struct machine *machine)
@@ -19,6 +20,7 @@ void machine_free(struct machine *machine)
     terms_free(&machine->terms);
     free(machine->facts.items);
     free(machine->pending);
+    free(machine->in_doubt);
 }
 
 static struct machine_state *postpone(struct machine *machine, const struct machine_state *state)
@@ -38,7 +40,10 @@ static struct machine_state *postpone(struct machine *machine, const struct mach
 static bool split(struct machine *machine, const struct machine_state *state, uint32_t predicate)
 {
     term condition = machine_predicate(machine, state, predicate);
+    uint32_t refuted = state->refuted;
 
+    if (!facts_add(&machine->facts, &refuted, condition, false))
+        return false;
     for (uint32_t holds = 0; holds < 2; holds++) {
         struct fact_cases cases = {.count = 0};
 
@@ -50,6 +55,7 @@ static bool split(struct machine *machine, const struct machine_state *state, ui
             if (!copy)
                 return false;
             copy->facts = cases.newest[i];
+            copy->refuted = holds ? state->refuted : refuted;
             copy->predicates[predicate] = term_constant(&machine->terms, holds);
         }
     }

@@ -18,6 +18,7 @@ struct machine_state {
     size_t line;
     size_t steps;
     uint32_t facts;
+    uint32_t refuted;            /* a second list of facts: the whole conditions that were false */
     term registers[SASS_RZ + 1]; /* NO_TERM where the check has not written */
     term predicates[SASS_PT + 1];
     term stack[CHECK_STACK_BYTES / 4]; /* the check's own frame */
@@ -41,6 +42,8 @@ struct machine {
     size_t pending_count;
     size_t pending_capacity;
     uint64_t steps;
+    uint32_t trap_count;
+    bool *in_doubt; /* for each target: it may be able to reach a trap */
 };
 
 MUST_CHECK bool machine_start(struct machine *machine, struct verifier *verifier,

@@ -46,6 +46,7 @@ struct term_node {
     uint32_t b;
     bool secret;      /* it depends on the key */
     uint32_t depth;   /* of a condition */
+    uint32_t mark;    /* for the caller's use */
     term replacement; /* what constructors return in its stead, or NO_TERM */
 };
 

@@ -29,10 +29,3 @@ def test_cost_is_linear(shape, tmp_path):
     # Quadratic work would give 100. The slack is for a busy machine and a coarse clock.
     assert large.seconds < 30 * max(small.seconds, 0.05)
     assert large.mebibytes < 12 * small.mebibytes
-
-
-@pytest.mark.parametrize("shape", shapes.ADDRESS_LISTS)
-def test_a_list_of_addresses_is_no_worse_than_quadratic(shape, tmp_path):
-    small, large = costs(shape, 200, tmp_path)
-    assert large.seconds < 200 * max(small.seconds, 0.05)
-    assert large.mebibytes < 12 * small.mebibytes

@@ -6,7 +6,6 @@ import zlib
 
 import pytest
 
-from support import shapes
 from support.measure import measure
 from support.samples import cubin as sample
 from support.samples import is_sanitized
@@ -170,11 +169,6 @@ def reach(cubin, path):
     cubin.write(path)
 
 
-def addresses(cubin, path):
-    shapes.absolute_calls_of_one_function(cubin, 16385)
-    cubin.write(path)
-
-
 LIMITS = {
     cubin_size: "larger than 1 GiB",
     decompressed_size: "entry is larger than 1 GiB",
@@ -189,7 +183,6 @@ LIMITS = {
     targets: "more than 4194304 targets",
     long_traces: "steps",
     prototypes: "steps",
-    addresses: "addresses",
     reach: "its kernels reach more than",
 }
 

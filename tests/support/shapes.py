@@ -81,8 +81,9 @@ LINEAR = [
     targets_of_one_branch,
     relative_calls_of_one_function,
     depth_of_calls,
+    absolute_calls_of_one_function,
+    targets_of_one_call,
 ]
-ADDRESS_LISTS = [absolute_calls_of_one_function, targets_of_one_call]
 
 
 def write(shape, count, folder):

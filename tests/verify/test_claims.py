@@ -1,10 +1,13 @@
 """A manifest that claims more than the patch does, or than the cubin supports, is rejected."""
 
 import copy
+import json
 
 import pytest
 
 from support.kernels import cubin
+from support.process import warpguard
+from support.samples import digest
 from support.sass import patch
 from support.verifier import verdicts
 
@@ -138,3 +141,15 @@ def test_a_manifest_does_not_vouch_for_other_bytes(kind, tmp_path):
     patched = {"nothing": b"", "the original": original.read_bytes()}.get(kind, other)
     [verdict] = verdicts(result, tmp_path, patched=patched)
     assert verdict.startswith("verify-failed")
+
+
+@pytest.mark.parametrize("build", ["whole", "rdc"])
+def test_a_check_must_admit_every_target_of_its_set(build, tmp_path):
+    result = patch(cubin("constant_pointers", build), tmp_path)
+    narrowed = copy.deepcopy(result.manifest)
+    first(narrowed, "indirect-call")["targets"].pop(0)
+    (tmp_path / "narrowed.json").write_text(json.dumps(narrowed))
+    warpguard("add", "--arch", "all", "--manifest", tmp_path / "narrowed.json", result.original)
+    warpguard("extract", digest(result.original), "-o", tmp_path / "narrowed.cubin")
+    [verdict] = verdicts(result, tmp_path, patched=(tmp_path / "narrowed.cubin").read_bytes())
+    assert "it can refuse a target of its set" in verdict
