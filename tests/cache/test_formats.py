@@ -27,23 +27,21 @@ def open_cache(sample, cache, folder):
 
 def test_cache(sample, cache, tmp_path):
     module = open_cache(sample, cache, tmp_path)
-    assert len(cached()) == 2
+    assert len(cached()) == 3
+    assert "Verified 3 of 3" in warpguard("verify").stdout
     assert "1 patched" in load(tmp_path, module).stderr
-    assert as_json("rotate-key")["resealed_count"] == 2
+    assert as_json("rotate-key")["resealed_count"] == 3
 
 
 def test_manifest(sample, cache, tmp_path):
     module = open_cache(sample, cache, tmp_path)
-    result = warpguard(
-        "add", "--arch", "90", "--manifest", sample / "calls.json", module, status=None
-    )
-    # A later patcher may plan otherwise, but must still read the file and name what differs.
-    assert "Added 1 module" in result.stdout or "[manifest-mismatch]" in result.stderr
+    result = warpguard("add", "--arch", "90", "--manifest", sample / "calls.json", module)
+    assert "Added 1 module" in result.stdout
 
 
 def test_bundle(sample):
-    warpguard("import", "--trust", sample / "signer.pub", sample / "plain.wgb")
-    assert len(cached()) == 1
+    warpguard("import", "--trust", sample / "signer.pub", sample / "modules.wgb")
+    assert len(cached()) == 3
 
 
 def test_log(sample):
