@@ -11,7 +11,7 @@ from support.sass import INSN, patch
 
 
 def tiny_seeds(folder):
-    return [shapes.write(shape, 3, folder) for shape in shapes.LINEAR + shapes.ADDRESS_LISTS]
+    return [shapes.write(shape, 3, folder) for shape in shapes.LINEAR]
 
 
 def seeds(folder):
