@@ -31,6 +31,8 @@ if not cc.has_header_symbol('cuda.h', 'cuGraphAddNode_v2', dependencies: cuda_he
 endif
 
 subdir('common')
+subdir('abi')
+subdir('config')
 subdir('image')
 subdir('sass')
 subdir('manifests')
@@ -38,7 +40,6 @@ subdir('flow')
 subdir('patch')
 subdir('verify')
 subdir('cache')
-subdir('guard')
 subdir('shim')
 subdir('tools')
 if get_option('tests')

@@ -5,7 +5,7 @@
 #ifndef WARPGUARD_CACHE_CACHE_H
 #define WARPGUARD_CACHE_CACHE_H
 
-#include "common/config.h"
+#include "config/config.h"
 
 /* What an entry is looked up by. */
 struct cache_key {
@@ -16,7 +16,7 @@ struct cache_key {
 
 enum cache_part {
     PART_GAPS,     /* for each gap, a u32 section and a u32 offset */
-    PART_ROSTER,   /* common/roster.h */
+    PART_ROSTER,   /* abi/roster.h */
     PART_MANIFEST, /* compact JSON */
     PART_PAYLOAD,  /* the cubin to load; empty if it is the very cubin that was looked up */
     PART_ORIGINAL, /* the unpatched cubin as a zstd frame; cache_lookup leaves it empty */

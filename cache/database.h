@@ -7,7 +7,7 @@
 
 #include <sqlite3.h>
 
-#include "common/config.h"
+#include "config/config.h"
 
 #define DATABASE_FILE "cache.db"
 

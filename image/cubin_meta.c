@@ -1,6 +1,6 @@
 #include "image/cubin_meta.h"
 
-#include "common/roster.h"
+#include "abi/roster.h"
 #include "image/nvinfo.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "manifests/manifest.h"
 
-#include "common/roster.h"
+#include "abi/roster.h"
 
 const char *const rewrite_form_names[FORM_COUNT] = {"none", "set", "path", "chain"};
 const char *const precision_names[PRECISION_COUNT] = {"none", "exact", "set"};

@@ -2,8 +2,8 @@
 #ifndef WARPGUARD_MANIFESTS_MANIFEST_H
 #define WARPGUARD_MANIFESTS_MANIFEST_H
 
+#include "abi/policy.h"
 #include "common/digest.h"
-#include "common/policy.h"
 
 enum {
     MANIFEST_FORMAT_VERSION = 1,
@@ -174,7 +174,7 @@ const char *manifest_surface(const struct manifest *manifest);
 /* Adds the manifest's sites to `totals`. */
 void manifest_count(const struct manifest *manifest, struct manifest_totals *totals);
 
-/* Append the JSON form (manifests/schema.json) and the encoded roster (common/roster.h). */
+/* Append the JSON form (manifests/schema.json) and the encoded roster (abi/roster.h). */
 MUST_CHECK bool manifest_to_json(const struct manifest *manifest, bool indented, struct buffer *out,
                                  struct error *error);
 MUST_CHECK bool manifest_to_roster(const struct manifest *manifest, struct buffer *out,

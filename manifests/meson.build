@@ -4,8 +4,8 @@ manifests_lib = static_library('manifests',
   'read.c',
   'tidy.c',
   'write.c',
-  dependencies: [json_read_dep, dependency('jansson')])
-manifests_dep = declare_dependency(link_with: manifests_lib, dependencies: common_dep)
+  dependencies: [abi_dep, json_read_dep, dependency('jansson')])
+manifests_dep = declare_dependency(link_with: manifests_lib, dependencies: abi_dep)
 
 install_data('schema.json', install_dir: get_option('datadir') / 'warpguard',
   rename: 'manifest.schema.json')

@@ -1,7 +1,7 @@
 /* Keeps what the cubin says about its code true of the patched code. */
 #include "patch/rewrite.h"
 
-#include "common/private_param.h"
+#include "abi/private_param.h"
 #include "image/nvinfo.h"
 #include "sass/insn.h"
 

@@ -4,7 +4,7 @@
  */
 #include "patch/plan.h"
 
-#include "common/private_param.h"
+#include "abi/private_param.h"
 
 _Static_assert((int)FLOW_MAX_SITES <= (int)VIOLATION_SITE_LIMIT, "a record can name any site");
 

@@ -1,7 +1,7 @@
 /* What a failed check runs. Nothing that it reads from memory can let an enforced thread go on. */
 #include "patch/check.h"
 
-#include "common/private_param.h"
+#include "abi/private_param.h"
 
 enum {
     ADDRESS = REPORT_FIRST_REGISTER, /* a pair */

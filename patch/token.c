@@ -5,7 +5,7 @@
  */
 #include "patch/check.h"
 
-#include "common/private_param.h"
+#include "abi/private_param.h"
 
 enum {
     ROUNDS = 12,

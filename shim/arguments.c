@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "shim/driver.h"
-#include "shim/guard.h"
 #include "shim/handles.h"
+#include "shim/memory/guard.h"
 #include "shim/process.h"
 #include "shim/records.h"
 #include "shim/report.h"

@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/handoff.h"
-#include "common/real_driver.h"
+#include "abi/handoff.h"
+#include "abi/real_driver.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 

@@ -12,23 +12,13 @@ endforeach
 # From Debian 13 on, the archive of libcrypto refers to zlib.
 shim_libraries += cc.find_library('z', static: true)
 
+subdir('memory')
+
 shim = shared_library('cuda',
   'admit.c',
   'arguments.c',
   'driver.c',
   'graph.c',
-  'guard_allocate.c',
-  'guard_canary.c',
-  'guard_context.c',
-  'guard_copy.c',
-  'guard_free.c',
-  'guard_heap.c',
-  'guard_ipc.c',
-  'guard_launch.c',
-  'guard_query.c',
-  'guard_report.c',
-  'guard_share.c',
-  'guard_state.c',
   'handles.c',
   'launch.c',
   'load.c',
@@ -44,6 +34,7 @@ shim = shared_library('cuda',
   'routes.c',
   'stubs.S',
   'unload.c',
+  memory_sources,
   soversion: 1,
   # The usual model costs a call at each use, and an allocation at a thread's first launch.
   c_args: '-ftls-model=initial-exec',

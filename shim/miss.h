@@ -1,8 +1,8 @@
-/* What auto and diagnostic modes do with a module that has no entry: see common/handoff.h. */
+/* What auto and diagnostic modes do with a module that has no entry: see abi/handoff.h. */
 #ifndef WARPGUARD_SHIM_MISS_H
 #define WARPGUARD_SHIM_MISS_H
 
-#include "common/handoff.h"
+#include "abi/handoff.h"
 #include "shim/pick.h"
 
 enum {

@@ -4,9 +4,9 @@
 
 #include <cuda.h>
 
+#include "abi/private_param.h"
+#include "abi/roster.h"
 #include "common/digest.h"
-#include "common/private_param.h"
-#include "common/roster.h"
 
 enum {
     MAX_GPU_MODELS = 8, /* architectures that one process can see */

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "common/config.h"
+#include "config/config.h"
 
 /* Constant once process_start() has returned. */
 struct process {

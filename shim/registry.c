@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "shim/guard.h"
+#include "shim/memory/guard.h"
 #include "shim/process.h"
 #include "shim/records.h"
 

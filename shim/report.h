@@ -4,9 +4,9 @@
 
 #include <cuda.h>
 
-#include "common/handoff.h"
+#include "abi/handoff.h"
+#include "abi/private_param.h"
 #include "common/log.h"
-#include "common/private_param.h"
 #include "shim/module.h"
 
 /* What a report is about. Only `what` must be set. */

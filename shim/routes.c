@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/real_driver.h"
+#include "abi/real_driver.h"
 #include "shim/driver.h"
-#include "shim/guard.h"
+#include "shim/memory/guard.h"
 #include "shim/process.h"
 #include "shim/records.h"
 #include "shim/report.h"

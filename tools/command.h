@@ -1,8 +1,8 @@
-/* What a subcommand is, and what it is given. Each has a file cmd_NAME.c. */
+/* What a subcommand is, and what it is given. Each has a file in commands/. */
 #ifndef WARPGUARD_TOOLS_COMMAND_H
 #define WARPGUARD_TOOLS_COMMAND_H
 
-#include "common/config.h"
+#include "config/config.h"
 
 /* Exit statuses. Scripts depend on them. */
 enum status {

@@ -4,7 +4,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "common/real_driver.h"
+#include "abi/real_driver.h"
 
 #define JIT_CALLS(X)                                                                               \
     X(cuInit)                                                                                      \

@@ -239,3 +239,12 @@ int removal_finish(struct removal *removal, const struct invocation *call,
                   print_removal);
     return STATUS_OK;
 }
+
+void entry_report_damage(const struct cache_key *key, const struct error *damage)
+{
+    char digest[DIGEST_TEXT_BYTES];
+
+    digest_to_text(&key->digest, digest);
+    complain("module %.12s: %s [%s]; replacing it", digest, damage->message,
+             reason_code(damage->reason));
+}

@@ -46,4 +46,7 @@ MUST_CHECK bool removal_add(struct removal *removal, const struct store_item *it
 int removal_finish(struct removal *removal, const struct invocation *call,
                    const struct error *failure);
 
+/* Says that a damaged entry is being made again. */
+void entry_report_damage(const struct cache_key *key, const struct error *damage);
+
 #endif

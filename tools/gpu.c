@@ -3,7 +3,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
-#include "common/real_driver.h"
+#include "abi/real_driver.h"
 
 static CUresult describe_gpu(void *driver, int ordinal, struct gpu_list *list)
 {

@@ -3,7 +3,7 @@
 #ifndef WARPGUARD_TOOLS_GPU_H
 #define WARPGUARD_TOOLS_GPU_H
 
-#include "common/config.h"
+#include "config/config.h"
 
 enum {
     GPU_LIMIT = 64,

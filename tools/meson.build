@@ -1,7 +1,7 @@
 fs = import('fs')
 
 embedded = configuration_data()
-foreach name, file : {'EMBEDDED_PAGE_CSS': 'page.css', 'EMBEDDED_SELF_TEST_PTX': 'self_test.ptx'}
+foreach name, file : {'EMBEDDED_PAGE_CSS': 'report/page.css', 'EMBEDDED_SELF_TEST_PTX': 'self_test.ptx'}
   embedded.set_quoted(name, fs.read(file).replace('\n', '\\n'))
 endforeach
 embedded.set_quoted('INSTALLED_SHIM_FOLDER',
@@ -14,23 +14,21 @@ commands = [
   'manifest', 'prune', 'remove', 'report', 'rotate-key', 'run', 'show', 'stats', 'verify',
 ]
 tool_sources = files(
-  'batch.c',
   'compile_ptx.c',
-  'coverage.c',
   'entries.c',
-  'events.c',
   'gpu.c',
   'inputs.c',
   'libraries.c',
   'modules.c',
   'options.c',
   'output.c',
-  'page.c',
-  'protect.c',
+  'report/coverage.c',
+  'report/events.c',
+  'report/page.c',
   'self_test.c',
   'shim_folder.c')
 foreach command : commands
-  tool_sources += files('cmd_@0@.c'.format(command.underscorify()))
+  tool_sources += files('commands/@0@.c'.format(command.underscorify()))
 endforeach
 
 # GPU hosts often have libelf without libdw, so the static libdw goes first on the link line. Its
@@ -49,9 +47,12 @@ foreach name : ['jansson', 'libcrypto', 'liblz4', 'libzstd', 'sqlite3']
   tool_libraries += dependency(name)
 endforeach
 
+pipeline_lib = static_library('pipeline', 'pipeline/batch.c', 'pipeline/protect.c',
+  dependencies: tool_libraries)
+
 # A library, so that the fuzzers can call the command's parsers.
 tool_lib = static_library('tool', tool_sources, dependencies: [tool_libraries, cuda_headers])
-tool_dep = declare_dependency(link_with: tool_lib, dependencies: tool_libraries)
+tool_dep = declare_dependency(link_with: [tool_lib, pipeline_lib], dependencies: tool_libraries)
 warpguard = executable('warpguard', 'main.c', dependencies: tool_dep, install: true)
 
 install_data('completion.bash', rename: 'warpguard',

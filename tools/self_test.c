@@ -4,13 +4,12 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "common/private_param.h"
-#include "common/real_driver.h"
-#include "patch/patch.h"
+#include "abi/private_param.h"
+#include "abi/real_driver.h"
 #include "tools/compile_ptx.h"
 #include "tools/embedded.h"
 #include "tools/gpu.h"
-#include "tools/protect.h"
+#include "tools/pipeline/pipeline.h"
 
 #define KERNEL_NAME "self_test"
 

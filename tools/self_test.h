@@ -2,7 +2,7 @@
 #ifndef WARPGUARD_TOOLS_SELF_TEST_H
 #define WARPGUARD_TOOLS_SELF_TEST_H
 
-#include "common/config.h"
+#include "config/config.h"
 
 /*
  * Compiles, patches and verifies a small kernel, launches it with a good function pointer and then

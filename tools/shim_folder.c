@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "abi/handoff.h"
 #include "common/file.h"
-#include "common/handoff.h"
 #include "tools/embedded.h"
 
 /* The places are relative to the command, so a build or an installed tree works wherever it is put.

@@ -1,5 +1,5 @@
 /* What must be true wherever a path through a check ends. */
-#include "common/private_param.h"
+#include "abi/private_param.h"
 #include "verify/expected.h"
 
 /* A path that has ended, and the registers that it was meant to change. */

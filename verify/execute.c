@@ -1,7 +1,7 @@
 /* What each op does to a path's values, and which memory it may touch. */
 #include "verify/machine.h"
 
-#include "common/private_param.h"
+#include "abi/private_param.h"
 
 term machine_register(struct machine *machine, const struct machine_state *state, uint32_t reg)
 {

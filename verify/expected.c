@@ -1,6 +1,6 @@
 #include "verify/expected.h"
 
-#include "common/private_param.h"
+#include "abi/private_param.h"
 
 term expected_operand(struct machine *machine, uint32_t half)
 {

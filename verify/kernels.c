@@ -2,7 +2,7 @@
  */
 #include "verify/context.h"
 
-#include "common/private_param.h"
+#include "abi/private_param.h"
 #include "flow/reach.h"
 
 #include <string.h>

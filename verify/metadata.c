@@ -1,7 +1,7 @@
 /* Records, symbols, relocations and parameter banks differ only as the verified code requires. */
 #include "verify/context.h"
 
-#include "common/private_param.h"
+#include "abi/private_param.h"
 #include "image/nvinfo.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "common/private_param.h"
+#include "abi/private_param.h"
 
 static struct violation_record planned_violation;
 

@@ -28,8 +28,8 @@ void standin_fail(const char *call, CUresult result);
 void standin_shut_down(void);
 #pragma GCC visibility pop
 
+#include "abi/roster.h"
 #include "common/digest.h"
-#include "common/roster.h"
 
 enum {
     MAX_DEVICES = 12,

@@ -1,5 +1,5 @@
 /* The input is a user's file under a locked system file, and then a system file itself. */
-#include "common/config.h"
+#include "config/config.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "tests/fuzz/fuzz.h"
-#include "tools/events.h"
-#include "tools/page.h"
+#include "tools/report/events.h"
+#include "tools/report/page.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

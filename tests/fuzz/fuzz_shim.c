@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/roster.h"
 #include "common/log.h"
-#include "common/roster.h"
 #include "image/fatbin.h"
 #include "image/ptx.h"
 #include "tests/fuzz/fuzz.h"

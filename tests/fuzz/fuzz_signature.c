@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "guard/signature.h"
+#include "shim/memory/books/signature.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

@@ -8,7 +8,8 @@ fuzzers = {
   'sass': sass_dep,
   'scan': [scan_dep, dependency('libzstd'), dependency('liblz4')],
   'shim': [
-    fatbin_dep, log_dep, dependency('libzstd'), dependency('liblz4'), dependency('jansson')],
+    abi_dep, fatbin_dep, log_dep, dependency('libzstd'), dependency('liblz4'),
+    dependency('jansson')],
   'signature': [guard_dep, cc.find_library('iberty', static: true)],
   'verify': [patch_dep, verify_dep],
 }

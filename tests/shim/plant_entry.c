@@ -6,10 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "abi/roster.h"
 #include "cache/record.h"
 #include "cache/store.h"
 #include "common/file.h"
-#include "common/roster.h"
 #include "image/size.h"
 
 enum {

@@ -21,7 +21,7 @@ def commands():
 
 def test_each_command_has_help_with_examples_and_is_in_the_manual():
     manual = (ROOT / "docs" / "commands.md").read_text()
-    assert len(commands()) == len(list((ROOT / "tools").glob("cmd_*.c")))
+    assert len(commands()) == len(list((ROOT / "tools" / "commands").glob("*.c")))
     for command in commands():
         text = warpguard(command, "--help").stdout
         options, examples = text.split("Options:")[1].split("Examples:")

@@ -7,8 +7,8 @@
 #include <cmocka.h>
 #include <string.h>
 
+#include "abi/roster.h"
 #include "common/crypto.h"
-#include "common/roster.h"
 #include "image/ptx.h"
 
 static struct bytes text_bytes(const char *text)

@@ -7,11 +7,11 @@
 #include <search.h>
 #include <string.h>
 
-#include "guard/callers.h"
-#include "guard/canary.h"
-#include "guard/judge.h"
-#include "guard/layout.h"
-#include "guard/signature.h"
+#include "shim/memory/books/callers.h"
+#include "shim/memory/books/canary.h"
+#include "shim/memory/books/judge.h"
+#include "shim/memory/books/layout.h"
+#include "shim/memory/books/signature.h"
 
 #define PAGE (UINT64_C(2) << 20)
 

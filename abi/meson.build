@@ -1,0 +1,8 @@
+abi_lib = static_library('abi',
+  'handoff.c',
+  'policy.c',
+  'real_driver.c',
+  'roster.c',
+  dependencies: common_dep,
+  pic: true)
+abi_dep = declare_dependency(link_with: abi_lib, dependencies: common_dep)

@@ -1,0 +1,164 @@
+/*
+ * The encoded form is a sequence of little-endian u32 values and NUL-terminated strings:
+ *
+ *     version, gap_count, inexact_count, kernel_count, site_count
+ *     each kernel: param_count, param_bytes, private_offset, added_stack_bytes, name
+ *     each site:   id, site_class | SITE_ALWAYS_TRAPS if so, offset, function, source
+ */
+#include "abi/roster.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "abi/private_param.h"
+
+enum {
+    ROSTER_VERSION = 1,
+    SMALLEST_ITEM_BYTES = 14,
+    SITE_ALWAYS_TRAPS = 0x100,
+};
+
+static bool put_u32(struct buffer *out, uint32_t value, struct error *error)
+{
+    uint8_t bytes[4];
+
+    store_u32(bytes, value);
+    return buffer_append(out, bytes, sizeof(bytes), error);
+}
+
+static bool put_string(struct buffer *out, const char *text, struct error *error)
+{
+    return buffer_append(out, text, strlen(text) + 1, error);
+}
+
+static bool put_kernel(struct buffer *out, const struct roster_kernel *kernel, struct error *error)
+{
+    return put_u32(out, kernel->param_count, error) && put_u32(out, kernel->param_bytes, error) &&
+           put_u32(out, kernel->private_offset, error) &&
+           put_u32(out, kernel->added_stack_bytes, error) && put_string(out, kernel->name, error);
+}
+
+static bool put_site(struct buffer *out, const struct roster_site *site, struct error *error)
+{
+    uint32_t kind = site->site_class | (site->always_traps ? SITE_ALWAYS_TRAPS : 0);
+
+    return put_u32(out, site->id, error) && put_u32(out, kind, error) &&
+           put_u32(out, site->offset, error) && put_string(out, site->function, error) &&
+           put_string(out, site->source, error);
+}
+
+bool roster_encode(const struct roster *roster, struct buffer *out, struct error *error)
+{
+    if (roster->kernel_count > UINT32_MAX || roster->site_count > UINT32_MAX)
+        return error_set(error, REASON_LIMIT, "too many kernels or sites for a roster");
+
+    bool ok = put_u32(out, ROSTER_VERSION, error) && put_u32(out, roster->gap_count, error) &&
+              put_u32(out, roster->inexact_count, error) &&
+              put_u32(out, (uint32_t)roster->kernel_count, error) &&
+              put_u32(out, (uint32_t)roster->site_count, error);
+
+    for (size_t i = 0; ok && i < roster->kernel_count; i++)
+        ok = put_kernel(out, &roster->kernels[i], error);
+    for (size_t i = 0; ok && i < roster->site_count; i++)
+        ok = put_site(out, &roster->sites[i], error);
+    return ok;
+}
+
+static bool take_u32(struct bytes *rest, uint32_t *value)
+{
+    if (rest->size < 4)
+        return false;
+    *value = load_u32(rest->data);
+    return bytes_slice(*rest, 4, rest->size - 4, rest);
+}
+
+static bool take_string(struct bytes *rest, const char **text)
+{
+    *text = (const char *)rest->data;
+
+    size_t size = strnlen(*text, rest->size) + 1;
+
+    return size <= rest->size && bytes_slice(*rest, size, rest->size - size, rest);
+}
+
+/* The shim sizes its launch buffers by these bounds. */
+static bool layout_is_possible(const struct roster_kernel *kernel)
+{
+    return kernel->private_offset % PRIVATE_PARAM_ALIGNMENT == 0 &&
+           kernel->private_offset <= ROSTER_MAX_PARAM_BYTES - sizeof(struct private_param) &&
+           kernel->param_bytes <= kernel->private_offset &&
+           kernel->param_count <= ROSTER_MAX_PARAM_COUNT;
+}
+
+static bool take_kernel(struct bytes *rest, struct roster_kernel *kernel)
+{
+    return take_u32(rest, &kernel->param_count) && take_u32(rest, &kernel->param_bytes) &&
+           take_u32(rest, &kernel->private_offset) && take_u32(rest, &kernel->added_stack_bytes) &&
+           take_string(rest, &kernel->name) && layout_is_possible(kernel);
+}
+
+static bool take_site(struct bytes *rest, struct roster_site *site)
+{
+    uint32_t kind;
+
+    if (!take_u32(rest, &site->id) || !take_u32(rest, &kind))
+        return false;
+    site->always_traps = kind & SITE_ALWAYS_TRAPS;
+    kind &= ~(uint32_t)SITE_ALWAYS_TRAPS;
+    if (kind >= SITE_CLASS_COUNT)
+        return false;
+    site->site_class = (enum site_class)kind;
+    return take_u32(rest, &site->offset) && take_string(rest, &site->function) &&
+           take_string(rest, &site->source);
+}
+
+static bool malformed(struct error *error)
+{
+    return error_set(error, REASON_BAD_MANIFEST, "the roster is malformed");
+}
+
+static bool take_roster(struct bytes rest, struct roster *roster, struct error *error)
+{
+    uint32_t version;
+    uint32_t kernel_count;
+    uint32_t site_count;
+
+    if (!take_u32(&rest, &version) || version == 0)
+        return malformed(error);
+    if (version > ROSTER_VERSION)
+        return error_set(error, REASON_NEWER_FORMAT,
+                         "the roster has version %u, and this WarpGuard reads up to %d", version,
+                         ROSTER_VERSION);
+    if (!take_u32(&rest, &roster->gap_count) || !take_u32(&rest, &roster->inexact_count) ||
+        !take_u32(&rest, &kernel_count) || !take_u32(&rest, &site_count) ||
+        (uint64_t)kernel_count + site_count > rest.size / SMALLEST_ITEM_BYTES)
+        return malformed(error);
+
+    roster->kernels = array_new(kernel_count, sizeof(*roster->kernels), error);
+    roster->sites = array_new(site_count, sizeof(*roster->sites), error);
+    if (!roster->kernels || !roster->sites)
+        return false;
+    while (roster->kernel_count < kernel_count)
+        if (!take_kernel(&rest, &roster->kernels[roster->kernel_count++]))
+            return malformed(error);
+    while (roster->site_count < site_count)
+        if (!take_site(&rest, &roster->sites[roster->site_count++]))
+            return malformed(error);
+    return rest.size == 0 || malformed(error);
+}
+
+bool roster_decode(struct bytes encoded, struct roster *roster, struct error *error)
+{
+    *roster = (struct roster){0};
+    if (take_roster(encoded, roster, error))
+        return true;
+    roster_free(roster);
+    return false;
+}
+
+void roster_free(struct roster *roster)
+{
+    free(roster->kernels);
+    free(roster->sites);
+    *roster = (struct roster){0};
+}

@@ -1,0 +1,52 @@
+/*
+ * A roster is the part of a manifest that the shim needs, in a form that is quick to read: which
+ * kernels take the private parameter, and what to call a site in a report.
+ */
+#ifndef WARPGUARD_ABI_ROSTER_H
+#define WARPGUARD_ABI_ROSTER_H
+
+#include "abi/policy.h"
+#include "common/bytes.h"
+
+/* The largest kernel that can take the private parameter. Decoding rejects any beyond. */
+enum {
+    ROSTER_MAX_PARAM_BYTES = 32764, /* CUDA's limit; it counts the private parameter */
+    ROSTER_MAX_PARAM_COUNT = 4096,
+};
+
+/* A kernel that takes the private parameter. Other kernels are launched as they are. */
+struct roster_kernel {
+    const char *name;
+    uint32_t param_count;    /* of the original, and so the private parameter's ordinal */
+    uint32_t param_bytes;    /* of the original */
+    uint32_t private_offset; /* in the parameter buffer; can lie well past param_bytes */
+    uint32_t added_stack_bytes;
+};
+
+/* A protected site. */
+struct roster_site {
+    uint32_t id;
+    enum site_class site_class;
+    const char *function;
+    uint32_t offset;    /* in the function's section */
+    const char *source; /* "file:line", or "" */
+    bool always_traps;  /* its check cannot go on, even in diagnostic mode */
+};
+
+struct roster {
+    uint32_t gap_count;
+    uint32_t inexact_count; /* protected returns of precision `set` */
+    struct roster_kernel *kernels;
+    size_t kernel_count;
+    struct roster_site *sites;
+    size_t site_count;
+};
+
+/* Appends the encoded roster to `out`. */
+MUST_CHECK bool roster_encode(const struct roster *roster, struct buffer *out, struct error *error);
+/* The strings point into `encoded`, which must outlive the roster. */
+MUST_CHECK bool roster_decode(struct bytes encoded, struct roster *roster, struct error *error);
+/* Frees the two arrays. */
+void roster_free(struct roster *roster);
+
+#endif

@@ -1,0 +1,482 @@
+#include "config/config.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "config/config_file.h"
+
+enum {
+    CONFIG_LIMIT_BYTES = 16 << 20,
+};
+
+const char *const mode_names[MODE_COUNT] = {"strict", "auto", "diagnostic"};
+
+const char *const setting_names[SETTING_COUNT] = {
+    [SETTING_MODE] = "mode",
+    [SETTING_PROFILE] = "profile",
+    [SETTING_REQUIRE_EXACT_RETURNS] = "require_exact_returns",
+    [SETTING_MIN_PATCHER_VERSION] = "min_patcher_version",
+    [SETTING_GUARD] = "guard",
+    [SETTING_GUARD_FENCES] = "guard_fences",
+    [SETTING_CACHE] = "cache",
+    [SETTING_KEY_FILE] = "key_file",
+    [SETTING_LOG] = "log",
+    [SETTING_DRIVER] = "driver",
+    [SETTING_LOCK] = "lock",
+};
+
+const char *const setting_variables[SETTING_COUNT] = {
+    [SETTING_MODE] = "WARPGUARD_MODE",
+    [SETTING_PROFILE] = "WARPGUARD_PROFILE",
+    [SETTING_CACHE] = "WARPGUARD_CACHE",
+    [SETTING_LOG] = "WARPGUARD_LOG",
+    [SETTING_DRIVER] = "WARPGUARD_DRIVER",
+    [SETTING_GUARD] = "WARPGUARD_GUARD",
+    [SETTING_GUARD_FENCES] = "WARPGUARD_GUARD_FENCES",
+};
+
+const char *const rule_names[RULE_KIND_COUNT] = {"admit_unmodified", "accept_gap", "trust_signer"};
+
+/* Raise the default version to revoke a faulty patcher's entries for everyone who upgrades. */
+static const char *const default_values[SETTING_COUNT] = {
+    [SETTING_MODE] = "strict",
+    [SETTING_PROFILE] = "full",
+    [SETTING_REQUIRE_EXACT_RETURNS] = "false",
+    [SETTING_MIN_PATCHER_VERSION] = "1",
+    [SETTING_GUARD] = "false",
+    [SETTING_GUARD_FENCES] = "true",
+    [SETTING_LOCK] = "false",
+};
+
+/* Odd entries mean true. */
+static const char *const boolean_names[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+
+struct loader {
+    struct config *config;
+    const char *file; /* the one being read, or NULL */
+    bool in_system_file;
+    unsigned set_at_line[SETTING_COUNT]; /* in `file` */
+    bool locked;
+    bool locks_guard;           /* the system file turned it on */
+    bool pinned[SETTING_COUNT]; /* set by the system file */
+};
+
+bool config_parse_number(const char *text, uint32_t *number)
+{
+    bool is_hex = text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
+    const char *digits = is_hex ? text + 2 : text;
+    size_t length = strspn(digits, is_hex ? "0123456789abcdefABCDEF" : "0123456789");
+    unsigned long long value = strtoull(digits, NULL, is_hex ? 16 : 10);
+
+    *number = (uint32_t)value;
+    return length > 0 && digits[length] == '\0' && value <= UINT32_MAX;
+}
+
+static bool is_path(enum setting setting)
+{
+    return setting == SETTING_CACHE || setting == SETTING_KEY_FILE || setting == SETTING_LOG ||
+           setting == SETTING_DRIVER;
+}
+
+/* A relative path in a file starts at that file, so it means the same from any working folder. */
+static char *resolve_path(const struct loader *loader, const char *text, struct error *error)
+{
+    const char *home = secure_getenv("HOME");
+
+    if (strncmp(text, "~/", 2) == 0) {
+        /* Whoever sets HOME must not get to move a path that the system file names. */
+        if (!loader->in_system_file && home && home[0] == '/')
+            return text_format(error, "%s%s", home, text + 1);
+        error_format(error, REASON_BAD_CONFIG, "`~` has no meaning here; give the full path");
+        return NULL;
+    }
+    if (text[0] == '/' || !loader->file)
+        return path_absolute(text, error);
+
+    char *folder = path_folder(loader->file, error);
+    char *path = folder ? text_format(error, "%s/%s", folder, text) : NULL;
+
+    free(folder);
+    return path;
+}
+
+static char *not_one_of(enum setting setting, const char *text, const char *choices,
+                        struct error *error)
+{
+    error_format(error, REASON_BAD_CONFIG, "%s must be %s, not `%s`", setting_names[setting],
+                 choices, text);
+    return NULL;
+}
+
+/* Returns the one spelling of the value, and its number for all but paths. */
+static char *parse_value(const struct loader *loader, enum setting setting, const char *text,
+                         unsigned *number, struct error *error)
+{
+    if (is_path(setting))
+        return text[0] ? resolve_path(loader, text, error)
+                       : not_one_of(setting, text, "a path", error);
+    switch (setting) {
+    case SETTING_MODE:
+        if (!name_lookup(mode_names, MODE_COUNT, text, number))
+            return not_one_of(setting, text, "strict, auto or diagnostic", error);
+        return text_format(error, "%s", mode_names[*number]);
+    case SETTING_PROFILE:
+        if (!name_lookup(profile_names, PROFILE_COUNT, text, number))
+            return not_one_of(setting, text, "full, backward or forward", error);
+        return text_format(error, "%s", profile_names[*number]);
+    case SETTING_MIN_PATCHER_VERSION:
+        if (!config_parse_number(text, number))
+            return not_one_of(setting, text, "a whole number", error);
+        return text_format(error, "%u", *number);
+    default:
+        if (!name_lookup(boolean_names, ARRAY_LENGTH(boolean_names), text, number))
+            return not_one_of(setting, text, "true or false", error);
+        *number %= 2;
+        return text_format(error, "%s", boolean_names[*number]);
+    }
+}
+
+static bool weakens(const struct loader *loader, enum setting setting, const char *value,
+                    unsigned number)
+{
+    const struct config *config = loader->config;
+
+    switch (setting) {
+    case SETTING_MODE:
+        return number > config->mode;
+    case SETTING_PROFILE:
+        return number != config->profile && number != PROFILE_FULL;
+    case SETTING_REQUIRE_EXACT_RETURNS:
+        return config->require_exact_returns && !number;
+    case SETTING_MIN_PATCHER_VERSION:
+        return number < config->min_patcher_version;
+    case SETTING_GUARD:
+        return loader->locks_guard && !number;
+    case SETTING_GUARD_FENCES:
+        return loader->locks_guard && config->guard_fences && !number;
+    case SETTING_KEY_FILE:
+        /* Another key would let its owner write entries for the pinned cache. */
+        if (loader->pinned[SETTING_CACHE] && !loader->pinned[SETTING_KEY_FILE])
+            return true;
+        /* fall through */
+    default:
+        return loader->pinned[setting] && strcmp(value, config->values[setting]) != 0;
+    }
+}
+
+static void store_value(struct config *config, enum setting setting, char *value, unsigned number)
+{
+    free(config->values[setting]);
+    config->values[setting] = value;
+    if (setting == SETTING_MODE)
+        config->mode = (enum mode)number;
+    else if (setting == SETTING_PROFILE)
+        config->profile = (enum profile)number;
+    else if (setting == SETTING_REQUIRE_EXACT_RETURNS)
+        config->require_exact_returns = number;
+    else if (setting == SETTING_MIN_PATCHER_VERSION)
+        config->min_patcher_version = number;
+    else if (setting == SETTING_GUARD)
+        config->guard = number;
+    else if (setting == SETTING_GUARD_FENCES)
+        config->guard_fences = number;
+    else if (setting == SETTING_LOCK)
+        config->lock = number;
+}
+
+static bool locked_error(const struct loader *loader, const char *key, const char *value,
+                         struct error *error)
+{
+    return error_set(error, REASON_CONFIG_LOCKED, "`%s = %s` would weaken the policy locked at %s",
+                     key, value, loader->config->origins[SETTING_LOCK]);
+}
+
+static bool apply_setting(struct loader *loader, enum setting setting, const char *text,
+                          struct error *error)
+{
+    unsigned number = 0;
+    char *value = parse_value(loader, setting, text, &number, error);
+
+    if (!value)
+        return false;
+    if (loader->locked && weakens(loader, setting, value, number)) {
+        free(value);
+        return locked_error(loader, setting_names[setting], text, error);
+    }
+    store_value(loader->config, setting, value, number);
+    loader->pinned[setting] |= loader->in_system_file;
+    return true;
+}
+
+/* Takes `origin`, which is NULL if it could not be made. */
+static bool set_origin(struct config *config, enum setting setting, char *origin)
+{
+    free(config->origins[setting]);
+    config->origins[setting] = origin;
+    return origin;
+}
+
+static bool parse_rule(const char *text, struct config_rule *rule)
+{
+    char fields[DIGEST_TEXT_BYTES + 32];
+
+    if ((size_t)snprintf(fields, sizeof(fields), "%s", text) >= sizeof(fields))
+        return false;
+    if (rule->kind != RULE_ACCEPT_GAP)
+        return digest_from_text(fields, &rule->digest);
+
+    char *offset = fields;
+    const char *digest = strsep(&offset, ":");
+    const char *section = strsep(&offset, ":");
+
+    return offset && digest_from_text(digest, &rule->digest) &&
+           config_parse_number(section, &rule->section) &&
+           config_parse_number(offset, &rule->offset);
+}
+
+static bool apply_rule(struct loader *loader, enum rule_kind kind, const char *text, unsigned line,
+                       struct error *error)
+{
+    struct config *config = loader->config;
+    struct config_rule parsed = {.kind = kind};
+
+    if (!parse_rule(text, &parsed))
+        return error_set(error, REASON_BAD_CONFIG, "%s must be %s, not `%s`", rule_names[kind],
+                         kind == RULE_ACCEPT_GAP ? "DIGEST:SECTION:OFFSET"
+                                                 : "a SHA-256 digest of 64 hex digits",
+                         text);
+    if (loader->locked)
+        return locked_error(loader, rule_names[kind], text, error);
+
+    struct config_rule *rule = ARRAY_PUSH(config->rules, config->rule_count, error);
+
+    if (!rule)
+        return false;
+    *rule = parsed;
+    rule->origin = text_format(error, "%s:%u", loader->file, line);
+    return rule->origin;
+}
+
+static bool apply_line(void *context, const char *key, const char *value, unsigned line,
+                       struct error *error)
+{
+    struct loader *loader = context;
+    unsigned index;
+
+    if (name_lookup(rule_names, RULE_KIND_COUNT, key, &index))
+        return apply_rule(loader, (enum rule_kind)index, value, line, error);
+    if (!name_lookup(setting_names, SETTING_COUNT, key, &index))
+        return error_set(error, REASON_BAD_CONFIG,
+                         "unknown key `%s`; `warpguard config --help` lists the keys", key);
+    if (loader->set_at_line[index])
+        return error_set(error, REASON_BAD_CONFIG, "%s is already set on line %u", key,
+                         loader->set_at_line[index]);
+    if (index == SETTING_LOCK && !loader->in_system_file)
+        return error_set(error, REASON_BAD_CONFIG, "only " CONFIG_SYSTEM_FILE " can set lock");
+    loader->set_at_line[index] = line;
+    return apply_setting(loader, (enum setting)index, value, error) &&
+           set_origin(loader->config, (enum setting)index,
+                      text_format(error, "%s:%u", loader->file, line));
+}
+
+/* A dangling link or a closed folder may hide a policy, so only a plain "no such file" counts. */
+static bool is_absent(const char *path)
+{
+    struct stat status;
+
+    return lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
+static bool apply_file(struct loader *loader, const char *path, struct error *error)
+{
+    struct buffer text = {0};
+
+    if (!file_read(path, CONFIG_LIMIT_BYTES, &text, error)) {
+        if (error->reason == REASON_IO)
+            error->reason = REASON_BAD_CONFIG;
+        return false;
+    }
+    loader->file = path;
+    memset(loader->set_at_line, 0, sizeof(loader->set_at_line));
+
+    bool ok = config_file_parse(buffer_bytes(&text), path, apply_line, loader, error);
+
+    loader->file = NULL;
+    buffer_free(&text);
+    return ok;
+}
+
+static const char *variable(const char *name)
+{
+    const char *value = name ? secure_getenv(name) : NULL;
+
+    return value && value[0] ? value : NULL;
+}
+
+/* Sets `path` to NULL where the user has no such folder. */
+static bool user_path(const char *xdg_variable, const char *under_home, const char *name,
+                      char **path, struct error *error)
+{
+    const char *base = variable(xdg_variable);
+    const char *home = variable("HOME");
+
+    *path = NULL;
+    if (base && base[0] == '/')
+        *path = text_format(error, "%s/%s", base, name);
+    else if (home && home[0] == '/')
+        *path = text_format(error, "%s/%s/%s", home, under_home, name);
+    else
+        return true;
+    return *path;
+}
+
+static bool apply_defaults(struct loader *loader, struct error *error)
+{
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        if (default_values[setting] &&
+            !apply_setting(loader, setting, default_values[setting], error))
+            return false;
+    }
+    /* Not ~/.cache, which cleaners empty: a lost entry stops a job. */
+    return user_path("XDG_STATE_HOME", ".local/state", "warpguard",
+                     &loader->config->values[SETTING_CACHE], error);
+}
+
+static bool apply_system_file(struct loader *loader, const char *path, struct error *error)
+{
+    loader->in_system_file = true;
+
+    bool ok = is_absent(path) || apply_file(loader, path, error);
+
+    loader->in_system_file = false;
+    loader->locked = loader->config->lock;
+    loader->locks_guard = loader->config->guard;
+    return ok;
+}
+
+static bool apply_user_file(struct loader *loader, const char *named, const char *system_file,
+                            struct error *error)
+{
+    char **path = &loader->config->user_file;
+
+    if (named) {
+        *path = path_absolute(named, error);
+        if (!*path)
+            return false;
+    } else if (!user_path("XDG_CONFIG_HOME", ".config", "warpguard.conf", path, error)) {
+        return false;
+    }
+    if (*path && (named ? strcmp(*path, system_file) == 0 : is_absent(*path))) {
+        free(*path);
+        *path = NULL;
+    }
+    return !*path || apply_file(loader, *path, error);
+}
+
+static bool apply_override(struct loader *loader, enum setting setting, const char *text,
+                           const char *prefix, const char *name, struct error *error)
+{
+    if (!text)
+        return true;
+    if (!apply_setting(loader, setting, text, error)) {
+        if (prefix[0] == '-' && error->reason == REASON_BAD_CONFIG)
+            error->reason = REASON_USAGE;
+        return error_context(error, "%s%s", prefix, name);
+    }
+    return set_origin(loader->config, setting, text_format(error, "%s%s", prefix, name));
+}
+
+static bool apply_overrides(struct loader *loader, const struct config_options *options,
+                            struct error *error)
+{
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        const char *name = setting_variables[setting];
+
+        if (!apply_override(loader, setting, variable(name), "$", name, error) ||
+            !apply_override(loader, setting, options->flags[setting], "--", setting_names[setting],
+                            error))
+            return false;
+    }
+    return true;
+}
+
+static bool publish_paths(struct config *config, struct error *error)
+{
+    char **values = config->values;
+
+    if (!values[SETTING_KEY_FILE] && values[SETTING_CACHE]) {
+        values[SETTING_KEY_FILE] = text_format(error, "%s/key", values[SETTING_CACHE]);
+        if (!values[SETTING_KEY_FILE])
+            return false;
+    }
+    config->cache = values[SETTING_CACHE];
+    config->key_file = values[SETTING_KEY_FILE];
+    config->log = values[SETTING_LOG];
+    config->driver = values[SETTING_DRIVER];
+    return true;
+}
+
+bool config_load(const struct config_options *options, struct config *config, struct error *error)
+{
+    static const struct config_options no_options;
+    struct loader loader = {.config = config};
+
+    options = options ? options : &no_options;
+    *config = (struct config){0};
+
+    const char *system_file = options->system_file ? options->system_file : CONFIG_SYSTEM_FILE;
+    const char *named = options->user_file ? options->user_file : variable(CONFIG_FILE_VARIABLE);
+
+    if (apply_defaults(&loader, error) && apply_system_file(&loader, system_file, error) &&
+        apply_user_file(&loader, named, system_file, error) &&
+        apply_overrides(&loader, options, error) && publish_paths(config, error))
+        return true;
+    config_free(config);
+    return false;
+}
+
+void config_free(struct config *config)
+{
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        free(config->values[setting]);
+        free(config->origins[setting]);
+    }
+    for (size_t i = 0; i < config->rule_count; i++)
+        free(config->rules[i].origin);
+    free(config->rules);
+    free(config->user_file);
+    *config = (struct config){0};
+}
+
+static bool has_rule(const struct config *config, enum rule_kind kind, const struct digest *digest,
+                     uint32_t section, uint32_t offset)
+{
+    for (size_t i = 0; i < config->rule_count; i++) {
+        const struct config_rule *rule = &config->rules[i];
+
+        if (rule->kind == kind && rule->section == section && rule->offset == offset &&
+            digest_equal(&rule->digest, digest))
+            return true;
+    }
+    return false;
+}
+
+bool config_admits_unmodified(const struct config *config, const struct digest *module)
+{
+    return has_rule(config, RULE_ADMIT_UNMODIFIED, module, 0, 0);
+}
+
+bool config_accepts_gap(const struct config *config, const struct digest *module, uint32_t section,
+                        uint32_t offset)
+{
+    return has_rule(config, RULE_ACCEPT_GAP, module, section, offset);
+}
+
+bool config_trusts_signer(const struct config *config, const struct digest *fingerprint)
+{
+    return has_rule(config, RULE_TRUST_SIGNER, fingerprint, 0, 0);
+}

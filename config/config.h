@@ -1,0 +1,106 @@
+/*
+ * Settings, from five layers of which the last wins: defaults, the system file, the user's file,
+ * the environment and flags. A file that exists but cannot be read or understood is an error.
+ */
+#ifndef WARPGUARD_CONFIG_CONFIG_H
+#define WARPGUARD_CONFIG_CONFIG_H
+
+#include "abi/policy.h"
+#include "common/digest.h"
+
+/* No variable moves this, or any user could step around a locked policy. */
+#define CONFIG_SYSTEM_FILE "/etc/warpguard.conf"
+#define CONFIG_FILE_VARIABLE "WARPGUARD_CONFIG"
+
+/* From the strongest to the weakest. */
+enum mode {
+    MODE_STRICT,
+    MODE_AUTO,
+    MODE_DIAGNOSTIC,
+    MODE_COUNT,
+};
+
+enum setting {
+    SETTING_MODE,
+    SETTING_PROFILE,
+    SETTING_REQUIRE_EXACT_RETURNS,
+    SETTING_MIN_PATCHER_VERSION,
+    SETTING_GUARD,
+    SETTING_GUARD_FENCES,
+    SETTING_CACHE,
+    SETTING_KEY_FILE,
+    SETTING_LOG,
+    SETTING_DRIVER,
+    SETTING_LOCK,
+    SETTING_COUNT,
+};
+
+enum rule_kind {
+    RULE_ADMIT_UNMODIFIED,
+    RULE_ACCEPT_GAP,
+    RULE_TRUST_SIGNER,
+    RULE_KIND_COUNT,
+};
+
+extern const char *const mode_names[MODE_COUNT];
+extern const char *const setting_names[SETTING_COUNT];
+/* NULL for a setting that has no environment variable. */
+extern const char *const setting_variables[SETTING_COUNT];
+extern const char *const rule_names[RULE_KIND_COUNT];
+
+/* Rules add up over the files instead of replacing each other. */
+struct config_rule {
+    enum rule_kind kind;
+    struct digest digest; /* of a module, or of a signer's public key */
+    uint32_t section;     /* with `offset`, the site of an accepted gap */
+    uint32_t offset;
+    char *origin;
+};
+
+/* Paths are absolute. */
+struct config {
+    enum mode mode;
+    enum profile profile;
+    bool require_exact_returns;
+    uint32_t min_patcher_version;
+    bool guard;
+    bool guard_fences;
+    bool lock;
+    const char *cache;    /* NULL only if nothing names it and there is no home folder */
+    const char *key_file; /* NULL only if `cache` is */
+    const char *log;      /* or NULL; "%p" is left for the log's writer to expand */
+    const char *driver;   /* or NULL */
+    char *user_file;      /* the one that was read, or NULL */
+
+    struct config_rule *rules;
+    size_t rule_count;
+
+    char *values[SETTING_COUNT];  /* each setting as text, or NULL */
+    char *origins[SETTING_COUNT]; /* "FILE:LINE", a variable or a flag; NULL for a default */
+};
+
+/* What a command line adds. Each member may be NULL. */
+struct config_options {
+    const char *system_file; /* in place of CONFIG_SYSTEM_FILE, for tests */
+    const char *user_file;
+    const char *flags[SETTING_COUNT];
+};
+
+/*
+ * `options` is NULL in the shim. Fails with REASON_BAD_CONFIG or REASON_CONFIG_LOCKED, naming the
+ * file and line. On failure there is nothing to free. It writes nothing and keeps no file open.
+ */
+MUST_CHECK bool config_load(const struct config_options *options, struct config *config,
+                            struct error *error);
+void config_free(struct config *config);
+
+/* Whether the module is to be loaded as it is, with no cache entry, as `profile-excluded`. */
+bool config_admits_unmodified(const struct config *config, const struct digest *module);
+bool config_accepts_gap(const struct config *config, const struct digest *module, uint32_t section,
+                        uint32_t offset);
+bool config_trusts_signer(const struct config *config, const struct digest *fingerprint);
+
+/* Reads a whole decimal number, or a hexadecimal one after "0x". */
+MUST_CHECK bool config_parse_number(const char *text, uint32_t *number);
+
+#endif

@@ -1,0 +1,24 @@
+/* What the rest of the shim calls of the allocation guard, and only if that is on. */
+#ifndef WARPGUARD_SHIM_MEMORY_GUARD_H
+#define WARPGUARD_SHIM_MEMORY_GUARD_H
+
+#include <cuda.h>
+
+#include "common/error.h"
+#include "shim/routes.h"
+
+void guard_start(void);
+
+/* The function that is to serve an export in place of `target`, which may be `target` itself. */
+any_function guard_route(const char *name, any_function target);
+
+/* The arguments are the program's own. A function of no admitted module is not judged here. */
+MUST_CHECK CUresult guard_check_launch(CUfunction function, void **pointers, void **extra);
+
+/* A driver call has given CUDA_ERROR_ILLEGAL_ADDRESS. */
+void guard_notice_fault(void);
+
+/* The context has ended, and natively its memory would have ended with it. */
+void guard_end_context(CUcontext context);
+
+#endif

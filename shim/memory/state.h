@@ -1,0 +1,72 @@
+/*
+ * What the allocation guard's files share. Functions here need the guard's lock unless they say
+ * otherwise.
+ */
+#ifndef WARPGUARD_SHIM_MEMORY_STATE_H
+#define WARPGUARD_SHIM_MEMORY_STATE_H
+
+#include "shim/driver.h"
+#include "shim/memory/books/callers.h"
+#include "shim/memory/books/judge.h"
+#include "shim/memory/guard.h"
+
+/*
+ * A watch stands before an export: watch_NAME serves it, and calls next_NAME for what it would have
+ * led to. WATCHES(LIST, table) declares both for each X(NAME, TYPE) of a list, and fills the table.
+ */
+struct watch {
+    const char *name;
+    any_function function;
+    void *next; /* the address of next_NAME */
+};
+
+#define WATCH_DECLARE(name, type) static __typeof__(type) watch_##name, *next_##name;
+#define WATCH_ENTRY(name, type) {#name, (any_function)watch_##name, (void *)&next_##name},
+#define WATCHES(list, table) list(WATCH_DECLARE) const struct watch table[] = {list(WATCH_ENTRY){0}}
+
+extern const struct watch allocate_watches[], context_watches[], copy_watches[], free_watches[],
+    ipc_watches[], launch_watches[], query_watches[];
+
+enum {
+    SUBJECT_BYTES = 400,
+};
+
+struct guard {
+    bool has_faulted;
+    bool has_launched; /* since the canaries were last all checked */
+    struct table table;
+    struct allocation_list unfenced; /* the live allocations that the driver placed */
+    struct space space;
+    struct callers_store callers;
+};
+
+extern struct guard guard;
+
+/*
+ * Unlike the process lock, this is held across driver calls. It is recursive, so that a profiler's
+ * callback can come back in. Take it before the process lock.
+ */
+void guard_lock(void);
+void guard_unlock(void);
+
+/* The stack of the call in progress. NULL if memory runs out. */
+const struct callers *guard_callers(void);
+
+/*
+ * Whether a finding holds. The driver ends and reuses the addresses that it placed in ways that no
+ * call shows, so it is asked about those. A record that it contradicts is forgotten.
+ */
+MUST_CHECK bool guard_confirm(const struct finding *finding);
+
+/* Reports what `subject` did. Gives the call's error, which is none in diagnostic mode. */
+CUresult guard_report(const char *subject, const struct finding *finding);
+
+/* Tell a fault's report of the launches before it, or that all of those have finished. */
+void guard_note_launch(const char *kernel);
+void guard_note_stale_argument(const char *subject, const struct finding *finding);
+void guard_note_idle(void);
+
+/* The handles of kernels may now mean others. */
+void guard_forget_kernels(void);
+
+#endif

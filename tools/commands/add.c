@@ -1,0 +1,351 @@
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cache/record.h"
+#include "common/file.h"
+#include "tools/compile_ptx.h"
+#include "tools/entries.h"
+#include "tools/modules.h"
+#include "tools/pipeline/pipeline.h"
+#include "tools/report/events.h"
+
+struct review {
+    const char *path;
+    struct manifest manifest;
+    bool used;
+};
+
+struct addition {
+    const struct config *config;
+    struct review *reviews;
+    size_t review_count;
+
+    pthread_mutex_t mutex; /* guards the rest, and each review's `used` */
+    struct batch batch;
+    json_t *seen; /* digests, as keys */
+    size_t cached_count;
+    size_t unmodified_count;
+    size_t relocatable_count;
+    size_t uncompiled_count;
+    struct error uncompiled_cause;
+    uint64_t protected_count;
+    uint64_t gap_count;
+    size_t gap_module_count;
+    char gap_example[DIGEST_TEXT_BYTES];
+};
+
+static struct review *find_review(const struct addition *addition, const struct digest *cubin)
+{
+    for (size_t i = 0; i < addition->review_count; i++) {
+        if (digest_equal(&addition->reviews[i].manifest.module_digest, cubin))
+            return &addition->reviews[i];
+    }
+    return NULL;
+}
+
+static bool load_review(struct addition *addition, const char *path, struct error *error)
+{
+    struct buffer text = {0};
+    struct review review = {.path = path};
+
+    if (!file_read(path, MANIFEST_MAX_BYTES, &text, error))
+        return false;
+
+    bool ok = manifest_from_json(buffer_bytes(&text), &review.manifest, error);
+
+    buffer_free(&text);
+    if (!ok)
+        return error_context(error, "%s", path);
+
+    const struct review *twin = find_review(addition, &review.manifest.module_digest);
+    struct review *slot =
+        twin ? NULL : ARRAY_PUSH(addition->reviews, addition->review_count, error);
+
+    if (twin)
+        error_format(error, REASON_USAGE, "%s and %s are for the same module", twin->path, path);
+    if (slot)
+        *slot = review;
+    else
+        manifest_free(&review.manifest);
+    return slot;
+}
+
+static enum handled mark_review(void *context, const struct module *module, struct error *error)
+{
+    struct addition *addition = context;
+    struct review *review = find_review(addition, &module->key.digest);
+
+    (void)error;
+    pthread_mutex_lock(&addition->mutex);
+    if (review)
+        review->used = true;
+    pthread_mutex_unlock(&addition->mutex);
+    return HANDLED_OK;
+}
+
+/* Before anything is stored: a module whose review went astray must not get in with wider sets. */
+static bool match_reviews(struct addition *addition, struct module_set *set, struct error *error)
+{
+    char digest[DIGEST_TEXT_BYTES];
+
+    if (addition->review_count)
+        modules_process(set, "matching manifests", mark_review, addition);
+    for (size_t i = 0; i < addition->review_count; i++) {
+        const struct review *review = &addition->reviews[i];
+
+        digest_to_text(&review->manifest.module_digest, digest);
+        if (!review->used)
+            return error_set(error, REASON_MANIFEST_MISMATCH,
+                             "%s: module_digest %s is that of no cubin in these files for this GPU",
+                             review->path, digest);
+    }
+    return true;
+}
+
+static void count_sites(struct addition *addition, const struct cache_record *record)
+{
+    addition->protected_count += record->protected_count;
+    addition->gap_count += record->gap_count;
+    if (record->gap_count && addition->gap_module_count++ == 0)
+        digest_to_text(&record->key.digest, addition->gap_example);
+}
+
+/* Called with the mutex held. */
+static enum handled decide(struct addition *addition, const struct module *module, bool *needed,
+                           struct error *error)
+{
+    char digest[DIGEST_TEXT_BYTES];
+    struct cache_record record;
+    bool found;
+
+    *needed = false;
+    digest_to_text(&module->key.digest, digest);
+    if (json_object_get(addition->seen, digest))
+        return HANDLED_OK;
+    json_object_set_new(addition->seen, digest, json_true());
+    if (config_admits_unmodified(addition->config, &module->key.digest)) {
+        addition->unmodified_count++;
+        return HANDLED_OK;
+    }
+    if (!batch_find(&addition->batch, &module->key, &record, &found, error))
+        return HANDLED_FATAL;
+    *needed = !found || find_review(addition, &module->key.digest) ||
+              (!record.reviewed && record.patcher_version < PATCH_VERSION);
+    if (*needed)
+        return HANDLED_OK;
+    /* A reviewed entry is never replaced unasked, since that would widen its sets again. */
+    if (!record_check_version(&record, addition->config, error)) {
+        error_prepend(error, "its manifest was reviewed, so give it with --manifest again");
+        return HANDLED_FAILED;
+    }
+    addition->cached_count++;
+    count_sites(addition, &record);
+    return HANDLED_OK;
+}
+
+static enum handled add_cubin(struct addition *addition, const struct module *module,
+                              struct bytes cubin, struct error *error)
+{
+    const struct review *review = find_review(addition, &module->key.digest);
+    struct cache_entry entry = {.record = {.key = module->key, .reviewed = review != NULL}};
+    struct manifest plan;
+
+    if (!patch_plan(cubin, module->key.profile, review ? &review->manifest : NULL, &plan, error)) {
+        if (review)
+            error_prepend(error, "%s", review->path);
+        return HANDLED_FAILED;
+    }
+    memcpy(entry.record.source, module->source, sizeof(entry.record.source));
+
+    enum handled handled = plan.relocatable || protect_cubin(cubin, &plan, &entry, error)
+                               ? HANDLED_OK
+                               : HANDLED_FAILED;
+
+    pthread_mutex_lock(&addition->mutex);
+    addition->relocatable_count += plan.relocatable;
+    if (handled == HANDLED_OK && !plan.relocatable) {
+        count_sites(addition, &entry.record);
+        if (!batch_add(&addition->batch, &entry, error))
+            handled = HANDLED_FATAL;
+    }
+    pthread_mutex_unlock(&addition->mutex);
+    cache_entry_free(&entry);
+    manifest_free(&plan);
+    return handled;
+}
+
+/* A fatbin's PTX may never be loaded at all, so failing to compile it is only worth a warning. */
+static enum handled add_ptx(struct addition *addition, const struct module *module,
+                            struct error *error)
+{
+    struct ptx_job job;
+    struct buffer cubin = {0};
+    enum handled handled = HANDLED_FAILED;
+
+    if (ptx_job_decode(module->bytes, &job, error) &&
+        compile_ptx(addition->config->driver, &job, &cubin, error)) {
+        handled = add_cubin(addition, module, buffer_bytes(&cubin), error);
+    } else if (module->place->in_fatbin || !module->named) {
+        pthread_mutex_lock(&addition->mutex);
+        addition->uncompiled_count++;
+        addition->uncompiled_cause = *error;
+        pthread_mutex_unlock(&addition->mutex);
+        handled = HANDLED_OK;
+    }
+    buffer_free(&cubin);
+    return handled;
+}
+
+static enum handled add_module(void *context, const struct module *module, struct error *error)
+{
+    struct addition *addition = context;
+    bool needed;
+
+    pthread_mutex_lock(&addition->mutex);
+
+    enum handled handled = decide(addition, module, &needed, error);
+
+    pthread_mutex_unlock(&addition->mutex);
+    if (handled != HANDLED_OK || !needed)
+        return handled;
+    return module->key.ptx_sm ? add_ptx(addition, module, error)
+                              : add_cubin(addition, module, module->bytes, error);
+}
+
+static void print_addition(json_t *result)
+{
+    say("Added %lld %s (%lld patched), and %lld %s already cached: %lld protected %s, %lld %s",
+        COUNTED(count_at(result, "added_count"), "module"), count_at(result, "patched_count"),
+        count_at(result, "cached_count"), count_at(result, "cached_count") == 1 ? "was" : "were",
+        COUNTED(count_at(result, "protected_count"), "site"),
+        COUNTED(count_at(result, "gap_count"), "gap"));
+    if (count_at(result, "unmodified_count"))
+        say("Left out %lld %s that a rule admits unmodified",
+            COUNTED(count_at(result, "unmodified_count"), "module"));
+    if (count_at(result, "relocatable_count"))
+        say("Left out %lld relocatable %s, which can be patched only once linked",
+            COUNTED(count_at(result, "relocatable_count"), "module"));
+    if (count_at(result, "ptx_skipped_count"))
+        say("Left out %lld PTX %s; auto mode or --from-log adds those that a program loads",
+            COUNTED(count_at(result, "ptx_skipped_count"), "module"));
+}
+
+static json_t *json_addition(const struct addition *addition, const struct module_set *set)
+{
+    json_t *result = json_object();
+
+    count_add(result, "added_count", addition->batch.stored_count);
+    count_add(result, "patched_count", addition->batch.stored_patched_count);
+    count_add(result, "cached_count", addition->cached_count);
+    count_add(result, "unmodified_count", addition->unmodified_count);
+    count_add(result, "relocatable_count", addition->relocatable_count);
+    count_add(result, "ptx_skipped_count", addition->uncompiled_count + set->dropped_ptx_count);
+    count_add(result, "protected_count", addition->protected_count);
+    count_add(result, "gap_count", addition->gap_count);
+    json_object_set_new(result, "failures", inputs_failures(&set->inputs));
+    return result;
+}
+
+static int conclude(const struct invocation *call, const struct addition *addition,
+                    const struct module_set *set)
+{
+    struct error error;
+
+    if (!option_given(call, OPTION_QUIET) || option_given(call, OPTION_JSON))
+        output_result(call, json_addition(addition, set), print_addition);
+    if (addition->gap_module_count)
+        complain("strict mode refuses a gap that no rule accepts, and there are some in %lld %s; "
+                 "see `warpguard explain %.12s`",
+                 COUNTED(addition->gap_module_count, "module"), addition->gap_example);
+    if (addition->uncompiled_count)
+        complain("could not compile %lld PTX %s: %s", COUNTED(addition->uncompiled_count, "module"),
+                 addition->uncompiled_cause.message);
+    if (set->inputs.status || addition->batch.stored_count || addition->cached_count ||
+        addition->unmodified_count)
+        return set->inputs.status;
+    /* A run that missed nothing leaves nothing to add, and that is the aim. */
+    if (set->count == 0)
+        return call->operand_count ? modules_status(set) : STATUS_OK;
+    error_format(&error, REASON_NO_BINARY, "none of the modules could be added");
+    return fail(&error);
+}
+
+static bool is_bare_ptx(const struct module_place *place)
+{
+    return module_is_loadable_ptx(place) && !place->in_fatbin;
+}
+
+static int add_all(const struct invocation *call, struct module_set *set, struct addition *addition)
+{
+    const struct words *manifests = &call->options[OPTION_MANIFEST];
+    const struct words *logs = &call->options[OPTION_FROM_LOG];
+    struct error error;
+
+    for (size_t i = 0; i < manifests->count; i++) {
+        if (!load_review(addition, manifests->items[i], &error))
+            return fail(&error);
+    }
+    for (size_t i = 0; i < logs->count; i++)
+        events_add_missed(logs->items[i], &set->inputs);
+    modules_find(set, call);
+    modules_drop_ptx(set, option_given(call, OPTION_NO_PTX) ? is_bare_ptx : module_is_loadable_ptx);
+    if (!match_reviews(addition, set, &error))
+        return fail(&error);
+    if (set->count) {
+        if (!batch_open(&addition->batch, &call->config, entry_report_damage, &error))
+            return fail(&error);
+        modules_process(set, "adding modules", add_module, addition);
+        if (!batch_close(&addition->batch, &error))
+            inputs_fail(&set->inputs, call->config.cache, &error);
+    }
+    return conclude(call, addition, set);
+}
+
+static int add(const struct invocation *call, struct module_set *set)
+{
+    struct addition addition = {
+        .config = &call->config, .mutex = PTHREAD_MUTEX_INITIALIZER, .seen = json_object()};
+    int status = add_all(call, set, &addition);
+
+    for (size_t i = 0; i < addition.review_count; i++)
+        manifest_free(&addition.reviews[i].manifest);
+    free(addition.reviews);
+    json_decref(addition.seen);
+    return status;
+}
+
+static int run(const struct invocation *call)
+{
+    struct error error;
+
+    if (call->operand_count == 0 && !option_given(call, OPTION_FROM_LOG))
+        error_format(&error, REASON_USAGE, "expected FILE... or --from-log");
+    else if (call->config.min_patcher_version > PATCH_VERSION)
+        error_format(&error, REASON_BAD_CONFIG,
+                     "min_patcher_version revokes this release's patcher, version %d; upgrade",
+                     PATCH_VERSION);
+    else
+        return modules_run(call, call->operand_count > 0, add);
+    return fail(&error);
+}
+
+const struct command add_command = {
+    .name = "add",
+    .summary = "patch, verify and cache the GPU code in files",
+    .operands = "[FILE...]",
+    .description =
+        "Finds the GPU code in programs (with the libraries they need), libraries, archives,\n"
+        "fatbins, cubins, PTX files and folders. Each module is patched, checked by the\n"
+        "verifier and stored in the cache, which the first `add` creates. The files do not\n"
+        "change. A bad file is named and the rest are added. --arch defaults to the GPUs\n"
+        "present; compiling PTX needs such a GPU.\n",
+    .examples = "  $ warpguard add ./app\n"
+                "  $ warpguard add --arch sm_80 --arch sm_90 .venv\n"
+                "  $ warpguard add --from-log run.jsonl\n"
+                "  $ warpguard add --manifest reviewed.json ./app\n",
+    .options = ALLOW(ARCH) | ALLOW(JOBS) | ALLOW(PROFILE) | ALLOW(MANIFEST) | ALLOW(FROM_LOG) |
+               ALLOW(NO_LIBRARIES) | ALLOW(NO_PTX) | ALLOW(JSON) | ALLOW(QUIET),
+    .max_operands = ANY_NUMBER,
+    .run = run,
+};

@@ -1,0 +1,171 @@
+#include <stdlib.h>
+
+#include "cache/bundle.h"
+#include "cache/record.h"
+#include "tools/entries.h"
+#include "tools/inputs.h"
+#include "tools/pipeline/pipeline.h"
+
+struct import {
+    const struct config *config;
+    struct digest *trusted; /* from --trust */
+    size_t trusted_count;
+    struct batch batch;
+    bool is_open;
+    size_t kept_count;
+    struct inputs inputs;
+};
+
+static bool load_trusted(struct import *import, const char *path, struct error *error)
+{
+    struct public_key key;
+    struct digest *fingerprint = ARRAY_PUSH(import->trusted, import->trusted_count, error);
+
+    if (!fingerprint || !signer_load_public(path, &key, error) ||
+        !signer_fingerprint(&key, fingerprint, error))
+        return false;
+    if (import->config->lock && !config_trusts_signer(import->config, fingerprint))
+        return error_set(error, REASON_CONFIG_LOCKED,
+                         "--trust %s would weaken the policy locked at %s", path,
+                         import->config->origins[SETTING_LOCK]);
+    return true;
+}
+
+static bool check_signer(const struct import *import, const struct digest *signer,
+                         struct error *error)
+{
+    char text[DIGEST_TEXT_BYTES];
+
+    for (size_t i = 0; i < import->trusted_count; i++) {
+        if (digest_equal(&import->trusted[i], signer))
+            return true;
+    }
+    digest_to_text(signer, text);
+    return config_trusts_signer(import->config, signer) ||
+           error_set(error, REASON_UNTRUSTED_SIGNER,
+                     "its signer %s is named by no --trust and no trust_signer rule", text);
+}
+
+/* A pass of its own, so that nothing at all is taken from a bundle that was changed. */
+static bool check_parts(struct bundle_reader *reader, struct error *error)
+{
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < reader->entry_count; i++) {
+        struct cache_entry entry;
+
+        progress_show("checking the bundle", i, reader->entry_count);
+        ok = bundle_next(reader, &entry, error);
+        cache_entry_free(&entry);
+    }
+    bundle_rewind(reader);
+    return ok;
+}
+
+/* Reviewed beats unreviewed, then the later patcher, then the later review. A tie changes nothing.
+ */
+static bool supersedes(const struct cache_record *offered, const struct cache_record *held)
+{
+    if (offered->reviewed != held->reviewed)
+        return offered->reviewed;
+    if (offered->patcher_version != held->patcher_version)
+        return offered->patcher_version > held->patcher_version;
+    return offered->reviewed && offered->added_time > held->added_time;
+}
+
+/* An entry that fails is reported, and the others go on. A fault of the cache is an error. */
+static bool merge_entry(struct import *import, const char *path, struct cache_entry *entry,
+                        struct error *error)
+{
+    struct cache_record held;
+    char digest[DIGEST_TEXT_BYTES];
+    bool found;
+
+    if (!batch_find(&import->batch, &entry->record.key, &held, &found, error))
+        return false;
+    if (found && !supersedes(&entry->record, &held)) {
+        import->kept_count++;
+        return true;
+    }
+    if (record_check_version(&entry->record, import->config, error) &&
+        protect_recheck(entry, error))
+        return batch_add(&import->batch, entry, error);
+    digest_to_text(&entry->record.key.digest, digest);
+    error_prepend(error, "module %.12s", digest);
+    inputs_fail(&import->inputs, path, error);
+    return true;
+}
+
+static bool import_bundle(struct import *import, const char *path, struct error *error)
+{
+    struct bundle_reader reader;
+    bool ok = bundle_open(path, &reader, error) && check_signer(import, &reader.signer, error) &&
+              check_parts(&reader, error);
+
+    if (ok && !import->is_open)
+        ok = import->is_open =
+            batch_open(&import->batch, import->config, entry_report_damage, error);
+    for (size_t i = 0; ok && i < reader.entry_count; i++) {
+        struct cache_entry entry;
+
+        progress_show("verifying entries", i, reader.entry_count);
+        ok = bundle_next(&reader, &entry, error) && merge_entry(import, path, &entry, error);
+        cache_entry_free(&entry);
+    }
+    bundle_close(&reader);
+    return ok;
+}
+
+static void print_import(json_t *result)
+{
+    say("Imported %lld %s, and kept %lld that the cache had",
+        COUNTED(count_at(result, "imported_count"), "module"), count_at(result, "kept_count"));
+}
+
+static int import_all(const struct invocation *call, struct import *import)
+{
+    const struct words *keys = &call->options[OPTION_TRUST];
+    struct error error;
+
+    for (size_t i = 0; i < keys->count; i++) {
+        if (!load_trusted(import, keys->items[i], &error))
+            return fail(&error);
+    }
+    for (size_t i = 0; i < call->operand_count; i++) {
+        if (!import_bundle(import, call->operands[i], &error))
+            inputs_fail(&import->inputs, call->operands[i], &error);
+    }
+    if (import->is_open && !batch_close(&import->batch, &error))
+        inputs_fail(&import->inputs, call->config.cache, &error);
+    output_result(call,
+                  json_pack("{so so so}", "imported_count", json_count(import->batch.stored_count),
+                            "kept_count", json_count(import->kept_count), "failures",
+                            inputs_failures(&import->inputs)),
+                  print_import);
+    return import->inputs.status;
+}
+
+static int run(const struct invocation *call)
+{
+    struct import import = {.config = &call->config};
+    int status = import_all(call, &import);
+
+    free(import.trusted);
+    inputs_free(&import.inputs);
+    return status;
+}
+
+const struct command import_command = {
+    .name = "import",
+    .summary = "merge signed bundles into the cache",
+    .operands = "BUNDLE...",
+    .description =
+        "Checks each bundle's signature against --trust and the config's trust_signer rules,\n"
+        "runs the verifier on each new entry, and seals it with this host's key. An entry\n"
+        "replaces one in the cache only if it was reviewed, or comes from a later patcher.\n",
+    .examples = "  $ warpguard import --trust signer.pub ampere.wgb hopper.wgb\n",
+    .options = ALLOW(TRUST) | ALLOW(JSON),
+    .min_operands = 1,
+    .max_operands = ANY_NUMBER,
+    .run = run,
+};

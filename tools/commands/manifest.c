@@ -1,0 +1,137 @@
+#include <string.h>
+#include <strings.h>
+
+#include "tools/entries.h"
+#include "tools/modules.h"
+#include "tools/pipeline/pipeline.h"
+
+struct search {
+    const char *prefix;
+    json_t *candidates;       /* from a digest to a description */
+    bool has_sites;           /* the candidates do, so a module without any is no longer one */
+    struct manifest manifest; /* of the first candidate */
+};
+
+/* Frees the manifest. */
+static int write_manifest(const struct invocation *call, struct manifest *manifest)
+{
+    const char *path = option_value(call, OPTION_OUTPUT);
+    struct buffer text = {0};
+    struct error error;
+    bool ok = manifest_to_json(manifest, true, &text, &error) &&
+              (text.data[text.size - 1] == '\n' || buffer_append(&text, "\n", 1, &error)) &&
+              (!path || output_write_file(path, buffer_bytes(&text), &error));
+
+    if (ok && !path)
+        fwrite(text.data, 1, text.size, stdout);
+    buffer_free(&text);
+    manifest_free(manifest);
+    return ok ? STATUS_OK : fail(&error);
+}
+
+static bool has_sites(const struct manifest *manifest)
+{
+    for (size_t i = 0; i < manifest->site_count; i++) {
+        if (manifest->sites[i].outcome != OUTCOME_NO_SURFACE)
+            return true;
+    }
+    return false;
+}
+
+/* Every program that nvcc links also has an empty module, which nobody means. */
+static enum handled plan_candidate(void *context, const struct module *module, struct error *error)
+{
+    struct search *search = context;
+    struct manifest manifest;
+    char digest[DIGEST_TEXT_BYTES];
+
+    digest_to_text(&module->key.digest, digest);
+    if (strncasecmp(digest, search->prefix, strlen(search->prefix)) != 0)
+        return HANDLED_OK;
+    if (!patch_plan(module->bytes, module->key.profile, NULL, &manifest, error))
+        return HANDLED_FATAL;
+    if (has_sites(&manifest) && !search->has_sites) {
+        search->has_sites = true;
+        json_object_clear(search->candidates);
+    }
+
+    bool is_first = json_object_size(search->candidates) == 0;
+
+    if (has_sites(&manifest) == search->has_sites)
+        json_object_set_new(
+            search->candidates, digest,
+            json_sprintf("sm_%u  %lld %s", manifest.sm,
+                         COUNTED(search->has_sites ? manifest.site_count : 0, "site")));
+    manifest_free(is_first ? &search->manifest : &manifest);
+    if (is_first)
+        search->manifest = manifest;
+    return HANDLED_OK;
+}
+
+static int fail_to_choose(json_t *candidates)
+{
+    const char *digest;
+    json_t *description;
+    struct error error;
+
+    json_object_foreach (candidates, digest, description)
+        complain("%s  %s", digest, json_string_value(description));
+    error_format(&error, REASON_USAGE, "%zu modules match; choose one with --module",
+                 json_object_size(candidates));
+    return fail(&error);
+}
+
+static int from_file(const struct invocation *call, struct module_set *set)
+{
+    const char *prefix = option_value(call, OPTION_MODULE);
+    struct search search = {.prefix = prefix ? prefix : "", .candidates = json_object()};
+
+    set->thread_count = 1;
+    inputs_add(&set->inputs, call->operands[0], false);
+    modules_scan(set);
+    modules_drop_ptx(set, NULL);
+    modules_process(set, "reading modules", plan_candidate, &search);
+
+    int status = modules_status(set);
+
+    if (status == STATUS_OK && json_object_size(search.candidates) != 1)
+        status = fail_to_choose(search.candidates);
+    json_decref(search.candidates);
+    if (status == STATUS_OK)
+        return write_manifest(call, &search.manifest);
+    manifest_free(&search.manifest);
+    return status;
+}
+
+static int run(const struct invocation *call)
+{
+    struct cache_entry entry;
+    struct manifest manifest;
+    struct error error;
+
+    if (!names_digest(call->operands[0]))
+        return modules_run(call, false, from_file);
+    if (!entries_load(&call->config, call->operands[0], &entry, &error))
+        return fail(&error);
+
+    bool ok = entry_manifest(&entry, &manifest, &error);
+
+    cache_entry_free(&entry);
+    return ok ? write_manifest(call, &manifest) : fail(&error);
+}
+
+const struct command manifest_command = {
+    .name = "manifest",
+    .summary = "print a module's manifest, for review",
+    .operands = "DIGEST|FILE",
+    .description =
+        "Prints, as JSON, every site of one module and what is done about it: for a DIGEST as\n"
+        "cached, and for a FILE as `add` would plan it. Remove targets from an indirect call\n"
+        "or branch, then give the result to `add --manifest`.\n",
+    .examples = "  $ warpguard manifest 3f2a9c1b -o reviewed.json\n"
+                "  $ warpguard manifest --arch sm_90 ./app\n",
+    .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(MODULE) | ALLOW(OUTPUT),
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,232 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/entries.h"
+#include "tools/pipeline/pipeline.h"
+#include "tools/report/coverage.h"
+#include "tools/report/events.h"
+#include "tools/report/page.h"
+
+struct report {
+    const struct config *config;
+    json_t *libraries; /* from a source to its counts */
+    json_t *gaps;
+    json_t *unusable;
+};
+
+static json_t *library_of(struct report *report, const char *source)
+{
+    json_t *name = json_text(source[0] ? source : "(unknown source)");
+    json_t *library = object_at(report->libraries, json_string_value(name));
+
+    if (json_object_size(library) == 0)
+        json_object_update_new(library, json_pack("{sO si si si si}", "source", name,
+                                                  "module_count", 0, "unmodified_count", 0,
+                                                  "protected_count", 0, "gap_count", 0));
+    json_decref(name);
+    count_add(library, "module_count", 1);
+    return library;
+}
+
+static bool list_gaps(struct report *report, const struct cache_key *key, struct error *error)
+{
+    struct cache_entry entry;
+    struct manifest manifest;
+    bool ok = cache_lookup(report->config, key, &entry, error) &&
+              entry_manifest(&entry, &manifest, error);
+
+    cache_entry_free(&entry);
+    if (!ok)
+        return false;
+
+    json_t *sites = json_weak_sites(&manifest, &key->digest, report->config);
+
+    for (size_t i = 0; i < json_array_size(sites); i++) {
+        json_t *site = json_array_get(sites, i);
+
+        json_object_set_new(site, "digest", json_digest(&key->digest));
+        json_object_set_new(site, "library", json_text(entry.record.source));
+        if (text_at(site, "rule")[0])
+            json_array_append(report->gaps, site);
+    }
+    json_decref(sites);
+    manifest_free(&manifest);
+    return true;
+}
+
+static void add_item(struct report *report, const struct store_item *item)
+{
+    struct store_item judged = *item;
+
+    if (item->usable && item->record.gap_count)
+        judged.usable = list_gaps(report, &item->key, &judged.fault);
+    if (!judged.usable) {
+        json_array_append_new(report->unusable, json_item(&judged));
+        return;
+    }
+
+    json_t *library = library_of(report, item->record.source);
+
+    if (config_admits_unmodified(report->config, &item->key.digest)) {
+        count_add(library, "unmodified_count", 1);
+        return;
+    }
+    count_add(library, "protected_count", item->record.protected_count);
+    count_add(library, "gap_count", item->record.gap_count);
+}
+
+struct gathering {
+    struct report *report;
+    json_t *wanted; /* from a digest to its load, until it is found; NULL for the whole cache */
+};
+
+static bool gather(void *context, struct store *store, const struct store_item *item,
+                   struct error *error)
+{
+    struct gathering *gathering = context;
+    char digest[DIGEST_TEXT_BYTES];
+
+    (void)error;
+    digest_to_text(&item->key.digest, digest);
+    if (item->key.profile == store->config->profile &&
+        (!gathering->wanted || (item->usable && json_object_del(gathering->wanted, digest) == 0)))
+        add_item(gathering->report, item);
+    return true;
+}
+
+static bool is_unmodified(json_t *load)
+{
+    return strcmp(text_at(load, "outcome"), outcome_names[OUTCOME_PROFILE_EXCLUDED]) == 0 &&
+           count_at(load, "gaps") == 0;
+}
+
+static void add_load(struct report *report, json_t *load)
+{
+    json_t *library = library_of(report, text_at(load, "source"));
+
+    count_add(library, "unmodified_count", is_unmodified(load));
+    count_add(library, "protected_count", (uint64_t)count_at(load, "protected"));
+    count_add(library, "gap_count", (uint64_t)count_at(load, "gaps"));
+}
+
+/* The cache knows each module's library and gaps. A log read on another host must do without it. */
+static void gather_loads(struct report *report, json_t *log)
+{
+    json_t *loads = json_object_get(log, "loads");
+    json_t *refusals = json_object_get(log, "refusals");
+    struct gathering gathering = {report, json_object()};
+    struct error error;
+    const char *digest;
+    json_t *load;
+
+    /* A module that was refused for its gaps never loaded, yet those gaps are the ones to read. */
+    for (size_t i = 0; i < json_array_size(refusals); i++) {
+        json_t *refusal = json_array_get(refusals, i);
+
+        if (strcmp(text_at(refusal, "reason"), reason_code(REASON_GAP)) == 0)
+            json_object_set_new(gathering.wanted, text_at(refusal, "digest"), json_null());
+    }
+    for (size_t i = 0; i < json_array_size(loads); i++) {
+        load = json_array_get(loads, i);
+        if (is_unmodified(load))
+            add_load(report, load);
+        else
+            json_object_set(gathering.wanted, text_at(load, "digest"), load);
+    }
+    if (!entries_each(report->config, gather, &gathering, &error) &&
+        error.reason != REASON_CACHE_MISSING)
+        complain("reporting from the log alone: %s", error.message);
+    json_object_foreach (gathering.wanted, digest, load) {
+        if (json_is_object(load))
+            add_load(report, load);
+    }
+    json_decref(gathering.wanted);
+}
+
+/* Those with the most sites come first. */
+static json_t *rank_libraries(json_t *libraries)
+{
+    json_t *sizes = json_object();
+    json_t *ranked = json_array();
+    const char *source;
+    json_t *value;
+
+    json_object_foreach (libraries, source, value) {
+        count_add(sizes, source, (uint64_t)count_at(value, "protected_count"));
+        count_add(sizes, source, (uint64_t)count_at(value, "gap_count"));
+    }
+
+    json_t *order = json_ranked(sizes);
+
+    json_object_foreach (order, source, value)
+        json_array_append(ranked, json_object_get(libraries, source));
+    json_decref(order);
+    json_decref(sizes);
+    return ranked;
+}
+
+static bool write_page(const char *path, json_t *result, struct error *error)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *page = open_memstream(&text, &size);
+
+    if (!page)
+        return error_no_memory(error);
+    page_write(page, result);
+
+    bool complete = !ferror(page);
+    bool ok = fclose(page) == 0 && complete && text
+                  ? output_write_file(path, (struct bytes){(uint8_t *)text, size}, error)
+                  : error_no_memory(error);
+
+    free(text);
+    return ok;
+}
+
+static void print_page(json_t *result)
+{
+    page_write(stdout, result);
+}
+
+static int run(const struct invocation *call)
+{
+    const char *path = option_value(call, OPTION_OUTPUT);
+    struct report report = {&call->config, json_object(), json_array(), json_array()};
+    struct inputs inputs = {0};
+    struct error error;
+    json_t *log = call->operand_count ? events_summarize(call, &inputs) : json_null();
+    bool ok = true;
+
+    if (call->operand_count)
+        gather_loads(&report, log);
+    else
+        ok = entries_each(&call->config, gather, &(struct gathering){&report, NULL}, &error);
+
+    json_t *result = json_pack("{ss so so so so}", "profile", profile_names[call->config.profile],
+                               "libraries", rank_libraries(report.libraries), "gaps", report.gaps,
+                               "unusable", report.unusable, "log", log);
+
+    ok = ok && (!path || write_page(path, result, &error));
+    if (ok && (!path || option_given(call, OPTION_JSON)))
+        output_result(call, json_incref(result), print_page);
+    json_decref(result);
+    json_decref(report.libraries);
+    inputs_free(&inputs);
+    return ok ? inputs.status : fail(&error);
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "turn logs, or the cache, into one HTML page",
+    .operands = "[LOG...]",
+    .description =
+        "Writes a page that needs no other file and runs no script. For logs it shows the\n"
+        "violations, the refusals, and the coverage and gaps of the modules that were loaded.\n"
+        "With no log it shows the coverage and gaps of the whole cache.\n",
+    .examples = "  $ warpguard report -o cache.html\n"
+                "  $ warpguard report -o run.html run-%p.jsonl\n",
+    .options = ALLOW(PROFILE) | ALLOW(OUTPUT) | ALLOW(JSON),
+    .max_operands = ANY_NUMBER,
+    .run = run,
+};

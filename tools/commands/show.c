@@ -1,0 +1,98 @@
+#include "cache/record.h"
+#include "tools/entries.h"
+#include "tools/pipeline/pipeline.h"
+#include "tools/report/coverage.h"
+
+static json_t *json_kernels(const struct manifest *manifest)
+{
+    json_t *kernels = json_array();
+
+    for (size_t i = 0; i < manifest->kernel_count; i++) {
+        const struct manifest_kernel *kernel = &manifest->kernels[i];
+
+        json_array_append_new(kernels,
+                              json_pack("{so so so so}", "name", json_demangled(kernel->name),
+                                        "symbol", json_text(kernel->name), "added_registers",
+                                        json_count(kernel->added_registers), "added_stack_bytes",
+                                        json_count(kernel->added_stack_bytes)));
+    }
+    return kernels;
+}
+
+static void print_entry(json_t *entry)
+{
+    json_t *kernels = json_object_get(entry, "kernels");
+
+    say("Module   %s", text_at(entry, "digest"));
+    say("Source   %s", text_at(entry, "source"));
+    say("Code     %s for %s, profile %s%s", text_at(entry, "kind"), text_at(entry, "arch"),
+        text_at(entry, "profile"), flag_at(entry, "reviewed") ? ", from a reviewed manifest" : "");
+    say("Added    %s, by patcher version %lld%s", text_at(entry, "added"),
+        count_at(entry, "patcher_version"), flag_at(entry, "revoked") ? ", which is revoked" : "");
+    say("Size     %lld bytes", count_at(entry, "bytes"));
+    putchar('\n');
+    coverage_print(entry);
+    weak_sites_print(json_object_get(entry, "sites"));
+    say("Kernels that reach a check: %zu", json_array_size(kernels));
+    for (size_t i = 0; i < json_array_size(kernels); i++) {
+        json_t *kernel = json_array_get(kernels, i);
+
+        say("  %s: +%lld %s, +%lld stack bytes", text_at(kernel, "name"),
+            COUNTED(count_at(kernel, "added_registers"), "register"),
+            count_at(kernel, "added_stack_bytes"));
+    }
+}
+
+static bool show(const struct invocation *call, const struct cache_record *record,
+                 const struct manifest *manifest, struct error *error)
+{
+    struct coverage coverage = {0};
+    bool ok = coverage_add(&coverage, manifest, error);
+    json_t *result = json_record(record);
+
+    json_object_update_new(result, coverage_finish(&coverage));
+    if (!ok) {
+        json_decref(result);
+        return false;
+    }
+    json_object_set_new(result, "revoked",
+                        json_boolean(!record_check_version(record, &call->config, error)));
+    json_object_set_new(result, "sites",
+                        json_weak_sites(manifest, &record->key.digest, &call->config));
+    json_object_set_new(result, "kernels", json_kernels(manifest));
+    output_result(call, result, print_entry);
+    return true;
+}
+
+static int run(const struct invocation *call)
+{
+    struct cache_entry entry;
+    struct manifest manifest;
+    struct error error;
+
+    if (!entries_load(&call->config, call->operands[0], &entry, &error))
+        return fail(&error);
+
+    bool ok = entry_manifest(&entry, &manifest, &error);
+
+    if (ok) {
+        ok = show(call, &entry.record, &manifest, &error);
+        manifest_free(&manifest);
+    }
+    cache_entry_free(&entry);
+    return ok ? STATUS_OK : fail(&error);
+}
+
+const struct command show_command = {
+    .name = "show",
+    .summary = "describe one entry",
+    .operands = "DIGEST",
+    .description =
+        "Prints where a module came from, its coverage and gaps, and the kernels that have\n"
+        "checks. `manifest` prints every site.\n",
+    .examples = "  $ warpguard show 3f2a9c1b\n",
+    .options = ALLOW(PROFILE) | ALLOW(JSON),
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,259 @@
+#include "tools/report/events.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "abi/handoff.h"
+#include "common/file.h"
+#include "common/json_read.h"
+#include "common/log.h"
+
+enum {
+    LINE_LIMIT_BYTES = 1 << 20,
+    /* Past this many, the file is probably not a log at all. */
+    BAD_LINE_LIMIT = 5,
+};
+
+typedef bool event_visitor(void *context, const char *log, json_t *event, struct error *error);
+
+struct reader {
+    event_visitor *visit;
+    void *context;
+    struct inputs *inputs;
+};
+
+static bool is_blank(struct bytes line)
+{
+    for (size_t i = 0; i < line.size; i++) {
+        if (line.data[i] != ' ' && line.data[i] != '\t' && line.data[i] != '\r')
+            return false;
+    }
+    return true;
+}
+
+static bool read_line(const struct reader *reader, const char *log, struct bytes line,
+                      struct error *error)
+{
+    int ignored;
+
+    if (line.size > LINE_LIMIT_BYTES)
+        return error_set(error, REASON_BAD_LOG, "the line is longer than %d bytes",
+                         LINE_LIMIT_BYTES);
+
+    json_t *event = json_read(line, 0, REASON_BAD_LOG, &ignored, error);
+    long long version = count_at(event, "version");
+    bool ok;
+
+    if (!event)
+        ok = false;
+    else if (version > LOG_VERSION)
+        ok = error_set(error, REASON_NEWER_FORMAT,
+                       "the log has format %lld, and this release reads up to %d", version,
+                       LOG_VERSION);
+    else if (version < 1 || !text_at(event, "event")[0])
+        ok = error_set(error, REASON_BAD_LOG, "the line has no \"version\" or no \"event\"");
+    else
+        ok = reader->visit(reader->context, log, event, error);
+    json_decref(event);
+    return ok;
+}
+
+static void read_lines(const struct reader *reader, const char *log, struct bytes text)
+{
+    size_t at = 0;
+    size_t bad_count = 0;
+    struct error error;
+
+    for (size_t number = 1; at < text.size; number++) {
+        const uint8_t *end = memchr(text.data + at, '\n', text.size - at);
+        struct bytes line = {text.data + at, end ? (size_t)(end - text.data) - at : text.size - at};
+
+        at += line.size + 1;
+        if (is_blank(line) || read_line(reader, log, line, &error))
+            continue;
+        error_prepend(&error, "%s:%zu", log, number);
+        inputs_fail(reader->inputs, log, &error);
+        if (error.reason == REASON_NEWER_FORMAT || ++bad_count == BAD_LINE_LIMIT) {
+            complain("%s: not reading past line %zu", log, number);
+            return;
+        }
+    }
+}
+
+static void read_log(const struct reader *reader, const char *log)
+{
+    struct bytes text;
+    struct error error;
+
+    if (file_map(log, &text, &error))
+        read_lines(reader, log, text_skip_byte_order_mark(text));
+    else
+        inputs_fail(reader->inputs, log, &error);
+    file_unmap(&text);
+}
+
+/* False if there is no "%p" to expand. */
+static bool to_glob(const char *pattern, char *out)
+{
+    bool expanded = false;
+
+    for (const char *at = pattern; *at; at++) {
+        if (at[0] == '%' && at[1] == 'p') {
+            out = stpcpy(out, "[0-9]*");
+            expanded = true;
+            at++;
+            continue;
+        }
+        at += at[0] == '%' && at[1] == '%';
+        if (strchr("\\*?[", *at))
+            *out++ = '\\';
+        *out++ = *at;
+    }
+    *out = '\0';
+    return expanded;
+}
+
+static void read_logs(const struct reader *reader, const char *pattern)
+{
+    char wildcard[3 * PATH_MAX];
+    glob_t matches = {0};
+
+    if (strlen(pattern) < PATH_MAX && to_glob(pattern, wildcard) &&
+        glob(wildcard, 0, NULL, &matches) == 0) {
+        for (size_t i = 0; i < matches.gl_pathc; i++)
+            read_log(reader, matches.gl_pathv[i]);
+    } else {
+        read_log(reader, pattern);
+    }
+    globfree(&matches);
+}
+
+/* A log is written by the program under test, so it may name only files where the shim keeps them.
+ */
+static bool is_kept_name(const char *name, const char *digest)
+{
+    static const char *const endings[] = {"cubin", "ptx"};
+    char expected[sizeof(HANDOFF_MISSED_FOLDER) + DIGEST_TEXT_BYTES + 8];
+    struct digest parsed;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(endings) && digest_from_text(digest, &parsed); i++) {
+        snprintf(expected, sizeof(expected), HANDOFF_MISSED_FOLDER "/%.64s.%s", digest, endings[i]);
+        if (strcmp(name, expected) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool add_missed(void *context, const char *log, json_t *event, struct error *error)
+{
+    const char *name = text_at(event, "file");
+
+    if (strcmp(text_at(event, "event"), "miss") != 0)
+        return true;
+    if (!is_kept_name(name, text_at(event, "digest")))
+        return error_set(error, REASON_BAD_LOG, "\"file\" is not where the shim keeps this module");
+
+    char *folder = path_folder(log, error);
+    char *path = folder ? text_format(error, "%s/%s", folder, name) : NULL;
+    bool ok = path;
+
+    if (ok)
+        inputs_add(context, path, false);
+    free(folder);
+    free(path);
+    return ok;
+}
+
+void events_add_missed(const char *log, struct inputs *inputs)
+{
+    size_t first = inputs->count;
+
+    read_logs(&(struct reader){add_missed, inputs, inputs}, log);
+    for (size_t i = first; i < inputs->count; i++)
+        inputs->files[i].from_log = true;
+}
+
+/* Counts an event with the earlier ones that agree in the first `key_count` of `fields`. */
+static void group(json_t *groups, json_t *event, const char *const *fields, size_t key_count)
+{
+    json_t *copy = json_object();
+    char *key = NULL;
+
+    for (size_t i = 0; fields[i]; i++) {
+        json_t *value = json_object_get(event, fields[i]);
+
+        if (json_is_string(value))
+            json_object_set_new(copy, fields[i], json_text(json_string_value(value)));
+        else if (json_is_integer(value))
+            json_object_set(copy, fields[i], value);
+        if (i + 1 == key_count)
+            key = json_dumps(copy, JSON_COMPACT);
+    }
+    if (!json_object_get(groups, key))
+        json_object_set(groups, key, copy);
+    count_add(json_object_get(groups, key), "count", 1);
+    json_decref(copy);
+    free(key);
+}
+
+static void count_reason(json_t *summary, json_t *event)
+{
+    json_t *reason = json_text(text_at(event, "reason"));
+
+    count_add(object_at(summary, "reasons"), json_string_value(reason), 1);
+    json_decref(reason);
+}
+
+static bool summarize(void *context, const char *log, json_t *event, struct error *error)
+{
+    static const char *const load[] = {"digest",    "outcome", "arch", "source",
+                                       "protected", "gaps",    NULL};
+    static const char *const problem[] = {"digest", "reason",  "event", "subject",
+                                          "source", "message", "time",  NULL};
+    static const char *const violation[] = {"digest",   "site",   "action", "kernel", "class",
+                                            "function", "offset", "line",   "block",  "thread",
+                                            "target",   "time",   NULL};
+    static const char *const memory_error[] = {"reason",     "action",   "subject", "allocated_at",
+                                               "freed_at",   "found_at", "message", "time",
+                                               "allocation", "size",     "address", NULL};
+    const char *name = text_at(event, "event");
+    json_t *summary = context;
+
+    (void)log;
+    (void)error;
+    if (strcmp(name, "load") == 0) {
+        count_add(summary, "load_count", 1);
+        group(object_at(summary, "loads"), event, load, 2);
+    } else if (!strcmp(name, "refusal") || !strcmp(name, "finding") || !strcmp(name, "miss")) {
+        count_add(summary, strcmp(name, "refusal") == 0 ? "refusal_count" : "finding_count", 1);
+        count_reason(summary, event);
+        group(object_at(summary, "refusals"), event, problem, 4);
+    } else if (strcmp(name, "violation") == 0) {
+        count_add(summary, "violation_count", 1);
+        if (strcmp(text_at(event, "class"), LOG_MEMORY_CLASS) == 0) {
+            count_reason(summary, event);
+            group(object_at(summary, "memory_errors"), event, memory_error, 6);
+        } else {
+            group(object_at(summary, "violations"), event, violation, 4);
+        }
+    } else if (strcmp(name, "exit") == 0) {
+        count_add(summary, "launch_count", (uint64_t)count_at(event, "launches"));
+    }
+    return true;
+}
+
+json_t *events_summarize(const struct invocation *call, struct inputs *inputs)
+{
+    static const char *const grouped[] = {"loads", "refusals", "violations", "memory_errors"};
+    json_t *summary = json_pack("{si si si si si}", "load_count", 0, "launch_count", 0,
+                                "refusal_count", 0, "finding_count", 0, "violation_count", 0);
+
+    for (size_t i = 0; i < call->operand_count; i++)
+        read_logs(&(struct reader){summarize, summary, inputs}, call->operands[i]);
+    json_object_set_new(summary, "reasons", json_ranked(json_object_get(summary, "reasons")));
+    for (size_t i = 0; i < ARRAY_LENGTH(grouped); i++)
+        json_object_set_new(summary, grouped[i], json_values(json_object_get(summary, grouped[i])));
+    json_object_set_new(summary, "failures", inputs_failures(inputs));
+    return summary;
+}
