@@ -179,14 +179,14 @@ static bool step_register(struct trace *trace, const struct cursor *cursor, stru
     trace->origins->incomplete |= count == 0;
     for (size_t i = 0; i < count; i++)
         follow_source(trace, cursor->offset, &sources[i]);
-    return sass_get(insn, SASS_GUARD) != SASS_PT;
+    return sass_get(insn, SASS_CONDITION) != SASS_PT;
 }
 
 /* A function whose frame varies in size keeps the stack pointer in another register meanwhile. */
 static bool step_stack(struct trace *trace, struct cursor *cursor, struct sass_insn insn)
 {
     const struct sass_arch *arch = trace->program->arch;
-    bool guarded = sass_get(insn, SASS_GUARD) != SASS_PT;
+    bool conditional = sass_get(insn, SASS_CONDITION) != SASS_PT;
     struct sass_source sources[2];
     uint32_t reg;
     int64_t amount;
@@ -196,15 +196,15 @@ static bool step_stack(struct trace *trace, struct cursor *cursor, struct sass_i
             add_origin(trace, (struct flow_origin){.kind = FLOW_FROM_CONSTANT});
         else
             follow(trace, cursor_at(cursor->offset, flow_register(reg)));
-        return guarded;
+        return conditional;
     }
     if (!sass_writes_exactly(arch, insn, cursor->frame))
         return true;
-    if (!guarded && sass_adjusts_stack(insn, &amount)) {
+    if (!conditional && sass_adjusts_stack(insn, &amount)) {
         cursor->location.where += amount;
         return true;
     }
-    if (!guarded && sass_sources(arch, insn, cursor->offset, cursor->frame, sources) == 1 &&
+    if (!conditional && sass_sources(arch, insn, cursor->offset, cursor->frame, sources) == 1 &&
         sources[0].kind == SASS_SOURCE_REGISTER) {
         cursor->frame = sources[0].reg;
         return true;

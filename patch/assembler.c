@@ -129,7 +129,7 @@ static uint32_t await_inputs(struct assembler *assembler, const struct sass_op *
         await_result(assembler, op, assembler->registers[reads[i]]);
         waits |= assembler->busy_until[reads[i]] & 1U << WRITE_SCOREBOARD;
     }
-    stall_until(assembler, assembler->predicates[op->guard & SASS_PT].late);
+    stall_until(assembler, assembler->predicates[op->condition & SASS_PT].late);
     if (sass_op_has(op, ROLE_PREDICATE_SRC))
         await_result(assembler, op, assembler->predicates[op->predicate_src & SASS_PT]);
     if (op->kind == OP_SAVE_PREDICATES)
@@ -183,7 +183,7 @@ void emit(struct assembler *assembler, struct sass_op op)
     for (uint32_t i = 0; i < SASS_PT; i++) {
         if (sass_op_writes_predicate(&op, i))
             assembler->predicates[i] =
-                note_result(assembler, &op, issued, assembler->arch->guard_latency);
+                note_result(assembler, &op, issued, assembler->arch->condition_latency);
     }
 }
 
@@ -237,15 +237,15 @@ static void emit_to_label(struct assembler *assembler, struct sass_op op, uint32
                                             least_index};
 }
 
-void emit_branch(struct assembler *assembler, uint32_t guard, uint32_t label)
+void emit_branch(struct assembler *assembler, uint32_t condition, uint32_t label)
 {
-    emit_to_label(assembler, op_when(guard, op_plain(OP_BRANCH)), label, 0);
+    emit_to_label(assembler, op_when(condition, op_plain(OP_BRANCH)), label, 0);
 }
 
-void emit_indexed_branch(struct assembler *assembler, uint32_t guard, uint32_t pair, uint32_t label,
-                         uint32_t least_index)
+void emit_indexed_branch(struct assembler *assembler, uint32_t condition, uint32_t pair,
+                         uint32_t label, uint32_t least_index)
 {
-    emit_to_label(assembler, op_when(guard, SASS_OP(OP_BRANCH_INDEXED, .a = pair)), label,
+    emit_to_label(assembler, op_when(condition, SASS_OP(OP_BRANCH_INDEXED, .a = pair)), label,
                   least_index);
 }
 

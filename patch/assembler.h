@@ -72,10 +72,10 @@ uint32_t emit_moved(struct assembler *assembler, struct sass_insn insn, uint32_t
 
 uint32_t new_label(struct assembler *assembler);
 void emit_label(struct assembler *assembler, uint32_t label);
-void emit_branch(struct assembler *assembler, uint32_t guard, uint32_t label);
+void emit_branch(struct assembler *assembler, uint32_t condition, uint32_t label);
 /* Branches as far beyond the label as the pair's value lies beyond `least_index`. */
-void emit_indexed_branch(struct assembler *assembler, uint32_t guard, uint32_t pair, uint32_t label,
-                         uint32_t least_index);
+void emit_indexed_branch(struct assembler *assembler, uint32_t condition, uint32_t pair,
+                         uint32_t label, uint32_t least_index);
 /* Emits a branch or a call into the program's code, with at least the stall of `replaced`. */
 void emit_exit(struct assembler *assembler, struct sass_op op, struct sass_insn replaced);
 

@@ -12,7 +12,7 @@ static void emit_prologue(const struct check *check)
         emit_pause(out, SASS_LONGEST_LATENCY);
         emit(out, op_move_stack(-CHECK_STACK_BYTES));
     } else if (rewrite->predicate_saved) {
-        emit_pause(out, out->arch->guard_latency);
+        emit_pause(out, out->arch->condition_latency);
     }
     for (uint32_t i = 0; rewrite->scratch_saved && i < rewrite->scratch_count; i++)
         emit(out, op_store_stack(i, rewrite->scratch + i));
@@ -35,12 +35,13 @@ static void emit_epilogue(const struct check *check)
         emit(check->assembler, op_move_stack(CHECK_STACK_BYTES));
 }
 
-void emit_direct(const struct check *check, uint32_t guard, const struct manifest_target *target)
+void emit_direct(const struct check *check, uint32_t condition,
+                 const struct manifest_target *target)
 {
     bool absolute = check->transfer.absolute;
     struct sass_op op = SASS_OP(sass_op_direct_form(&check->transfer), .value = target->offset);
 
-    emit_exit(check->assembler, op_when(guard, op), sass_load(check->site->window));
+    emit_exit(check->assembler, op_when(condition, op), sass_load(check->site->window));
     if (absolute)
         relocate_last(check->assembler, ADDRESS_WHOLE, target->section, target->offset);
 }

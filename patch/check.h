@@ -47,7 +47,8 @@ void emit_with_target(const struct check *check, struct sass_op low, struct sass
                       const struct manifest_target *target);
 
 /* Leaves for a target, in the stead of the site's own instruction. */
-void emit_direct(const struct check *check, uint32_t guard, const struct manifest_target *target);
+void emit_direct(const struct check *check, uint32_t condition,
+                 const struct manifest_target *target);
 
 /* The check's nth register of those reserved for the call path. */
 static inline uint32_t path_register(const struct check *check, uint32_t which)

@@ -2,7 +2,7 @@
 
 /* clang-format off */
 static const struct sass_arch architectures[] = {
-    /* sm     split  wide   alu guard scope warps stack  block  grid */
+    /* sm     split  wide   alu condition scope warps stack  block  grid */
     {75,  75,  false, false, 6,  13,   0xb,  32,   0x28,  0x0,   0xc},
     {80,  80,  false, false, 6,  13,   0xa,  64,   0x28,  0x0,   0xc},
     {86,  89,  false, false, 6,  13,   0xa,  48,   0x28,  0x0,   0xc},

@@ -15,12 +15,12 @@ enum {
 struct sass_arch {
     uint32_t first_sm;
     uint32_t last_sm;
-    bool split_targets;    /* bits 2-9 of a branch target lie apart from the rest */
-    bool wide_integers;    /* moves, selects and additions have 64-bit forms */
-    uint8_t alu_latency;   /* between two ops of the integer unit */
-    uint8_t guard_latency; /* from writing a predicate to using it as a guard */
-    uint8_t system_scope;  /* the ordering field of a system-wide strong access */
-    uint8_t max_warps;     /* resident on one multiprocessor, on any GPU that runs this code */
+    bool split_targets;        /* bits 2-9 of a branch target lie apart from the rest */
+    bool wide_integers;        /* moves, selects and additions have 64-bit forms */
+    uint8_t alu_latency;       /* between two ops of the integer unit */
+    uint8_t condition_latency; /* from writing a predicate to using it as a condition */
+    uint8_t system_scope;      /* the ordering field of a system-wide strong access */
+    uint8_t max_warps;         /* resident on one multiprocessor, on any GPU that runs this code */
 
     /* Offsets in constant bank 0. */
     uint16_t stack_slot;

@@ -4,9 +4,9 @@
 
 #include "sass/op.h"
 
-#define SASS_OP(op_kind, ...) ((struct sass_op){.guard = SASS_PT, .kind = op_kind, __VA_ARGS__})
+#define SASS_OP(op_kind, ...) ((struct sass_op){.condition = SASS_PT, .kind = op_kind, __VA_ARGS__})
 
-#define op_plain(op_kind) ((struct sass_op){.guard = SASS_PT, .kind = (op_kind)})
+#define op_plain(op_kind) ((struct sass_op){.condition = SASS_PT, .kind = (op_kind)})
 #define op_move(to, from) SASS_OP(OP_MOVE, .dst = (to), .b = (from))
 #define op_set(to, number) SASS_OP(OP_MOVE_IMMEDIATE, .dst = (to), .value = (number))
 #define op_move_uniform(to, from) SASS_OP(OP_MOVE_UNIFORM, .dst = (to), .value = (from))
@@ -61,7 +61,7 @@ static inline struct sass_op op_combined(enum sass_combination combination, stru
 
 static inline struct sass_op op_when(uint32_t predicate, struct sass_op op)
 {
-    op.guard = predicate;
+    op.condition = predicate;
     return op;
 }
 

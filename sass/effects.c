@@ -100,7 +100,7 @@ uint8_t sass_predicates_read(struct sass_insn insn)
 {
     const struct sass_operation *operation = &sass_operations[sass_get(insn, SASS_OPERATION)];
     /* Where an operation has no SASS_PREDICATE_SRC the field is zero, which costs only P0. */
-    unsigned mask = predicate_at(insn, SASS_GUARD) | predicate_at(insn, SASS_PREDICATE_SRC);
+    unsigned mask = predicate_at(insn, SASS_CONDITION) | predicate_at(insn, SASS_PREDICATE_SRC);
 
     if (operation->writes == WRITES_UNKNOWN)
         return SASS_ALL_PREDICATES;
@@ -121,7 +121,7 @@ uint8_t sass_predicates_killed(struct sass_insn insn)
     unsigned effects = sass_operations[sass_get(insn, SASS_OPERATION)].predicates;
     unsigned mask = 0;
 
-    if (sass_get(insn, SASS_GUARD) != SASS_PT)
+    if (sass_get(insn, SASS_CONDITION) != SASS_PT)
         return 0;
     if (effects & KILLS_FIRST)
         mask |= predicate_at(insn, SASS_PREDICATE_DST);

@@ -20,7 +20,7 @@ static inline bool sass_registers_contain(struct sass_registers registers, uint3
     return reg - registers.first < registers.count;
 }
 
-/* Whether its destination field names `reg`, so that the write is certain but for a guard. */
+/* Whether its destination field names `reg`, so that the write is certain but for a condition. */
 static inline bool sass_writes_exactly(const struct sass_arch *arch, struct sass_insn insn,
                                        uint32_t reg)
 {

@@ -34,7 +34,7 @@ struct sass_insn {
 enum sass_field {
     SASS_OPCODE = SASS_FIELD(0, 12),
     SASS_OPERATION = SASS_FIELD(0, 9), /* the opcode without its operand form */
-    SASS_GUARD = SASS_FIELD(12, 4),
+    SASS_CONDITION = SASS_FIELD(12, 4),
     SASS_DST = SASS_FIELD(16, 8),
     SASS_SRC_A = SASS_FIELD(24, 8),
     SASS_SRC_B = SASS_FIELD(32, 8),

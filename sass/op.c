@@ -83,7 +83,7 @@ struct sass_insn sass_op_encode(const struct sass_arch *arch, const struct sass_
     const struct op_form *form = &forms[op->kind];
     struct sass_insn insn = form->fixed;
 
-    sass_set(&insn, SASS_GUARD, op->guard);
+    sass_set(&insn, SASS_CONDITION, op->condition);
     for (size_t role = 0; role < ROLE_COUNT; role++) {
         uint32_t value;
 
@@ -136,7 +136,7 @@ bool sass_op_decode(const struct sass_arch *arch, struct sass_insn insn, uint32_
     for (unsigned kind = 0; kind < OP_KIND_COUNT; kind++) {
         if (sass_get(forms[kind].fixed, SASS_OPCODE) != sass_get(insn, SASS_OPCODE))
             continue;
-        *op = (struct sass_op){.kind = kind, .guard = sass_get(insn, SASS_GUARD)};
+        *op = (struct sass_op){.kind = kind, .condition = sass_get(insn, SASS_CONDITION)};
         read_roles(insn, op);
         if (sass_op_branches(op) && !sass_op_is_absolute(op))
             op->value = (uint32_t)sass_transfer_decode(arch, insn, offset).base;

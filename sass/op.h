@@ -79,7 +79,7 @@ enum sass_role {
 
 struct sass_op {
     enum sass_op_kind kind;
-    uint32_t guard;
+    uint32_t condition;
     uint32_t dst;
     uint32_t a;
     uint32_t b;

@@ -26,7 +26,7 @@ enum sass_writes {
     WRITES_MATRIX_SM75,
 };
 
-/* What it does to predicates, beside reading its guard and SASS_PREDICATE_SRC. */
+/* What it does to predicates, beside reading its condition and SASS_PREDICATE_SRC. */
 enum {
     READS_64 = 1 << 0, /* one more source, named by the bit where its field starts */
     READS_68 = 1 << 1,

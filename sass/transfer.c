@@ -85,7 +85,7 @@ static const struct transfer_form *find_form(const struct sass_arch *arch, struc
 
 static bool is_conditional(struct sass_insn insn, enum sass_flow flow)
 {
-    if (sass_get(insn, SASS_GUARD) != SASS_PT)
+    if (sass_get(insn, SASS_CONDITION) != SASS_PT)
         return true;
     if (flow == SASS_FLOW_TRAP)
         return false;
@@ -151,7 +151,7 @@ struct sass_insn sass_transfer_move(const struct sass_arch *arch, struct sass_in
 
     if (!transfer.absolute)
         sass_transfer_aim(arch, &insn, to, transfer.base);
-    sass_set(&insn, SASS_GUARD, SASS_PT);
+    sass_set(&insn, SASS_CONDITION, SASS_PT);
     sass_set(&insn, SASS_PREDICATE_SRC, SASS_PT);
     return insn;
 }
@@ -167,7 +167,7 @@ struct sass_insn sass_transfer_divert(const struct sass_arch *arch, struct sass_
     struct sass_insn branch = {0};
 
     sass_set(&branch, SASS_OPCODE, OPCODE_BRA);
-    sass_set(&branch, SASS_GUARD, sass_get(insn, SASS_GUARD));
+    sass_set(&branch, SASS_CONDITION, sass_get(insn, SASS_CONDITION));
     sass_set(&branch, SASS_PREDICATE_SRC, sass_get(insn, SASS_PREDICATE_SRC));
     sass_set(&branch, SASS_SCHEDULE, sass_get(insn, SASS_SCHEDULE));
     if (!is_conditional(branch, SASS_FLOW_JUMP))

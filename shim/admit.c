@@ -91,20 +91,20 @@ static void take_original(struct pick *pick, struct admitted *admitted)
     *admitted = (struct admitted){take_buffer(module), pick->kind, pick->target};
 }
 
-static bool take_entry(struct pick *pick, struct cache_entry *entry, struct unit *unit,
+static bool take_entry(struct pick *pick, struct cache_entry *entry, struct edition *edition,
                        struct admitted *admitted, struct error *error)
 {
     struct buffer *payload = &entry->parts[PART_PAYLOAD];
 
     if (payload->size == 0 && pick->kind == IMAGE_PTX)
         return error_set(error, REASON_CACHE_CORRUPT, "the entry for this PTX has no cubin");
-    if (!unit_take_roster(unit, &entry->parts[PART_ROSTER], error))
+    if (!edition_take_roster(edition, &entry->parts[PART_ROSTER], error))
         return false;
-    unit->is_patched = payload->size > 0 && entry->record.protected_count > 0;
-    if (unit->is_patched)
-        unit->outcome = OUTCOME_PROTECTED;
+    edition->is_patched = payload->size > 0 && entry->record.protected_count > 0;
+    if (edition->is_patched)
+        edition->outcome = OUTCOME_PROTECTED;
     else
-        unit->outcome = entry->record.gap_count > 0 ? OUTCOME_UNSUPPORTED : OUTCOME_NO_SURFACE;
+        edition->outcome = entry->record.gap_count > 0 ? OUTCOME_UNSUPPORTED : OUTCOME_NO_SURFACE;
     if (payload->size > 0)
         *admitted = (struct admitted){take_buffer(payload), IMAGE_CUBIN, pick->target};
     else
@@ -113,13 +113,13 @@ static bool take_entry(struct pick *pick, struct cache_entry *entry, struct unit
 }
 
 /* Only diagnostic mode can succeed and leave `admitted` empty. */
-static CUresult admit_pick(const struct request *request, struct pick *pick, struct unit *unit,
-                           struct admitted *admitted)
+static CUresult admit_pick(const struct request *request, struct pick *pick,
+                           struct edition *edition, struct admitted *admitted)
 {
     struct subject subject = {
         .what = "module",
         .digest = &pick->digest,
-        .gpu_sm = unit->gpu_sm,
+        .gpu_sm = edition->gpu_sm,
         .source = request->source,
         .is_in_source = request->source && !pick->has_options,
     };
@@ -127,13 +127,13 @@ static CUresult admit_pick(const struct request *request, struct pick *pick, str
     struct error error;
     char kept[MISS_NAME_BYTES];
 
-    unit->digest = pick->digest;
+    edition->digest = pick->digest;
     if (config_admits_unmodified(&process.config, &pick->digest)) {
-        unit->outcome = OUTCOME_PROFILE_EXCLUDED;
+        edition->outcome = OUTCOME_PROFILE_EXCLUDED;
         take_original(pick, admitted);
         return CUDA_SUCCESS;
     }
-    if (!find_entry(pick, unit->gpu_sm, &entry, &error)) {
+    if (!find_entry(pick, edition->gpu_sm, &entry, &error)) {
         if (!process_enforces() && cache_is_miss(error.reason) && miss_keep(pick, kept, &error))
             subject.kept = kept;
         return judge(request, &subject, &error);
@@ -143,7 +143,7 @@ static CUresult admit_pick(const struct request *request, struct pick *pick, str
 
     if (!cache_check_policy(&process.config, &entry, &error))
         result = judge(request, &subject, &error);
-    if (result == CUDA_SUCCESS && !take_entry(pick, &entry, unit, admitted, &error))
+    if (result == CUDA_SUCCESS && !take_entry(pick, &entry, edition, admitted, &error))
         result = judge(request, &subject, &error);
     cache_entry_free(&entry);
     return result;
@@ -157,7 +157,7 @@ static uint64_t now_microseconds(void)
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
-/* Adds a unit to the module, unless the image has no code for this model. */
+/* Adds an edition to the module, unless the image has no code for this model. */
 static CUresult admit_for_gpu(const struct request *request, const struct offer *offer,
                               unsigned gpu_sm, struct module *module, struct admitted *admitted)
 {
@@ -173,23 +173,23 @@ static CUresult admit_for_gpu(const struct request *request, const struct offer 
         return CUDA_SUCCESS;
     }
 
-    struct unit *unit = &module->units[module->unit_count++];
+    struct edition *edition = &module->editions[module->edition_count++];
 
-    unit->gpu_sm = gpu_sm;
+    edition->gpu_sm = gpu_sm;
 
-    CUresult result =
-        is_picked ? admit_pick(request, &pick, unit, admitted) : judge(request, &subject, &error);
+    CUresult result = is_picked ? admit_pick(request, &pick, edition, admitted)
+                                : judge(request, &subject, &error);
 
     buffer_free(&pick.module);
-    unit->code_bytes = admitted->code.size;
-    unit->admit_microseconds = now_microseconds() - start;
+    edition->code_bytes = admitted->code.size;
+    edition->admit_microseconds = now_microseconds() - start;
     return result;
 }
 
-static bool repeats_earlier_unit(const struct module *module, size_t index)
+static bool repeats_earlier_edition(const struct module *module, size_t index)
 {
     for (size_t i = 0; i < index; i++)
-        if (digest_equal(&module->units[i].digest, &module->units[index].digest))
+        if (digest_equal(&module->editions[i].digest, &module->editions[index].digest))
             return true;
     return false;
 }
@@ -201,8 +201,8 @@ static bool combine(const struct module *module, struct admitted *admitted,
     struct image cubins[MAX_GPU_MODELS];
     size_t count = 0;
 
-    for (size_t i = 0; i < module->unit_count; i++)
-        if (!repeats_earlier_unit(module, i))
+    for (size_t i = 0; i < module->edition_count; i++)
+        if (!repeats_earlier_edition(module, i))
             cubins[count++] = (struct image){admitted[i].kind, buffer_bytes(&admitted[i].code),
                                              admitted[i].target};
     if (count == 1) {
@@ -243,15 +243,15 @@ CUresult admit(const struct request *request, struct module *module, struct buff
         return judge(request, &subject, &error);
     for (size_t i = 0; result == CUDA_SUCCESS && i < request->gpu_count; i++)
         result = admit_for_gpu(request, &offer, request->gpu_sms[i], module,
-                               &admitted[module->unit_count]);
+                               &admitted[module->edition_count]);
 
-    bool is_complete = result == CUDA_SUCCESS && module->unit_count > 0;
+    bool is_complete = result == CUDA_SUCCESS && module->edition_count > 0;
 
-    for (size_t i = 0; i < module->unit_count; i++)
+    for (size_t i = 0; i < module->edition_count; i++)
         is_complete = is_complete && admitted[i].code.size > 0;
     if (is_complete && !combine(module, admitted, replacement, &error))
         result = judge(request, &subject, &error);
-    for (size_t i = 0; i < module->unit_count; i++)
+    for (size_t i = 0; i < module->edition_count; i++)
         buffer_free(&admitted[i].code);
     if (replacement->size > 0)
         return CUDA_SUCCESS;

@@ -16,7 +16,7 @@ struct request {
 };
 
 /*
- * On CUDA_SUCCESS, `module` has its units and `replacement` is all that the driver may be given.
+ * On CUDA_SUCCESS, `module` has its editions and `replacement` is all that the driver may be given.
  * Only diagnostic mode can leave both empty, which means to load the program's image as it is. Any
  * other result is for the program, and has been reported if it is a refusal.
  */

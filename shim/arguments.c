@@ -45,11 +45,11 @@ static CUresult find_kernel(const struct handle_info *info, CUcontext context,
                             struct kernel **kernel)
 {
     const struct module *module = info->module;
-    unsigned sm = module->units[0].gpu_sm;
-    CUresult result = module->unit_count > 1 ? driver_context_sm(context, &sm) : CUDA_SUCCESS;
+    unsigned sm = module->editions[0].gpu_sm;
+    CUresult result = module->edition_count > 1 ? driver_context_sm(context, &sm) : CUDA_SUCCESS;
 
-    for (size_t i = 0; result == CUDA_SUCCESS && i < module->unit_count; i++) {
-        if (module->units[i].gpu_sm == sm) {
+    for (size_t i = 0; result == CUDA_SUCCESS && i < module->edition_count; i++) {
+        if (module->editions[i].gpu_sm == sm) {
             *kernel = info->kernels[i];
             return CUDA_SUCCESS;
         }
@@ -62,7 +62,7 @@ static inline void fill_param(struct arguments *arguments, const struct kernel *
 {
     arguments->kernel = kernel;
     arguments->packed_size = 0;
-    arguments->param = kernel->unit->param;
+    arguments->param = kernel->edition->param;
     arguments->param.record = record;
     arguments->param.nonce = next_nonce();
 }
@@ -98,7 +98,7 @@ static bool begin_again(struct arguments *arguments, const struct handle_info *i
 {
     CUcontext context;
 
-    if (!info || !info->kernels[0] || info->module->unit_count > 1 ||
+    if (!info || !info->kernels[0] || info->module->edition_count > 1 ||
         find_context(info, destination, &context) != CUDA_SUCCESS)
         return false;
 

@@ -1,4 +1,4 @@
-/* The driver calls that the shim guards, and the others that it makes. */
+/* The driver calls that the shim hooks, and the others that it makes. */
 #ifndef WARPGUARD_SHIM_DRIVER_H
 #define WARPGUARD_SHIM_DRIVER_H
 
@@ -8,7 +8,7 @@
 
 /* The export of each of these leads to guard_NAME, which is defined in the file named. */
 /* clang-format off */
-#define GUARDED_CALLS(X) \
+#define HOOKED_CALLS(X) \
     /* proc_address.c */ \
     X(cuGetProcAddress) \
     X(cuGetProcAddress_v2) \
@@ -115,19 +115,19 @@
     X(cuStreamSynchronize)
 /* clang-format on */
 
-#define DECLARE_GUARD(name) __typeof__(name) guard_##name;
-GUARDED_CALLS(DECLARE_GUARD)
-#undef DECLARE_GUARD
+#define DECLARE_HOOK(name) __typeof__(name) hook_##name;
+HOOKED_CALLS(DECLARE_HOOK)
+#undef DECLARE_HOOK
 
 /* No member is NULL: a call that the driver lacks gives CUDA_ERROR_NOT_SUPPORTED. */
 struct driver {
 #define DECLARE_MEMBER(name) __typeof__(name) *name;
-    GUARDED_CALLS(DECLARE_MEMBER)
+    HOOKED_CALLS(DECLARE_MEMBER)
     OTHER_CALLS(DECLARE_MEMBER)
 #undef DECLARE_MEMBER
 };
 
-/* Filled in before any guard runs. */
+/* Filled in before any hook runs. */
 extern struct driver driver;
 
 /* NULL if the thread has none. */

@@ -77,8 +77,8 @@ static CUresult end_node(struct node *node, CUresult result)
     return result;
 }
 
-CUresult guard_cuGraphAddKernelNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
-                                    size_t parent_count, const CUDA_KERNEL_NODE_PARAMS_v1 *params)
+CUresult hook_cuGraphAddKernelNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
+                                   size_t parent_count, const CUDA_KERNEL_NODE_PARAMS_v1 *params)
 {
     struct node node;
     CUresult result = begin_v1(&node, params);
@@ -88,9 +88,8 @@ CUresult guard_cuGraphAddKernelNode(CUgraphNode *added, CUgraph graph, const CUg
     return end_node(&node, result);
 }
 
-CUresult guard_cuGraphAddKernelNode_v2(CUgraphNode *added, CUgraph graph,
-                                       const CUgraphNode *parents, size_t parent_count,
-                                       const CUDA_KERNEL_NODE_PARAMS_v2 *params)
+CUresult hook_cuGraphAddKernelNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
+                                      size_t parent_count, const CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
     struct node node;
     CUresult result = begin_v2(&node, params);
@@ -100,8 +99,8 @@ CUresult guard_cuGraphAddKernelNode_v2(CUgraphNode *added, CUgraph graph,
     return end_node(&node, result);
 }
 
-CUresult guard_cuGraphKernelNodeSetParams(CUgraphNode target,
-                                          const CUDA_KERNEL_NODE_PARAMS_v1 *params)
+CUresult hook_cuGraphKernelNodeSetParams(CUgraphNode target,
+                                         const CUDA_KERNEL_NODE_PARAMS_v1 *params)
 {
     struct node node;
     CUresult result = begin_v1(&node, params);
@@ -111,8 +110,8 @@ CUresult guard_cuGraphKernelNodeSetParams(CUgraphNode target,
     return end_node(&node, result);
 }
 
-CUresult guard_cuGraphKernelNodeSetParams_v2(CUgraphNode target,
-                                             const CUDA_KERNEL_NODE_PARAMS_v2 *params)
+CUresult hook_cuGraphKernelNodeSetParams_v2(CUgraphNode target,
+                                            const CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
     struct node node;
     CUresult result = begin_v2(&node, params);
@@ -122,8 +121,8 @@ CUresult guard_cuGraphKernelNodeSetParams_v2(CUgraphNode target,
     return end_node(&node, result);
 }
 
-CUresult guard_cuGraphExecKernelNodeSetParams(CUgraphExec exec, CUgraphNode target,
-                                              const CUDA_KERNEL_NODE_PARAMS_v1 *params)
+CUresult hook_cuGraphExecKernelNodeSetParams(CUgraphExec exec, CUgraphNode target,
+                                             const CUDA_KERNEL_NODE_PARAMS_v1 *params)
 {
     struct node node;
     CUresult result = begin_v1(&node, params);
@@ -133,8 +132,8 @@ CUresult guard_cuGraphExecKernelNodeSetParams(CUgraphExec exec, CUgraphNode targ
     return end_node(&node, result);
 }
 
-CUresult guard_cuGraphExecKernelNodeSetParams_v2(CUgraphExec exec, CUgraphNode target,
-                                                 const CUDA_KERNEL_NODE_PARAMS_v2 *params)
+CUresult hook_cuGraphExecKernelNodeSetParams_v2(CUgraphExec exec, CUgraphNode target,
+                                                const CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
     struct node node;
     CUresult result = begin_v2(&node, params);
@@ -144,8 +143,8 @@ CUresult guard_cuGraphExecKernelNodeSetParams_v2(CUgraphExec exec, CUgraphNode t
     return end_node(&node, result);
 }
 
-CUresult guard_cuGraphAddNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
-                              size_t parent_count, CUgraphNodeParams *params)
+CUresult hook_cuGraphAddNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
+                             size_t parent_count, CUgraphNodeParams *params)
 {
     if (!is_kernel_node(params))
         return driver.cuGraphAddNode(added, graph, parents, parent_count, params);
@@ -158,9 +157,9 @@ CUresult guard_cuGraphAddNode(CUgraphNode *added, CUgraph graph, const CUgraphNo
     return end_node(&node, result);
 }
 
-CUresult guard_cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
-                                 const CUgraphEdgeData *edges, size_t parent_count,
-                                 CUgraphNodeParams *params)
+CUresult hook_cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
+                                const CUgraphEdgeData *edges, size_t parent_count,
+                                CUgraphNodeParams *params)
 {
     if (!is_kernel_node(params))
         return driver.cuGraphAddNode_v2(added, graph, parents, edges, parent_count, params);
@@ -174,7 +173,7 @@ CUresult guard_cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgrap
     return end_node(&node, result);
 }
 
-CUresult guard_cuGraphNodeSetParams(CUgraphNode target, CUgraphNodeParams *params)
+CUresult hook_cuGraphNodeSetParams(CUgraphNode target, CUgraphNodeParams *params)
 {
     if (!is_kernel_node(params))
         return driver.cuGraphNodeSetParams(target, params);
@@ -187,8 +186,8 @@ CUresult guard_cuGraphNodeSetParams(CUgraphNode target, CUgraphNodeParams *param
     return end_node(&node, result);
 }
 
-CUresult guard_cuGraphExecNodeSetParams(CUgraphExec exec, CUgraphNode target,
-                                        CUgraphNodeParams *params)
+CUresult hook_cuGraphExecNodeSetParams(CUgraphExec exec, CUgraphNode target,
+                                       CUgraphNodeParams *params)
 {
     if (!is_kernel_node(params))
         return driver.cuGraphExecNodeSetParams(exec, target, params);
@@ -243,7 +242,7 @@ static CUresult hide_private_param(CUgraphNode node, CUfunction function, void *
     return report_refusal(&(struct subject){.what = "a node's parameters"}, &error);
 }
 
-CUresult guard_cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v1 *params)
+CUresult hook_cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v1 *params)
 {
     CUresult result = driver.cuGraphKernelNodeGetParams(node, params);
 
@@ -252,7 +251,7 @@ CUresult guard_cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PAR
     return hide_private_param(node, params->func, &params->kernelParams, &params->extra);
 }
 
-CUresult guard_cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v2 *params)
+CUresult hook_cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
     CUresult result = driver.cuGraphKernelNodeGetParams_v2(node, params);
 
@@ -263,7 +262,7 @@ CUresult guard_cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_
 }
 
 /* The key must not reach a file, so kernel parameters are left out of the drawing. */
-CUresult guard_cuGraphDebugDotPrint(CUgraph graph, const char *path, unsigned flags)
+CUresult hook_cuGraphDebugDotPrint(CUgraph graph, const char *path, unsigned flags)
 {
     const unsigned every_detail = 2U * CU_GRAPH_DEBUG_DOT_FLAGS_CONDITIONAL_NODE_PARAMS - 1;
 

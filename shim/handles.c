@@ -35,8 +35,8 @@ static CUresult bind_function(const void *function, const void *container, const
     struct handle_info info = {
         .kind = HANDLE_FUNCTION, .module = parent->module, .context = parent->context};
 
-    for (size_t i = 0; i < info.module->unit_count; i++)
-        info.kernels[i] = unit_find_kernel(&info.module->units[i], name);
+    for (size_t i = 0; i < info.module->edition_count; i++)
+        info.kernels[i] = edition_find_kernel(&info.module->editions[i], name);
     return bind_handle(function, &info);
 }
 
@@ -54,28 +54,28 @@ static CUresult bind_instance(const void *instance, const void *general, enum ha
     return bind_handle(instance, &info);
 }
 
-CUresult guard_cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
+CUresult hook_cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
 {
     CUresult result = driver.cuModuleGetFunction(function, module, name);
 
     return result == CUDA_SUCCESS ? bind_function(*function, module, name) : result;
 }
 
-CUresult guard_cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name)
+CUresult hook_cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name)
 {
     CUresult result = driver.cuLibraryGetKernel(kernel, library, name);
 
     return result == CUDA_SUCCESS ? bind_function(*kernel, library, name) : result;
 }
 
-CUresult guard_cuLibraryGetModule(CUmodule *module, CUlibrary library)
+CUresult hook_cuLibraryGetModule(CUmodule *module, CUlibrary library)
 {
     CUresult result = driver.cuLibraryGetModule(module, library);
 
     return result == CUDA_SUCCESS ? bind_instance(*module, library, HANDLE_CONTAINER) : result;
 }
 
-CUresult guard_cuKernelGetFunction(CUfunction *function, CUkernel kernel)
+CUresult hook_cuKernelGetFunction(CUfunction *function, CUkernel kernel)
 {
     CUresult result = driver.cuKernelGetFunction(function, kernel);
 
@@ -83,7 +83,7 @@ CUresult guard_cuKernelGetFunction(CUfunction *function, CUkernel kernel)
 }
 
 /* The array may be longer than the list, and what lies beyond the list is not a handle. */
-CUresult guard_cuModuleEnumerateFunctions(CUfunction *functions, unsigned capacity, CUmodule module)
+CUresult hook_cuModuleEnumerateFunctions(CUfunction *functions, unsigned capacity, CUmodule module)
 {
     unsigned count = 0;
     CUresult result = driver.cuModuleEnumerateFunctions(functions, capacity, module);
@@ -100,7 +100,7 @@ CUresult guard_cuModuleEnumerateFunctions(CUfunction *functions, unsigned capaci
     return result;
 }
 
-CUresult guard_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned capacity, CUlibrary library)
+CUresult hook_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned capacity, CUlibrary library)
 {
     unsigned count = 0;
     CUresult result = driver.cuLibraryEnumerateKernels(kernels, capacity, library);
@@ -130,8 +130,8 @@ static void search_libraries(CUfunction function, const char *name)
         CUkernel kernel;
         CUfunction instance;
 
-        if (guard_cuLibraryGetKernel(&kernel, libraries[i], name) == CUDA_SUCCESS &&
-            guard_cuKernelGetFunction(&instance, kernel) == CUDA_SUCCESS && instance == function)
+        if (hook_cuLibraryGetKernel(&kernel, libraries[i], name) == CUDA_SUCCESS &&
+            hook_cuKernelGetFunction(&instance, kernel) == CUDA_SUCCESS && instance == function)
             break;
     }
     free(libraries);
@@ -207,7 +207,7 @@ CUresult handles_admit(CUfunction function, const struct handle_info **info)
 
 struct kernel *handles_any_kernel(const struct handle_info *info)
 {
-    for (size_t i = 0; info && i < info->module->unit_count; i++)
+    for (size_t i = 0; info && i < info->module->edition_count; i++)
         if (info->kernels[i])
             return info->kernels[i];
     return NULL;
@@ -221,12 +221,12 @@ static size_t visible_index(CUfunction function, size_t index)
     return kernel && index == kernel->layout->param_count ? index + 1 : index;
 }
 
-CUresult guard_cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size)
+CUresult hook_cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size)
 {
     return driver.cuFuncGetParamInfo(function, visible_index(function, index), offset, size);
 }
 
-CUresult guard_cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size)
+CUresult hook_cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size)
 {
     return driver.cuKernelGetParamInfo(kernel, visible_index((CUfunction)kernel, index), offset,
                                        size);

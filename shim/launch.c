@@ -25,9 +25,9 @@ __attribute__((always_inline)) static inline CUresult end_launch(struct argument
 
 /* Each call comes in two forms, which differ only in what the NULL stream means to the driver. */
 #define DEFINE_LAUNCH(name)                                                                        \
-    CUresult guard_##name(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,  \
-                          unsigned block_x, unsigned block_y, unsigned block_z,                    \
-                          unsigned shared_bytes, CUstream stream, void **pointers, void **extra)   \
+    CUresult hook_##name(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,   \
+                         unsigned block_x, unsigned block_y, unsigned block_z,                     \
+                         unsigned shared_bytes, CUstream stream, void **pointers, void **extra)    \
     {                                                                                              \
         struct arguments arguments;                                                                \
         CUresult result =                                                                          \
@@ -43,9 +43,9 @@ DEFINE_LAUNCH(cuLaunchKernel)
 DEFINE_LAUNCH(cuLaunchKernel_ptsz)
 
 #define DEFINE_COOPERATIVE_LAUNCH(name)                                                            \
-    CUresult guard_##name(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,  \
-                          unsigned block_x, unsigned block_y, unsigned block_z,                    \
-                          unsigned shared_bytes, CUstream stream, void **pointers)                 \
+    CUresult hook_##name(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,   \
+                         unsigned block_x, unsigned block_y, unsigned block_z,                     \
+                         unsigned shared_bytes, CUstream stream, void **pointers)                  \
     {                                                                                              \
         struct arguments arguments;                                                                \
         CUresult result =                                                                          \
@@ -79,14 +79,14 @@ static CUresult launch_with_config(__typeof__(cuLaunchKernelEx) *launch,
     return end_launch(&arguments, result);
 }
 
-CUresult guard_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **pointers,
-                                void **extra)
+CUresult hook_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **pointers,
+                               void **extra)
 {
     return launch_with_config(driver.cuLaunchKernelEx, config, function, pointers, extra);
 }
 
-CUresult guard_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction function,
-                                     void **pointers, void **extra)
+CUresult hook_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction function,
+                                    void **pointers, void **extra)
 {
     return launch_with_config(driver.cuLaunchKernelEx_ptsz, config, function, pointers, extra);
 }
@@ -110,8 +110,8 @@ static CUresult launch_on_devices(const CUDA_LAUNCH_PARAMS *given, unsigned coun
 }
 
 /* The one launch that allocates: the arguments for every device would not fit on the stack. */
-CUresult guard_cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launches, unsigned count,
-                                                    unsigned flags)
+CUresult hook_cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launches, unsigned count,
+                                                   unsigned flags)
 {
     if (!launches || count == 0)
         return CUDA_ERROR_INVALID_VALUE;
@@ -129,7 +129,7 @@ CUresult guard_cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launches
 }
 
 /*
- * Legacy launches use what cuParamSet*() stored in the function. Those calls need no guard: the
+ * Legacy launches use what cuParamSet*() stored in the function. Those calls need no hook: the
  * private parameter is stored last, over anything that the program put in its place.
  */
 static CUresult begin_legacy_launch(struct arguments *arguments, CUfunction function,
@@ -149,7 +149,7 @@ static CUresult begin_legacy_launch(struct arguments *arguments, CUfunction func
     return result;
 }
 
-CUresult guard_cuLaunch(CUfunction function)
+CUresult hook_cuLaunch(CUfunction function)
 {
     struct arguments arguments;
     CUresult result = begin_legacy_launch(&arguments, function, NULL);
@@ -159,7 +159,7 @@ CUresult guard_cuLaunch(CUfunction function)
     return end_launch(&arguments, result);
 }
 
-CUresult guard_cuLaunchGrid(CUfunction function, int width, int height)
+CUresult hook_cuLaunchGrid(CUfunction function, int width, int height)
 {
     struct arguments arguments;
     CUresult result = begin_legacy_launch(&arguments, function, NULL);
@@ -169,7 +169,7 @@ CUresult guard_cuLaunchGrid(CUfunction function, int width, int height)
     return end_launch(&arguments, result);
 }
 
-CUresult guard_cuLaunchGridAsync(CUfunction function, int width, int height, CUstream stream)
+CUresult hook_cuLaunchGridAsync(CUfunction function, int width, int height, CUstream stream)
 {
     struct arguments arguments;
     CUresult result = begin_legacy_launch(&arguments, function, stream);

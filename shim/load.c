@@ -106,11 +106,11 @@ static void count_load(const struct module *module, const char *source)
 {
     bool is_patched = false;
 
-    for (size_t i = 0; i < module->unit_count; i++) {
-        report_load(&module->units[i], source);
-        is_patched = is_patched || module->units[i].is_patched;
+    for (size_t i = 0; i < module->edition_count; i++) {
+        report_load(&module->editions[i], source);
+        is_patched = is_patched || module->editions[i].is_patched;
     }
-    if (module->unit_count > 0)
+    if (module->edition_count > 0)
         report_count(TALLY_MODULES);
     if (is_patched)
         report_count(TALLY_PATCHED_MODULES);
@@ -229,32 +229,32 @@ static CUresult load_from_file(struct load *load, const char *path)
     return result;
 }
 
-CUresult guard_cuModuleLoad(CUmodule *module, const char *path)
+CUresult hook_cuModuleLoad(CUmodule *module, const char *path)
 {
     return load_from_file(&(struct load){.module = module}, path);
 }
 
-CUresult guard_cuModuleLoadData(CUmodule *module, const void *image)
+CUresult hook_cuModuleLoadData(CUmodule *module, const void *image)
 {
     return load_from_memory(&(struct load){.module = module}, image);
 }
 
-CUresult guard_cuModuleLoadFatBinary(CUmodule *module, const void *image)
+CUresult hook_cuModuleLoadFatBinary(CUmodule *module, const void *image)
 {
     return load_from_memory(&(struct load){.module = module}, image);
 }
 
-CUresult guard_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned jit_count,
-                                  CUjit_option *jit_names, void **jit_values)
+CUresult hook_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned jit_count,
+                                 CUjit_option *jit_names, void **jit_values)
 {
     struct load load = {.module = module, .request.jit = {jit_count, jit_names, jit_values}};
 
     return load_from_memory(&load, image);
 }
 
-CUresult guard_cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit_names,
-                                 void **jit_values, unsigned jit_count, CUlibraryOption *names,
-                                 void **values, unsigned count)
+CUresult hook_cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit_names,
+                                void **jit_values, unsigned jit_count, CUlibraryOption *names,
+                                void **values, unsigned count)
 {
     struct load load = {
         .library = library,
@@ -265,9 +265,9 @@ CUresult guard_cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_op
     return load_from_memory(&load, image);
 }
 
-CUresult guard_cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_option *jit_names,
-                                     void **jit_values, unsigned jit_count, CUlibraryOption *names,
-                                     void **values, unsigned count)
+CUresult hook_cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_option *jit_names,
+                                    void **jit_values, unsigned jit_count, CUlibraryOption *names,
+                                    void **values, unsigned count)
 {
     struct load load = {
         .library = library,

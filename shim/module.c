@@ -33,19 +33,20 @@ static void double_key(const uint32_t key[4], uint32_t doubled[4])
         doubled[i] = key[i] << 1 | key[i - 1] >> 31;
 }
 
-static bool derive_param(struct unit *unit, struct error *error)
+static bool derive_param(struct edition *edition, struct error *error)
 {
     static const uint8_t purpose[] = "warpguard return token";
-    const struct bytes parts[] = {{purpose, sizeof(purpose)}, {unit->digest.bytes, DIGEST_BYTES}};
+    const struct bytes parts[] = {{purpose, sizeof(purpose)},
+                                  {edition->digest.bytes, DIGEST_BYTES}};
     uint8_t secret[CRYPTO_HASH_BYTES];
     uint8_t tag[CRYPTO_HASH_BYTES];
     bool ok = copy_secret(secret, error) && crypto_hmac((struct bytes){secret, sizeof(secret)},
                                                         parts, ARRAY_LENGTH(parts), tag, error);
 
     if (ok) {
-        memcpy(unit->param.key, tag, sizeof(unit->param.key));
-        double_key(unit->param.key, unit->param.subkey);
-        unit->param.mode = process_enforces() ? PRIVATE_MODE_TRAP : PRIVATE_MODE_CONTINUE;
+        memcpy(edition->param.key, tag, sizeof(edition->param.key));
+        double_key(edition->param.key, edition->param.subkey);
+        edition->param.mode = process_enforces() ? PRIVATE_MODE_TRAP : PRIVATE_MODE_CONTINUE;
     }
     crypto_wipe(secret, sizeof(secret));
     crypto_wipe(tag, sizeof(tag));
@@ -58,34 +59,34 @@ static int compare_kernels(const void *left, const void *right)
                   ((const struct kernel *)right)->layout->name);
 }
 
-bool unit_take_roster(struct unit *unit, struct buffer *encoded, struct error *error)
+bool edition_take_roster(struct edition *edition, struct buffer *encoded, struct error *error)
 {
-    unit->roster_bytes = *encoded;
+    edition->roster_bytes = *encoded;
     *encoded = (struct buffer){0};
-    if (!roster_decode(buffer_bytes(&unit->roster_bytes), &unit->roster, error))
+    if (!roster_decode(buffer_bytes(&edition->roster_bytes), &edition->roster, error))
         return false;
 
-    size_t count = unit->roster.kernel_count;
+    size_t count = edition->roster.kernel_count;
 
-    unit->kernels = array_new(count, sizeof(*unit->kernels), error);
-    if (!unit->kernels)
+    edition->kernels = array_new(count, sizeof(*edition->kernels), error);
+    if (!edition->kernels)
         return false;
     for (size_t i = 0; i < count; i++) {
-        unit->kernels[i].layout = &unit->roster.kernels[i];
-        unit->kernels[i].unit = unit;
+        edition->kernels[i].layout = &edition->roster.kernels[i];
+        edition->kernels[i].edition = edition;
     }
-    qsort(unit->kernels, count, sizeof(*unit->kernels), compare_kernels);
-    return count == 0 || derive_param(unit, error);
+    qsort(edition->kernels, count, sizeof(*edition->kernels), compare_kernels);
+    return count == 0 || derive_param(edition, error);
 }
 
-struct kernel *unit_find_kernel(const struct unit *unit, const char *name)
+struct kernel *edition_find_kernel(const struct edition *edition, const char *name)
 {
     const struct roster_kernel layout = {.name = name};
     const struct kernel wanted = {.layout = &layout};
 
-    if (!unit->kernels)
+    if (!edition->kernels)
         return NULL;
-    return bsearch(&wanted, unit->kernels, unit->roster.kernel_count, sizeof(wanted),
+    return bsearch(&wanted, edition->kernels, edition->roster.kernel_count, sizeof(wanted),
                    compare_kernels);
 }
 
@@ -101,14 +102,14 @@ static void free_node_views(struct kernel *kernel)
 
 void module_clear(struct module *module)
 {
-    for (; module->unit_count > 0; module->unit_count--) {
-        struct unit *unit = &module->units[module->unit_count - 1];
+    for (; module->edition_count > 0; module->edition_count--) {
+        struct edition *edition = &module->editions[module->edition_count - 1];
 
-        for (size_t i = 0; unit->kernels && i < unit->roster.kernel_count; i++)
-            free_node_views(&unit->kernels[i]);
-        free(unit->kernels);
-        roster_free(&unit->roster);
-        buffer_free(&unit->roster_bytes);
-        crypto_wipe(unit, sizeof(*unit));
+        for (size_t i = 0; edition->kernels && i < edition->roster.kernel_count; i++)
+            free_node_views(&edition->kernels[i]);
+        free(edition->kernels);
+        roster_free(&edition->roster);
+        buffer_free(&edition->roster_bytes);
+        crypto_wipe(edition, sizeof(*edition));
     }
 }

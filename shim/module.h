@@ -15,7 +15,7 @@ enum {
 /* A kernel that takes the private parameter. */
 struct kernel {
     const struct roster_kernel *layout;
-    const struct unit *unit;
+    const struct edition *edition;
     struct claim *_Atomic claims; /* its violation records: see records.c */
     struct node_view *node_views;
 };
@@ -29,7 +29,7 @@ struct node_view {
 };
 
 /* The cubin that serves one GPU model. */
-struct unit {
+struct edition {
     unsigned gpu_sm;
     struct digest digest;
     enum outcome outcome;
@@ -42,10 +42,10 @@ struct unit {
     struct private_param param; /* with no record or nonce yet */
 };
 
-/* A CUmodule or CUlibrary. It has no units if diagnostic mode loaded it as it was. */
+/* A CUmodule or CUlibrary. It has no editions if diagnostic mode loaded it as it was. */
 struct module {
-    struct unit units[MAX_GPU_MODELS];
-    size_t unit_count;
+    struct edition editions[MAX_GPU_MODELS];
+    size_t edition_count;
 
     /* The registry's. */
     struct module *next;
@@ -55,13 +55,14 @@ struct module {
     uint64_t serial;
 };
 
-/* Takes over the encoded roster, even on failure, and derives the unit's key from its digest. */
-MUST_CHECK bool unit_take_roster(struct unit *unit, struct buffer *encoded, struct error *error);
+/* Takes over the encoded roster, even on failure, and derives the edition's key from its digest. */
+MUST_CHECK bool edition_take_roster(struct edition *edition, struct buffer *encoded,
+                                    struct error *error);
 
 /* NULL if the kernel takes no private parameter. */
-struct kernel *unit_find_kernel(const struct unit *unit, const char *name);
+struct kernel *edition_find_kernel(const struct edition *edition, const char *name);
 
-/* Frees the units and wipes their keys. Their kernels hold no records any more. */
+/* Frees the editions and wipes their keys. Their kernels hold no records any more. */
 void module_clear(struct module *module);
 
 #endif

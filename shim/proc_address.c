@@ -10,7 +10,7 @@
 #include "shim/report.h"
 #include "shim/routes.h"
 
-/* The names that were asked for in an unknown version. The process lock guards it. */
+/* The names that were asked for in an unknown version. The process lock covers it. */
 static char unknown_names[256];
 
 static bool has_prefix(const char *name, const char *prefix)
@@ -19,11 +19,11 @@ static bool has_prefix(const char *name, const char *prefix)
 }
 
 /* By prefix, which takes in the calls that a later driver adds to these families. */
-static bool needs_guard(const char *name)
+static bool needs_hook(const char *name)
 {
 #define NAME_ENTRY(name) #name,
     static const char *const prefixes[] = {"cuLibraryLoad", "cuFuncGetParam", "cuKernelGetParam",
-                                           "cuGraphNodeGetParams", GUARDED_CALLS(NAME_ENTRY)};
+                                           "cuGraphNodeGetParams", HOOKED_CALLS(NAME_ENTRY)};
 #undef NAME_ENTRY
 
     if (has_prefix(name, "cuLaunchHostFunc"))
@@ -64,7 +64,7 @@ static void swap_address(const char *name, void **address)
 
     if (stub) {
         *address = stub;
-    } else if (needs_guard(name)) {
+    } else if (needs_hook(name)) {
         note_unknown_variant(name);
         if (process_enforces())
             memcpy(address, &refusal, sizeof(refusal));
@@ -73,7 +73,7 @@ static void swap_address(const char *name, void **address)
     }
 }
 
-CUresult guard_cuGetProcAddress(const char *name, void **address, int version, cuuint64_t flags)
+CUresult hook_cuGetProcAddress(const char *name, void **address, int version, cuuint64_t flags)
 {
     CUresult result = driver.cuGetProcAddress(name, address, version, flags);
 
@@ -82,8 +82,8 @@ CUresult guard_cuGetProcAddress(const char *name, void **address, int version, c
     return result;
 }
 
-CUresult guard_cuGetProcAddress_v2(const char *name, void **address, int version, cuuint64_t flags,
-                                   CUdriverProcAddressQueryResult *status)
+CUresult hook_cuGetProcAddress_v2(const char *name, void **address, int version, cuuint64_t flags,
+                                  CUdriverProcAddressQueryResult *status)
 {
     CUresult result = driver.cuGetProcAddress_v2(name, address, version, flags, status);
 

@@ -256,9 +256,10 @@ static void drain(struct slab *slab, size_t index)
 
 void records_release_module(struct module *module)
 {
-    for (struct unit *unit = module->units; unit < module->units + module->unit_count; unit++) {
-        for (size_t i = 0; i < unit->roster.kernel_count; i++) {
-            for (struct claim *claim = unit->kernels[i].claims; claim; claim = claim->next) {
+    for (struct edition *edition = module->editions;
+         edition < module->editions + module->edition_count; edition++) {
+        for (size_t i = 0; i < edition->roster.kernel_count; i++) {
+            for (struct claim *claim = edition->kernels[i].claims; claim; claim = claim->next) {
                 drain(claim->slab, (size_t)(claim - claim->slab->claims));
                 claim->kernel = NULL;
             }

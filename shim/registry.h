@@ -15,7 +15,7 @@ struct handle_info {
     bool is_plain_function; /* its launches need no work of ours; the registry sets it */
     struct module *module;
     CUcontext context;                      /* NULL if the handle serves every context */
-    struct kernel *kernels[MAX_GPU_MODELS]; /* a function's, for each of the module's units */
+    struct kernel *kernels[MAX_GPU_MODELS]; /* a function's, for each of the module's editions */
 };
 
 /* The table is here only so that a launch can search it without a call. */

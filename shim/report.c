@@ -188,22 +188,22 @@ CUresult report_verdict(const struct subject *subject, const struct error *error
     return CUDA_SUCCESS;
 }
 
-void report_load(const struct unit *unit, const char *source)
+void report_load(const struct edition *edition, const char *source)
 {
     char digest[DIGEST_TEXT_BYTES];
     char arch[ARCH_TEXT_BYTES];
 
-    digest_to_text(&unit->digest, digest);
-    (void)snprintf(arch, sizeof(arch), "sm_%u", unit->gpu_sm);
+    digest_to_text(&edition->digest, digest);
+    (void)snprintf(arch, sizeof(arch), "sm_%u", edition->gpu_sm);
 
     const struct log_field fields[] = {
         {"digest", digest, 0},
         {"arch", arch, 0},
-        {"outcome", outcome_names[unit->outcome], 0},
-        {"protected", NULL, unit->roster.site_count},
-        {"gaps", NULL, unit->roster.gap_count},
-        {"bytes", NULL, unit->code_bytes},
-        {"microseconds", NULL, unit->admit_microseconds},
+        {"outcome", outcome_names[edition->outcome], 0},
+        {"protected", NULL, edition->roster.site_count},
+        {"gaps", NULL, edition->roster.gap_count},
+        {"bytes", NULL, edition->code_bytes},
+        {"microseconds", NULL, edition->admit_microseconds},
         {"source", source, 0},
     };
 
@@ -240,7 +240,7 @@ void report_violation(const struct kernel *kernel, const struct violation_record
 {
     uint32_t id = (record->site_thread >> VIOLATION_THREAD_BITS) - 1;
     uint32_t thread = record->site_thread & ((1U << VIOLATION_THREAD_BITS) - 1);
-    const struct roster_site *site = find_site(&kernel->unit->roster, id);
+    const struct roster_site *site = find_site(&kernel->edition->roster, id);
     bool is_trapped = process_enforces() || site->always_traps;
     const char *action = is_trapped ? "trapped" : "continued";
     char digest[DIGEST_TEXT_BYTES];
@@ -249,7 +249,7 @@ void report_violation(const struct kernel *kernel, const struct violation_record
     char target[sizeof("0xffffffffffffffff")];
 
     report_count(is_trapped ? TALLY_TRAPPED : TALLY_CONTINUED);
-    digest_to_text(&kernel->unit->digest, digest);
+    digest_to_text(&kernel->edition->digest, digest);
     demangle(kernel->layout->name, kernel_name);
     demangle(site->function, function_name);
     (void)snprintf(target, sizeof(target), "0x%" PRIx64, record->target);

@@ -73,7 +73,7 @@ void report_finding(const struct subject *subject, const struct error *error);
 /* A refusal under enforcement. In diagnostic mode a finding, and the result is CUDA_SUCCESS. */
 MUST_CHECK CUresult report_verdict(const struct subject *subject, const struct error *error);
 
-void report_load(const struct unit *unit, const char *source);
+void report_load(const struct edition *edition, const char *source);
 void report_violation(const struct kernel *kernel, const struct violation_record *record);
 
 #endif

@@ -30,10 +30,10 @@ static const char *const names[ROUTE_COUNT] = {
 #undef EXPORT
 };
 
-static const any_function guards[ROUTE_COUNT] = {
-#define GUARD_ENTRY(name) [ROUTE_##name] = (any_function)guard_##name,
-    GUARDED_CALLS(GUARD_ENTRY)
-#undef GUARD_ENTRY
+static const any_function hooks[ROUTE_COUNT] = {
+#define HOOK_ENTRY(name) [ROUTE_##name] = (any_function)hook_##name,
+    HOOKED_CALLS(HOOK_ENTRY)
+#undef HOOK_ENTRY
 };
 
 any_function route_targets[ROUTE_COUNT];
@@ -80,7 +80,7 @@ static void route_to_driver(void *library)
 {
     for (unsigned i = 0; i < ROUTE_COUNT; i++) {
         routes[i].in_driver = dlsym(library, names[i]);
-        route_targets[i] = guards[i] && routes[i].in_driver ? guards[i] : driver_function(i);
+        route_targets[i] = hooks[i] && routes[i].in_driver ? hooks[i] : driver_function(i);
         if (process.config.guard && routes[i].in_driver)
             route_targets[i] = guard_route(names[i], route_targets[i]);
         routes[i].may_wait = may_wait(names[i]);
@@ -88,7 +88,7 @@ static void route_to_driver(void *library)
     (void)dlerror(); /* a name that this driver lacks is none of the program's business */
 
 #define FILL_MEMBER(name) driver.name = (__typeof__(name) *)driver_function(ROUTE_##name);
-    GUARDED_CALLS(FILL_MEMBER)
+    HOOKED_CALLS(FILL_MEMBER)
     OTHER_CALLS(FILL_MEMBER)
 #undef FILL_MEMBER
 }
@@ -103,16 +103,16 @@ static void route_to_nowhere(const struct error *error)
 }
 
 /*
- * A launch's guard sees to a failure by itself, so its stub can jump straight there. Only the
+ * A launch's hook sees to a failure by itself, so its stub can jump straight there. Only the
  * allocation guard needs more of route_finish().
  */
 static void open_entries(void)
 {
     for (unsigned i = 0; i < ROUTE_COUNT; i++) {
-        bool is_launch = !process.config.guard && route_targets[i] == guards[i] &&
+        bool is_launch = !process.config.guard && route_targets[i] == hooks[i] &&
                          strncmp(names[i], "cuLaunchKernel", strlen("cuLaunchKernel")) == 0;
 
-        route_entries[i] = is_launch ? guards[i] : route_call;
+        route_entries[i] = is_launch ? hooks[i] : route_call;
     }
 }
 

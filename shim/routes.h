@@ -1,4 +1,4 @@
-/* Where each exported function leads: to a guard, or straight to the driver. */
+/* Where each exported function leads: to a hook, or straight to the driver. */
 #ifndef WARPGUARD_SHIM_ROUTES_H
 #define WARPGUARD_SHIM_ROUTES_H
 

@@ -2,7 +2,7 @@
 #include "shim/driver.h"
 #include "shim/registry.h"
 
-CUresult guard_cuModuleUnload(CUmodule module)
+CUresult hook_cuModuleUnload(CUmodule module)
 {
     uint64_t mark = registry_mark();
     CUresult result = driver.cuModuleUnload(module);
@@ -12,7 +12,7 @@ CUresult guard_cuModuleUnload(CUmodule module)
     return result;
 }
 
-CUresult guard_cuLibraryUnload(CUlibrary library)
+CUresult hook_cuLibraryUnload(CUlibrary library)
 {
     uint64_t mark = registry_mark();
     CUresult result = driver.cuLibraryUnload(library);
@@ -32,18 +32,18 @@ static CUresult destroy_context(__typeof__(cuCtxDestroy) *destroy, CUcontext con
     return result;
 }
 
-CUresult guard_cuCtxDestroy(CUcontext context)
+CUresult hook_cuCtxDestroy(CUcontext context)
 {
     return destroy_context(driver.cuCtxDestroy, context);
 }
 
-CUresult guard_cuCtxDestroy_v2(CUcontext context)
+CUresult hook_cuCtxDestroy_v2(CUcontext context)
 {
     return destroy_context(driver.cuCtxDestroy_v2, context);
 }
 
 /* The context must be current, and stays so unless this was its last user. */
-CUresult guard_cuCtxDetach(CUcontext context)
+CUresult hook_cuCtxDetach(CUcontext context)
 {
     uint64_t mark = registry_mark();
     CUresult result = driver.cuCtxDetach(context);
@@ -87,28 +87,28 @@ static CUresult end_primary(__typeof__(cuDevicePrimaryCtxReset) *end, CUdevice d
     return result;
 }
 
-CUresult guard_cuDevicePrimaryCtxRelease(CUdevice device)
+CUresult hook_cuDevicePrimaryCtxRelease(CUdevice device)
 {
     return end_primary(driver.cuDevicePrimaryCtxRelease, device, false);
 }
 
-CUresult guard_cuDevicePrimaryCtxRelease_v2(CUdevice device)
+CUresult hook_cuDevicePrimaryCtxRelease_v2(CUdevice device)
 {
     return end_primary(driver.cuDevicePrimaryCtxRelease_v2, device, false);
 }
 
-CUresult guard_cuDevicePrimaryCtxReset(CUdevice device)
+CUresult hook_cuDevicePrimaryCtxReset(CUdevice device)
 {
     return end_primary(driver.cuDevicePrimaryCtxReset, device, true);
 }
 
-CUresult guard_cuDevicePrimaryCtxReset_v2(CUdevice device)
+CUresult hook_cuDevicePrimaryCtxReset_v2(CUdevice device)
 {
     return end_primary(driver.cuDevicePrimaryCtxReset_v2, device, true);
 }
 
 /* A green context holds a reference to the primary one, which may be the last. */
-CUresult guard_cuGreenCtxDestroy(CUgreenCtx green)
+CUresult hook_cuGreenCtxDestroy(CUgreenCtx green)
 {
     uint64_t mark = registry_mark();
     CUcontext context = NULL;

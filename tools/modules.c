@@ -307,7 +307,7 @@ struct pool {
     const char *activity;
     module_handler *handle;
     void *context;
-    pthread_mutex_t mutex; /* guards `next`, and the failures of the set's inputs */
+    pthread_mutex_t mutex; /* covers `next`, and the failures of the set's inputs */
     size_t next;
 };
 

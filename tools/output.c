@@ -19,7 +19,7 @@ enum {
     DEMANGLED_LIMIT_BYTES = 4096,
 };
 
-/* Guarded by the lock of stderr. */
+/* Covered by the lock of stderr. */
 static bool progress_visible;
 static long long progress_time_ms;
 static struct error last_failure;

@@ -107,7 +107,7 @@ static bool split_index(struct machine *machine, const struct machine_state *sta
            !terms->failed;
 }
 
-/* Runs a line whose guard holds. Returns the fault, or NULL. */
+/* Runs a line whose condition holds. Returns the fault, or NULL. */
 static const char *run_line(struct machine *machine, struct machine_state *state,
                             machine_judge *judge, bool *ended)
 {
@@ -143,12 +143,12 @@ static bool run_path(struct machine *machine, struct machine_state *state, machi
 
         const struct listing_line *line = &listing->lines[state->line];
         uint32_t offset = listing->start + (uint32_t)state->line * SASS_INSN_BYTES;
-        uint32_t guard = line->transfer_of ? SASS_PT : line->op.guard;
+        uint32_t condition = line->transfer_of ? SASS_PT : line->op.condition;
         struct term_node runs =
-            term_node(&machine->terms, machine_predicate(machine, state, guard));
+            term_node(&machine->terms, machine_predicate(machine, state, condition));
 
         if (runs.kind != TERM_CONSTANT)
-            return !machine->terms.failed && split(machine, state, guard & SASS_PT);
+            return !machine->terms.failed && split(machine, state, condition & SASS_PT);
         if (runs.a && has_open_index(machine, state, line))
             return split_index(machine, state, line->op.a);
 

@@ -82,13 +82,13 @@ static bool predicate_is_ready(const struct timing *timing, const struct listing
     if ((predicate & SASS_PT) == SASS_PT)
         return true;
     return result.late ? !too_soon(timing, result, early)
-                       : !timing->inherited && timing->cycle >= listing->arch->guard_latency;
+                       : !timing->inherited && timing->cycle >= listing->arch->condition_latency;
 }
 
 static const char *check_predicates(const struct timing *timing, const struct listing *listing,
                                     const struct sass_op *op)
 {
-    bool ready = predicate_is_ready(timing, listing, op->guard, false);
+    bool ready = predicate_is_ready(timing, listing, op->condition, false);
 
     if (sass_op_has(op, ROLE_PREDICATE_SRC))
         ready &=
@@ -135,7 +135,8 @@ static void note_effects(struct timing *timing, const struct listing *listing,
     timing->busy |= (uint8_t)((1U << on_read | 1U << on_write) & SASS_ALL_SCOREBOARDS);
     for (uint32_t i = 0; i < SASS_PT; i++) {
         if (sass_op_writes_predicate(op, i))
-            timing->predicates[i] = note_result(timing, listing, op, listing->arch->guard_latency);
+            timing->predicates[i] =
+                note_result(timing, listing, op, listing->arch->condition_latency);
     }
 }
 

@@ -78,8 +78,8 @@ static bool read_signature(struct signature *signature)
         size_t index = signature->count;
         CUresult result =
             is_function
-                ? guard_cuFuncGetParamInfo(function, index, &read.offset, &read.size)
-                : guard_cuKernelGetParamInfo((CUkernel)function, index, &read.offset, &read.size);
+                ? hook_cuFuncGetParamInfo(function, index, &read.offset, &read.size)
+                : hook_cuKernelGetParamInfo((CUkernel)function, index, &read.offset, &read.size);
 
         if (result != CUDA_SUCCESS)
             break;

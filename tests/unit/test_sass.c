@@ -72,7 +72,7 @@ static struct sass_op any_op(void)
 {
     struct sass_op op = {.kind = below(OP_KIND_COUNT)};
 
-    op.guard = below(16);
+    op.condition = below(16);
     op.dst = any_if(&op, ROLE_DST, 256);
     op.a = any_if(&op, ROLE_A, 256);
     op.b = any_if(&op, ROLE_B, 256);
@@ -185,7 +185,7 @@ static void a_diversion_keeps_the_predicates_and_waits(void **state)
 
         assert_int_equal(decoded.flow, SASS_FLOW_JUMP);
         assert_int_equal(decoded.base, to);
-        assert_int_equal(sass_get(branch, SASS_GUARD), sass_get(insn, SASS_GUARD));
+        assert_int_equal(sass_get(branch, SASS_CONDITION), sass_get(insn, SASS_CONDITION));
         assert_int_equal(sass_get(branch, SASS_PREDICATE_SRC), sass_get(insn, SASS_PREDICATE_SRC));
         /* Only lanes that fall through need the waits here. */
         assert_int_equal(sass_get(branch, SASS_WAIT_MASK),

@@ -21,7 +21,7 @@ struct addition {
     struct review *reviews;
     size_t review_count;
 
-    pthread_mutex_t mutex; /* guards the rest, and each review's `used` */
+    pthread_mutex_t mutex; /* covers the rest, and each review's `used` */
     struct batch batch;
     json_t *seen; /* digests, as keys */
     size_t cached_count;

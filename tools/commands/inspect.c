@@ -8,7 +8,7 @@
 
 struct inspection {
     const struct config *config;
-    pthread_mutex_t mutex; /* guards the rest */
+    pthread_mutex_t mutex; /* covers the rest */
     struct coverage linked;
     struct coverage relocatable;
     json_t *modules; /* a slot for each place, so that threads do not change the order */
