@@ -1,0 +1,99 @@
+/* An instruction with its meaning: what it reads, writes and reaches, and how long it takes. */
+#ifndef WARPGUARD_SASS_INSTRUCTION_H
+#define WARPGUARD_SASS_INSTRUCTION_H
+
+#include "sass/transfer.h"
+
+/* All four register files share one numbering. RZ, URZ, PT and UPT are in no set. */
+enum {
+    SASS_R0 = 0,
+    SASS_UR0 = 256,
+    SASS_P0 = 368,
+    SASS_UP0 = 376,
+    SASS_NUMBER_COUNT = 384,
+    SASS_NO_REGISTER = SASS_NUMBER_COUNT,
+};
+
+struct sass_set {
+    uint64_t words[SASS_NUMBER_COUNT / 64];
+};
+
+static inline bool sass_set_has(const struct sass_set *set, uint32_t number)
+{
+    return set->words[number / 64] >> number % 64 & 1;
+}
+
+static inline void sass_set_add(struct sass_set *set, uint32_t number)
+{
+    set->words[number / 64] |= UINT64_C(1) << number % 64;
+}
+
+enum sass_space {
+    SASS_SPACE_NONE,
+    SASS_SPACE_GLOBAL,
+    SASS_SPACE_SHARED,
+    SASS_SPACE_LOCAL,
+    SASS_SPACE_GENERIC,
+    SASS_SPACE_CONSTANT,
+    SASS_SPACE_OTHER, /* textures, surfaces, tensor maps and tensor memory */
+};
+
+/* The address is base * scale + uniform_base + offset. */
+struct sass_access {
+    enum sass_space space;
+    bool loads;
+    bool stores;         /* an atomic or a reduction does both */
+    uint32_t size_bytes; /* for each lane; 0 if a register or a descriptor says */
+    uint32_t base;       /* a register's number, or SASS_NO_REGISTER */
+    uint32_t base_words;
+    uint32_t scale;
+    uint32_t uniform_base;
+    uint32_t uniform_words;
+    uint32_t bank;
+    int64_t offset;
+};
+
+/* A place in its own section that an instruction names by its distance from itself. */
+enum sass_reference {
+    SASS_REFERS_TO_NOTHING,
+    SASS_REFERS_TO_TARGET,  /* where lanes go: BRA, CALL.REL, BSSY, WARPSYNC.COLLECTIVE */
+    SASS_REFERS_TO_BASE,    /* what is added to a register: RET.REL, BRX, CALL.REL */
+    SASS_REFERS_TO_ADDRESS, /* an address that it puts in registers: LEPC with a distance */
+    SASS_REFERS_TO_ITSELF,  /* it reads its own address and has no field to aim: plain LEPC */
+};
+
+struct sass_instruction {
+    struct sass_insn bits;
+    const char *mnemonic;
+    bool conditional;       /* its condition is not always true */
+    struct sass_set reads;  /* its condition too */
+    struct sass_set writes; /* each whole, if its condition holds; a part-written one is read too */
+    struct sass_transfer transfer;
+    struct sass_access accesses[2]; /* a copy has two. A constant operand is no access */
+    size_t access_count;
+    enum sass_reference reference;
+    int64_t referred;         /* an offset in the section */
+    uint32_t register_limit;  /* the count that a `setmaxnreg` asks for, or 0 */
+    bool raises_limit;        /* and whether it may fail, saying so in the predicate that it writes */
+    uint8_t synchronisation;  /* SASS_SYNC_* */
+    /*
+     * It reads or writes its registers at an unknown later time: until a scoreboard clears, or for
+     * a warp group's matrix product until a wait that names no register.
+     */
+    bool reads_late;
+    bool writes_late;
+    uint8_t latency; /* otherwise, the cycles after which any reader may use its results */
+};
+
+/*
+ * False if the table does not know the form. Then `bits` is set, `reads` and `writes` hold every
+ * register, and `transfer.flow` is SASS_FLOW_UNKNOWN if it may be a transfer.
+ */
+MUST_CHECK bool sass_decode(const struct sass_arch *arch, struct sass_insn insn, uint32_t offset,
+                            struct sass_instruction *instruction);
+
+/* Makes an instruction that will lie at `offset` refer to `place`. False if it cannot. */
+MUST_CHECK bool sass_aim(const struct sass_arch *arch, struct sass_insn *insn, uint32_t offset,
+                         int64_t place);
+
+#endif

@@ -1,0 +1,48 @@
+/* How an instruction makes a register's value, in the few terms that analyses need. */
+#ifndef WARPGUARD_SASS_MEANING_H
+#define WARPGUARD_SASS_MEANING_H
+
+#include "sass/instruction.h"
+
+enum sass_term_kind {
+    SASS_TERM_REGISTER,  /* `reg`, general or uniform */
+    SASS_TERM_IMMEDIATE, /* `value`, unless a relocation replaces it. RZ and URZ are 0 */
+    SASS_TERM_BANK,      /* the word of `bank` at `value`, plus `reg` unless SASS_NO_REGISTER */
+    SASS_TERM_LOADED,    /* the word at `value` bytes into the instruction's first access */
+    SASS_TERM_CODE_LOW,  /* half of the address of the section's offset `value` */
+    SASS_TERM_CODE_HIGH,
+    SASS_TERM_SPECIAL, /* special register `value` */
+};
+
+struct sass_term {
+    enum sass_term_kind kind;
+    uint32_t reg;
+    uint32_t bank;
+    int64_t value;
+    uint32_t factor; /* modulo 2^32, so a negated term has UINT32_MAX */
+};
+
+enum sass_making {
+    SASS_COMPUTED, /* in some other way */
+    SASS_CHOICE,   /* one of two terms: a select */
+    SASS_SUM,      /* of terms times their factors. A move is one term with a factor of 1 */
+};
+
+struct sass_meaning {
+    enum sass_making making;
+    struct sass_term terms[3];
+    size_t term_count; /* of a sum, without zero ones; a plain zero is one immediate */
+    bool has_rest;     /* the sum also has a carry, a product, or bits shifted in from a low word */
+};
+
+/* What the general or uniform register `reg` holds afterwards, given that it is written. */
+struct sass_meaning sass_meaning_of(const struct sass_arch *arch,
+                                    const struct sass_instruction *instruction, uint32_t reg);
+
+/*
+ * For a plain store of whole words: the register that lands `at` bytes into its access, which is
+ * SASS_RZ for zero. SASS_NO_REGISTER for any other store.
+ */
+uint32_t sass_stored_register(const struct sass_instruction *instruction, uint32_t at);
+
+#endif
