@@ -2,9 +2,9 @@
  * Carries out a plan. Code holds offsets that no relocation names, so all of it stays where it is:
  * a site's one instruction becomes a branch to a check at the end of its section.
  */
-#include "patch/check.h"
+#include "patch/cfi/check.h"
 #include "patch/patch.h"
-#include "patch/rewrite.h"
+#include "rewrite/rewrite.h"
 
 /* Some sites of one section. */
 struct span {

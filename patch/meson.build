@@ -1,18 +1,12 @@
+subdir('cfi')
+
 patch_lib = static_library('patch',
   'apply.c',
-  'assembler.c',
-  'check.c',
   'describe.c',
-  'metadata.c',
   'params.c',
-  'path_code.c',
-  'paths.c',
   'plan.c',
-  'report.c',
   'review.c',
-  'scratch.c',
-  'search.c',
   'sources.c',
-  'token.c',
-  dependencies: [flow_dep, manifests_dep, dependency('libdw')])
-patch_dep = declare_dependency(link_with: patch_lib, dependencies: [flow_dep, manifests_dep])
+  patch_cfi_sources,
+  dependencies: [rewrite_dep, manifests_dep, dependency('libdw')])
+patch_dep = declare_dependency(link_with: patch_lib, dependencies: [rewrite_dep, manifests_dep])

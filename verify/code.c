@@ -2,7 +2,7 @@
  * A section keeps its original instructions, none of which can branch past their end, and every set
  * lies within them. So a check is entered only by the branch that replaced its site.
  */
-#include "verify/listing.h"
+#include "verify/cfi/contract.h"
 
 #include <string.h>
 
@@ -176,25 +176,16 @@ static bool read_lines(const struct section *section)
 static bool verify_one_check(const struct section *section, uint32_t index)
 {
     struct verifier *verifier = section->verifier;
-    const struct flow_site *found = &verifier->program.sites[index];
     const struct manifest_site *site = verifier->claims[index];
-    uint32_t declared = section->unit->meta->registers;
-    uint32_t needed = manifest_registers_needed(site) + SASS_HIDDEN_REGISTERS;
-    const struct listing listing = {
-        .arch = verifier->program.arch,
-        .site = site,
-        .site_id = (uint32_t)(site - verifier->manifest->sites),
-        .transfer = found->transfer,
-        .live_predicates = flow_live_predicates(&verifier->program, found),
-        .register_count = (needed > declared ? needed : declared) - SASS_HIDDEN_REGISTERS,
-        .waited = sass_get(sass_load(section->patched->data.data + site->offset), SASS_WAIT_MASK),
-        .entry = entry_of(section, site),
-        .start = (uint32_t)section->unit->code.size,
+    const struct check_code code = {
         .lines = section->lines,
         .line_count = section->line_count,
+        .start = (uint32_t)section->unit->code.size,
+        .entry = entry_of(section, site),
+        .waited = sass_get(sass_load(section->patched->data.data + site->offset), SASS_WAIT_MASK),
     };
 
-    return verify_check(verifier, &listing) || blame(section, site);
+    return verify_check(verifier, index, &code) || blame(section, site);
 }
 
 bool verify_code(struct verifier *verifier, const struct flow_unit *unit)

@@ -1,18 +1,13 @@
+subdir('cfi')
+subdir('machine')
+
 verify_lib = static_library('verify',
-  'branch.c',
   'code.c',
   'container.c',
-  'contract.c',
-  'execute.c',
-  'expected.c',
-  'facts.c',
   'kernels.c',
-  'machine.c',
   'metadata.c',
-  'paths.c',
-  'sites.c',
-  'terms.c',
-  'timing.c',
   'verify.c',
+  verify_cfi_sources,
+  verify_machine_sources,
   dependencies: [flow_dep, manifests_dep])
 verify_dep = declare_dependency(link_with: verify_lib, dependencies: [flow_dep, manifests_dep])

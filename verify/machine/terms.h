@@ -2,8 +2,8 @@
  * Symbolic 32-bit values and conditions. Equal expressions get the same number, so two terms with
  * the same number have the same value in every run. Different numbers prove nothing.
  */
-#ifndef WARPGUARD_VERIFY_TERMS_H
-#define WARPGUARD_VERIFY_TERMS_H
+#ifndef WARPGUARD_VERIFY_MACHINE_TERMS_H
+#define WARPGUARD_VERIFY_MACHINE_TERMS_H
 
 #include "common/bytes.h"
 

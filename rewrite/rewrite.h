@@ -1,6 +1,6 @@
 /* The state that the parts of patch_apply share. */
-#ifndef WARPGUARD_PATCH_REWRITE_H
-#define WARPGUARD_PATCH_REWRITE_H
+#ifndef WARPGUARD_REWRITE_REWRITE_H
+#define WARPGUARD_REWRITE_REWRITE_H
 
 #include "image/cubin_meta.h"
 #include "image/cubin_write.h"

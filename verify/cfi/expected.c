@@ -1,4 +1,4 @@
-#include "verify/expected.h"
+#include "verify/cfi/expected.h"
 
 #include "abi/private_param.h"
 

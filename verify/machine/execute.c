@@ -1,5 +1,5 @@
 /* What each op does to a path's values, and which memory it may touch. */
-#include "verify/machine.h"
+#include "verify/machine/machine.h"
 
 #include "abi/private_param.h"
 

@@ -1,6 +1,6 @@
 /* A section's new code, decoded, and the site for which it is being run. */
-#ifndef WARPGUARD_VERIFY_LISTING_H
-#define WARPGUARD_VERIFY_LISTING_H
+#ifndef WARPGUARD_VERIFY_MACHINE_LISTING_H
+#define WARPGUARD_VERIFY_MACHINE_LISTING_H
 
 #include "sass/op.h"
 #include "verify/context.h"
@@ -27,11 +27,8 @@ struct listing {
     uint32_t entry;          /* where that branch leads */
 
     uint32_t start; /* where the original instructions end */
-    struct listing_line *lines;
+    const struct listing_line *lines;
     size_t line_count;
 };
-
-/* Explores every path through the check, and holds each against the site's contract. */
-MUST_CHECK bool verify_check(struct verifier *verifier, const struct listing *listing);
 
 #endif

@@ -1,4 +1,4 @@
-#include "verify/machine.h"
+#include "verify/machine/machine.h"
 
 enum {
     /* For one check, over all paths and all targets. */

@@ -1,8 +1,8 @@
 /* Follows one path's stalls and scoreboards, since the hardware itself waits for nothing. */
-#ifndef WARPGUARD_VERIFY_TIMING_H
-#define WARPGUARD_VERIFY_TIMING_H
+#ifndef WARPGUARD_VERIFY_MACHINE_TIMING_H
+#define WARPGUARD_VERIFY_MACHINE_TIMING_H
 
-#include "verify/listing.h"
+#include "verify/machine/listing.h"
 
 /* The cycles from which the integer unit may read a result, and from which anything may. Both are 0
  * for a value that the check did not write. */

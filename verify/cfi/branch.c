@@ -1,5 +1,5 @@
 /* Where a branch in a check goes: on within the new code, or out in the stead of the site's own. */
-#include "verify/expected.h"
+#include "verify/cfi/expected.h"
 
 /* Whether the site's own instruction, run now, would do just what this branch or call does. */
 static bool stands_in(struct machine *machine, const struct machine_state *state,

@@ -1,4 +1,4 @@
-#include "verify/facts.h"
+#include "verify/machine/facts.h"
 
 bool facts_add(struct facts *facts, uint32_t *newest, term condition, bool holds)
 {

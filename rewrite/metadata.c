@@ -1,5 +1,5 @@
 /* Keeps what the cubin says about its code true of the patched code. */
-#include "patch/rewrite.h"
+#include "rewrite/rewrite.h"
 
 #include "abi/private_param.h"
 #include "image/nvinfo.h"

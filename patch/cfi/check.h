@@ -1,9 +1,9 @@
 /* The code that stands between a site and its transfer. docs/checks.md has it as listings. */
-#ifndef WARPGUARD_PATCH_CHECK_H
-#define WARPGUARD_PATCH_CHECK_H
+#ifndef WARPGUARD_PATCH_CFI_CHECK_H
+#define WARPGUARD_PATCH_CFI_CHECK_H
 
 #include "manifests/manifest.h"
-#include "patch/assembler.h"
+#include "rewrite/assembler.h"
 #include "sass/transfer.h"
 
 struct check {

@@ -1,4 +1,4 @@
-#include "verify/terms.h"
+#include "verify/machine/terms.h"
 
 enum {
     FIRST_TABLE_SIZE = 512,

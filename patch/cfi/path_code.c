@@ -1,5 +1,5 @@
 /* The code that keeps a call path. paths.c decides who has one, and search.c compares with it. */
-#include "patch/check.h"
+#include "patch/cfi/check.h"
 
 void emit_push(const struct check *check)
 {

@@ -1,9 +1,9 @@
 /* Runs a check on symbolic values, along every path that it can take. */
-#ifndef WARPGUARD_VERIFY_MACHINE_H
-#define WARPGUARD_VERIFY_MACHINE_H
+#ifndef WARPGUARD_VERIFY_MACHINE_MACHINE_H
+#define WARPGUARD_VERIFY_MACHINE_MACHINE_H
 
-#include "verify/facts.h"
-#include "verify/timing.h"
+#include "verify/machine/facts.h"
+#include "verify/machine/timing.h"
 
 /* How far a path has got with writing the violation record. */
 enum record_stage {

@@ -1,6 +1,8 @@
 /* What must be true wherever a path through a check ends. */
+#include "verify/cfi/contract.h"
+
 #include "abi/private_param.h"
-#include "verify/expected.h"
+#include "verify/cfi/expected.h"
 
 /* A path that has ended, and the registers that it was meant to change. */
 struct ending {
@@ -334,12 +336,28 @@ static bool admits(struct machine *machine, const struct manifest_target *target
     return explore_assuming(machine, spilled, ARRAY_LENGTH(spilled));
 }
 
-bool verify_check(struct verifier *verifier, const struct listing *listing)
+bool verify_check(struct verifier *verifier, uint32_t site_index, const struct check_code *code)
 {
-    const struct manifest_site *site = listing->site;
+    const struct flow_site *found = &verifier->program.sites[site_index];
+    const struct manifest_site *site = verifier->claims[site_index];
+    uint32_t declared = flow_unit_of(&verifier->program, found)->meta->registers;
+    uint32_t needed = manifest_registers_needed(site) + SASS_HIDDEN_REGISTERS;
+    const struct listing listing = {
+        .arch = verifier->program.arch,
+        .site = site,
+        .site_id = (uint32_t)(site - verifier->manifest->sites),
+        .transfer = found->transfer,
+        .live_predicates = flow_live_predicates(&verifier->program, found),
+        .register_count = (needed > declared ? needed : declared) - SASS_HIDDEN_REGISTERS,
+        .waited = code->waited,
+        .entry = code->entry,
+        .start = code->start,
+        .lines = code->lines,
+        .line_count = code->line_count,
+    };
     struct machine machine;
     bool accepted =
-        machine_start(&machine, verifier, listing) && machine_explore(&machine, judge_any_input);
+        machine_start(&machine, verifier, &listing) && machine_explore(&machine, judge_any_input);
 
     machine.terms.distinct_addresses = true;
     for (size_t i = machine.sure_count; accepted && i < site->target_count; i++)

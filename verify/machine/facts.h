@@ -1,8 +1,8 @@
 /* What the branches that a path has taken say about its values. */
-#ifndef WARPGUARD_VERIFY_FACTS_H
-#define WARPGUARD_VERIFY_FACTS_H
+#ifndef WARPGUARD_VERIFY_MACHINE_FACTS_H
+#define WARPGUARD_VERIFY_MACHINE_FACTS_H
 
-#include "verify/terms.h"
+#include "verify/machine/terms.h"
 
 enum {
     FACTS_MAX_CASES = 64,

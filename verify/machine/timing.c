@@ -1,4 +1,4 @@
-#include "verify/timing.h"
+#include "verify/machine/timing.h"
 
 void timing_start(struct timing *timing, const struct listing *listing)
 {

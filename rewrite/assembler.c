@@ -3,7 +3,7 @@
  * scoreboard. Nothing is left under way across a branch or a label, so that each straight line can
  * be scheduled alone.
  */
-#include "patch/assembler.h"
+#include "rewrite/assembler.h"
 
 #include "sass/transfer.h"
 

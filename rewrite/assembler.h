@@ -1,6 +1,6 @@
 /* Collects ops, gives them the stalls and scoreboards that they need, and resolves branches. */
-#ifndef WARPGUARD_PATCH_ASSEMBLER_H
-#define WARPGUARD_PATCH_ASSEMBLER_H
+#ifndef WARPGUARD_REWRITE_ASSEMBLER_H
+#define WARPGUARD_REWRITE_ASSEMBLER_H
 
 #include "sass/build.h"
 

@@ -1,4 +1,4 @@
-#include "patch/check.h"
+#include "patch/cfi/check.h"
 
 /* The last scratch register holds the predicates, and the first a uniform target. */
 static void emit_prologue(const struct check *check)

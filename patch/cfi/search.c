@@ -2,7 +2,7 @@
  * Compares a target with a site's set, which lies in the code itself: in immediates, or in a table
  * of branches. Lanes that have the same target take the same branches, and so stay together.
  */
-#include "patch/check.h"
+#include "patch/cfi/check.h"
 
 enum {
     /* Past this many branches in a row, one more level of the tree costs less. */

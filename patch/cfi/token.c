@@ -3,7 +3,7 @@
  * Microcontrollers - Status Update and Proposal of Chaskey-12", 2015) over one whole block: the
  * path, the previous token, the thread's index, and the launch's nonce XOR the block's x index.
  */
-#include "patch/check.h"
+#include "patch/cfi/check.h"
 
 #include "abi/private_param.h"
 

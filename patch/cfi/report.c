@@ -1,5 +1,5 @@
 /* What a failed check runs. Nothing that it reads from memory can let an enforced thread go on. */
-#include "patch/check.h"
+#include "patch/cfi/check.h"
 
 #include "abi/private_param.h"
 

@@ -1,8 +1,8 @@
 /* The values that a correct check deals in, as terms over the state in which it was entered. */
-#ifndef WARPGUARD_VERIFY_EXPECTED_H
-#define WARPGUARD_VERIFY_EXPECTED_H
+#ifndef WARPGUARD_VERIFY_CFI_EXPECTED_H
+#define WARPGUARD_VERIFY_CFI_EXPECTED_H
 
-#include "verify/machine.h"
+#include "verify/machine/machine.h"
 
 /* Half of the transfer's operand, and the same half of a target as that operand would hold it. */
 term expected_operand(struct machine *machine, uint32_t half);
