@@ -57,6 +57,16 @@ bool cache_lookup(const struct config *config, const struct cache_key *key,
     return false;
 }
 
+bool cache_take_payload(struct cache_entry *entry, struct bytes module, struct buffer *cubin,
+                        struct error *error)
+{
+    (void)module;
+    (void)error;
+    *cubin = entry->parts[PART_PAYLOAD];
+    entry->parts[PART_PAYLOAD] = (struct buffer){0};
+    return true;
+}
+
 bool cache_is_miss(enum reason reason)
 {
     return reason == REASON_CACHE_MISSING || reason == REASON_CACHE_INTERRUPTED ||

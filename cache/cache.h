@@ -59,6 +59,13 @@ struct cache_entry {
 MUST_CHECK bool cache_lookup(const struct config *config, const struct cache_key *key,
                              struct cache_entry *entry, struct error *error);
 
+/*
+ * Fills the empty `cubin` with the code to load, from an entry whose payload is not empty. `module`
+ * is the very bytes whose digest was looked up. On failure `cubin` stays empty.
+ */
+MUST_CHECK bool cache_take_payload(struct cache_entry *entry, struct bytes module,
+                                   struct buffer *cubin, struct error *error);
+
 /* Whether a failed lookup only means that nothing usable was added yet, which auto mode mends. */
 bool cache_is_miss(enum reason reason);
 

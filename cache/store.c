@@ -87,6 +87,17 @@ void store_close(struct store *store)
     database_close(&store->database);
 }
 
+void store_recover(const struct config *config)
+{
+    struct database database;
+    struct error ignored;
+
+    if (database_open(config, SQLITE_OPEN_READWRITE, &database, &ignored) &&
+        sqlite3_busy_timeout(database.handle, 0) == SQLITE_OK)
+        sqlite3_exec(database.handle, "PRAGMA schema_version", NULL, NULL, NULL);
+    database_close(&database);
+}
+
 static bool bind_bytes(sqlite3_stmt *statement, int parameter, struct bytes bytes)
 {
     return sqlite3_bind_blob64(statement, parameter, bytes.data, bytes.size, SQLITE_STATIC) ==

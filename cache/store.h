@@ -40,6 +40,9 @@ MUST_CHECK bool store_open(const struct config *config, bool create, struct stor
                            struct error *error);
 void store_close(struct store *store);
 
+/* Undoes an interrupted write if the caller may write. It never waits, and reports nothing. */
+void store_recover(const struct config *config);
+
 /* Stores all or none, replacing entries with the same key. Call entry_describe_parts first. */
 MUST_CHECK bool store_put(struct store *store, const struct cache_entry *entries, size_t count,
                           struct error *error);

@@ -1,0 +1,1 @@
+pipeline_lib = static_library('pipeline', 'batch.c', 'protect.c', dependencies: tool_libraries)
