@@ -24,6 +24,8 @@ const char *const setting_names[SETTING_COUNT] = {
     [SETTING_GUARD_FENCES] = "guard_fences",
     [SETTING_CACHE] = "cache",
     [SETTING_KEY_FILE] = "key_file",
+    [SETTING_RUNTIME_MAX_AGE] = "runtime_max_age",
+    [SETTING_RUNTIME_MAX_SIZE] = "runtime_max_size",
     [SETTING_LOG] = "log",
     [SETTING_DRIVER] = "driver",
     [SETTING_LOCK] = "lock",
@@ -49,6 +51,8 @@ static const char *const default_values[SETTING_COUNT] = {
     [SETTING_MIN_PATCHER_VERSION] = "1",
     [SETTING_GUARD] = "false",
     [SETTING_GUARD_FENCES] = "true",
+    [SETTING_RUNTIME_MAX_AGE] = "0",
+    [SETTING_RUNTIME_MAX_SIZE] = "0",
     [SETTING_LOCK] = "false",
 };
 
@@ -74,6 +78,27 @@ bool config_parse_number(const char *text, uint32_t *number)
 
     *number = (uint32_t)value;
     return length > 0 && digits[length] == '\0' && value <= UINT32_MAX;
+}
+
+/* Such as 500M or 5gb, in powers of 1000. */
+static bool parse_size(const char *text, uint64_t *bytes)
+{
+    static const char units[] = "KkMmGgTt";
+    char *rest;
+
+    errno = 0;
+    *bytes = strtoull(text, &rest, 10);
+    if (errno || text[0] < '0' || text[0] > '9')
+        return false;
+
+    const char *unit = *rest ? strchr(units, *rest) : NULL;
+
+    for (const char *at = units; unit && at <= unit; at += 2)
+        if (__builtin_mul_overflow(*bytes, 1000, bytes))
+            return false;
+    rest += unit != NULL;
+    rest += *rest == 'B' || *rest == 'b';
+    return *rest == '\0';
 }
 
 static bool is_path(enum setting setting)
@@ -116,6 +141,8 @@ static char *not_one_of(enum setting setting, const char *text, const char *choi
 static char *parse_value(const struct loader *loader, enum setting setting, const char *text,
                          unsigned *number, struct error *error)
 {
+    uint64_t bytes;
+
     if (is_path(setting))
         return text[0] ? resolve_path(loader, text, error)
                        : not_one_of(setting, text, "a path", error);
@@ -128,6 +155,11 @@ static char *parse_value(const struct loader *loader, enum setting setting, cons
         if (!name_lookup(profile_names, PROFILE_COUNT, text, number))
             return not_one_of(setting, text, "full, backward or forward", error);
         return text_format(error, "%s", profile_names[*number]);
+    case SETTING_RUNTIME_MAX_SIZE:
+        if (!parse_size(text, &bytes))
+            return not_one_of(setting, text, "a size such as 500M or 5G", error);
+        return text_format(error, "%llu", (unsigned long long)bytes);
+    case SETTING_RUNTIME_MAX_AGE:
     case SETTING_MIN_PATCHER_VERSION:
         if (!config_parse_number(text, number))
             return not_one_of(setting, text, "a whole number", error);
@@ -184,6 +216,10 @@ static void store_value(struct config *config, enum setting setting, char *value
         config->guard = number;
     else if (setting == SETTING_GUARD_FENCES)
         config->guard_fences = number;
+    else if (setting == SETTING_RUNTIME_MAX_AGE)
+        config->runtime_max_age_days = number;
+    else if (setting == SETTING_RUNTIME_MAX_SIZE)
+        config->runtime_max_bytes = strtoull(value, NULL, 10);
     else if (setting == SETTING_LOCK)
         config->lock = number;
 }

@@ -29,6 +29,8 @@ enum setting {
     SETTING_GUARD_FENCES,
     SETTING_CACHE,
     SETTING_KEY_FILE,
+    SETTING_RUNTIME_MAX_AGE,
+    SETTING_RUNTIME_MAX_SIZE,
     SETTING_LOG,
     SETTING_DRIVER,
     SETTING_LOCK,
@@ -66,6 +68,8 @@ struct config {
     bool guard;
     bool guard_fences;
     bool lock;
+    uint32_t runtime_max_age_days; /* 0 for no limit */
+    uint64_t runtime_max_bytes;    /* likewise */
     const char *cache;    /* NULL only if nothing names it and there is no home folder */
     const char *key_file; /* NULL only if `cache` is */
     const char *log;      /* or NULL; "%p" is left for the log's writer to expand */

@@ -105,11 +105,12 @@ static bool take_entry(struct pick *pick, struct cache_entry *entry, struct edit
         edition->outcome = OUTCOME_PROTECTED;
     else
         edition->outcome = entry->record.gap_count > 0 ? OUTCOME_UNSUPPORTED : OUTCOME_NO_SURFACE;
-    if (payload->size > 0)
-        *admitted = (struct admitted){take_buffer(payload), IMAGE_CUBIN, pick->target};
-    else
+    if (payload->size == 0) {
         take_original(pick, admitted);
-    return true;
+        return true;
+    }
+    *admitted = (struct admitted){.kind = IMAGE_CUBIN, .target = pick->target};
+    return cache_take_payload(entry, buffer_bytes(&pick->module), &admitted->code, error);
 }
 
 /* Only diagnostic mode can succeed and leave `admitted` empty. */

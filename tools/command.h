@@ -27,6 +27,7 @@ enum option_id {
     OPTION_NO_LIBRARIES,
     OPTION_NO_PTX,
     OPTION_FAIL_ON_GAP,
+    OPTION_FAIL_ON_SKIP,
     OPTION_MODE,
     OPTION_LOG,
     OPTION_GUARD,
@@ -35,6 +36,9 @@ enum option_id {
     OPTION_SOURCE,
     OPTION_OLDER_THAN,
     OPTION_ORPHANS,
+    OPTION_KEEP,
+    OPTION_MAX_AGE,
+    OPTION_MAX_SIZE,
     OPTION_DRY_RUN,
     OPTION_SIGN,
     OPTION_TRUST,
@@ -47,7 +51,7 @@ enum option_id {
     OPTION_COUNT,
 };
 
-#define ALLOW(name) (UINT32_C(1) << OPTION_##name)
+#define ALLOW(name) (UINT64_C(1) << OPTION_##name)
 #define ANY_NUMBER SIZE_MAX
 
 struct words {
@@ -70,8 +74,8 @@ struct command {
     const char *operands; /* as the usage line shows them */
     const char *description;
     const char *examples;
-    uint32_t options;  /* beside --cache, --config and --help, which every command takes */
-    uint32_t required; /* those of them that must be given */
+    uint64_t options;  /* beside --cache, --config and --help, which every command takes */
+    uint64_t required; /* those of them that must be given */
     size_t min_operands;
     size_t max_operands;
     bool operands_end_options;

@@ -58,6 +58,8 @@ static int load_config_and_run(const struct command *command, struct invocation 
                   [SETTING_PROFILE] = option_value(call, OPTION_PROFILE),
                   [SETTING_GUARD] = option_given(call, OPTION_GUARD) ? "on" : NULL,
                   [SETTING_CACHE] = option_value(call, OPTION_CACHE),
+                  [SETTING_RUNTIME_MAX_AGE] = option_value(call, OPTION_MAX_AGE),
+                  [SETTING_RUNTIME_MAX_SIZE] = option_value(call, OPTION_MAX_SIZE),
                   [SETTING_LOG] = option_value(call, OPTION_LOG)},
     };
     struct error error;

@@ -47,11 +47,12 @@ foreach name : ['jansson', 'libcrypto', 'liblz4', 'libzstd', 'sqlite3']
   tool_libraries += dependency(name)
 endforeach
 
-pipeline_lib = static_library('pipeline', 'pipeline/batch.c', 'pipeline/protect.c',
-  dependencies: tool_libraries)
+subdir('pipeline')
+subdir('upkeep')
 
 # A library, so that the fuzzers can call the command's parsers.
-tool_lib = static_library('tool', tool_sources, dependencies: [tool_libraries, cuda_headers])
+tool_lib = static_library('tool', tool_sources, upkeep_sources,
+  dependencies: [tool_libraries, cuda_headers])
 tool_dep = declare_dependency(link_with: [tool_lib, pipeline_lib], dependencies: tool_libraries)
 warpguard = executable('warpguard', 'main.c', dependencies: tool_dep, install: true)
 

@@ -1,5 +1,5 @@
 executable('plant_entry', 'plant_entry.c',
-  dependencies: [cache_dep, dependency('sqlite3'), dependency('libcrypto')])
+  dependencies: [cache_dep, dependency('sqlite3'), dependency('libcrypto'), dependency('libzstd')])
 
 executable('stress', 'stress.c', dependencies: [config_dep, cuda_headers, dependency('threads')])
 

@@ -109,6 +109,8 @@ const struct command config_command = {
         "  guard_fences           off lets the driver place memory (WARPGUARD_GUARD_FENCES)\n"
         "  cache                  the cache's folder (WARPGUARD_CACHE)\n"
         "  key_file               the cache's key, if not `key` in that folder\n"
+        "  runtime_max_age        days after which an unused run-time entry expires\n"
+        "  runtime_max_size       what run-time entries may take in all, such as 5G\n"
         "  log                    where to append events (WARPGUARD_LOG)\n"
         "  driver                 the real libcuda.so.1 (WARPGUARD_DRIVER)\n"
         "  lock                   true, in the system file, lets nothing later weaken it\n"

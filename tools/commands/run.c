@@ -29,16 +29,6 @@ static bool export_settings(const struct config *config, struct error *error)
            error_no_memory(error);
 }
 
-/* The shim never writes, so it cannot undo an interrupted write. It reports any other fault. */
-static void recover_cache(const struct config *config)
-{
-    struct store store;
-    struct error ignored;
-
-    if (store_open(config, false, &store, &ignored))
-        store_close(&store);
-}
-
 /* Passes on the signals that other processes send. The terminal's reach the program by themselves.
  */
 static int wait_for(pid_t child, const sigset_t *signals)
@@ -151,7 +141,7 @@ static int run(const struct invocation *call)
 
     if (!shim_inject(NULL, &error) || !export_settings(&call->config, &error))
         return fail(&error);
-    recover_cache(&call->config);
+    store_recover(&call->config);
 
     const struct tally *tally = tally_create(tally_path, &error);
 
