@@ -78,19 +78,26 @@ static bool detect_archs(struct module_set *set, bool needs_target, struct error
     return true;
 }
 
-static bool init_set(struct module_set *set, const struct invocation *call, bool needs_target,
-                     struct error *error)
+bool modules_thread_count(const struct invocation *call, unsigned *count, struct error *error)
 {
     const char *jobs = option_value(call, OPTION_JOBS);
     cpu_set_t processors;
-    uint32_t count = 1;
+    uint32_t wanted = 1;
 
-    *set = (struct module_set){.config = &call->config, .other_archs = json_object()};
-    if (jobs && (!config_parse_number(jobs, &count) || count == 0))
+    if (jobs && (!config_parse_number(jobs, &wanted) || wanted == 0))
         return error_set(error, REASON_USAGE, "--jobs takes a number from 1 up, not `%s`", jobs);
     if (!jobs && sched_getaffinity(0, sizeof(processors), &processors) == 0)
-        count = (uint32_t)CPU_COUNT(&processors);
-    set->thread_count = count < THREAD_LIMIT ? count : THREAD_LIMIT;
+        wanted = (uint32_t)CPU_COUNT(&processors);
+    *count = wanted < THREAD_LIMIT ? wanted : THREAD_LIMIT;
+    return true;
+}
+
+static bool init_set(struct module_set *set, const struct invocation *call, bool needs_target,
+                     struct error *error)
+{
+    *set = (struct module_set){.config = &call->config, .other_archs = json_object()};
+    if (!modules_thread_count(call, &set->thread_count, error))
+        return false;
     if (option_given(call, OPTION_ARCH))
         return read_archs(set, &call->options[OPTION_ARCH], error);
     return detect_archs(set, needs_target, error);
@@ -245,7 +252,7 @@ bool module_is_loadable_ptx(const struct module_place *place)
     return place->gpu_sm && place->place != SCAN_DATA_SECTION;
 }
 
-static void free_set(struct module_set *set)
+void modules_free(struct module_set *set)
 {
     for (size_t i = 0; i < set->count; i++)
         free(set->places[i].member);
@@ -261,7 +268,7 @@ int modules_run(const struct invocation *call, bool needs_target,
     struct error error;
     int status = init_set(&set, call, needs_target, &error) ? body(call, &set) : fail(&error);
 
-    free_set(&set);
+    modules_free(&set);
     return status;
 }
 
@@ -344,7 +351,7 @@ static void process_one(struct pool *pool, size_t index)
     pthread_mutex_unlock(&pool->mutex);
 }
 
-static void *work(void *argument)
+static void *work_through(void *argument)
 {
     struct pool *pool = argument;
 
@@ -361,20 +368,26 @@ static void *work(void *argument)
     }
 }
 
+void work_in_parallel(unsigned thread_count, void *(*work)(void *), void *argument)
+{
+    pthread_t threads[THREAD_LIMIT];
+    size_t started = 0;
+
+    while (started + 1 < thread_count && started < THREAD_LIMIT &&
+           pthread_create(&threads[started], NULL, work, argument) == 0)
+        started++;
+    work(argument);
+    while (started)
+        pthread_join(threads[--started], NULL);
+}
+
 void modules_process(struct module_set *set, const char *activity, module_handler *handle,
                      void *context)
 {
     struct pool pool = {set, activity, handle, context, PTHREAD_MUTEX_INITIALIZER, 0};
-    pthread_t threads[THREAD_LIMIT];
-    size_t started = 0;
 
-    /* This thread works too, so a thread that cannot be started costs only time. */
-    while (started + 1 < set->thread_count && started + 1 < set->count &&
-           pthread_create(&threads[started], NULL, work, &pool) == 0)
-        started++;
-    work(&pool);
-    while (started)
-        pthread_join(threads[--started], NULL);
+    work_in_parallel(set->count < set->thread_count ? (unsigned)set->count : set->thread_count,
+                     work_through, &pool);
     progress_clear();
 }
 

@@ -47,6 +47,8 @@ struct module {
  */
 int modules_run(const struct invocation *call, bool needs_target,
                 int (*body)(const struct invocation *call, struct module_set *set));
+/* For a set that modules_run() did not make. */
+void modules_free(struct module_set *set);
 /* Finds the modules in the set's inputs. */
 void modules_scan(struct module_set *set);
 /* The same, after adding the operands to the inputs. */
@@ -68,6 +70,12 @@ typedef enum handled module_handler(void *context, const struct module *module,
 /* Calls `handle` on several threads at once. Failures go to `set->inputs`. */
 void modules_process(struct module_set *set, const char *activity, module_handler *handle,
                      void *context);
+
+/* What --jobs gives, or else the number of processors. */
+MUST_CHECK bool modules_thread_count(const struct invocation *call, unsigned *count,
+                                     struct error *error);
+/* The calling thread works too, so a thread that cannot be started costs only time. */
+void work_in_parallel(unsigned thread_count, void *(*work)(void *), void *argument);
 
 /* The status of the first failure. With none, it is a negative verdict if there was no module. */
 int modules_status(const struct module_set *set);
