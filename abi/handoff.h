@@ -44,7 +44,7 @@ enum tally_counter {
     TALLY_LAUNCHES,         /* launch calls passed to the driver, under stream capture too */
     TALLY_PATCHED_LAUNCHES, /* those of them that carried the private parameter */
     TALLY_REFUSALS,         /* calls that failed because the shim refused them */
-    TALLY_FINDINGS,         /* what diagnostic mode let through, and strict mode would refuse */
+    TALLY_FINDINGS,         /* what diagnostic mode or `on_gap = record` let through */
     TALLY_TRAPPED,          /* violations that were stopped */
     TALLY_CONTINUED,        /* violations that diagnostic mode let go on */
     TALLY_ALLOCATIONS,      /* that the guard tracked; this and the rest are 0 without it */

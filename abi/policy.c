@@ -1,5 +1,6 @@
 #include "abi/policy.h"
 
+#include <string.h>
 #include <strings.h>
 
 const char *const profile_names[PROFILE_COUNT] = {"full", "backward", "forward"};
@@ -11,6 +12,43 @@ const char *const site_class_names[SITE_CLASS_COUNT] = {
 const char *const outcome_names[OUTCOME_COUNT] = {
     "protected", "fixed-edge", "unsupported", "profile-excluded", "fallback", "no-surface",
 };
+
+const char *const gap_reason_names[GAP_REASON_COUNT] = {
+    [GAP_UNKNOWN_ARCH] = "unknown-arch", [GAP_UNKNOWN_METADATA] = "unknown-metadata",
+    [GAP_UNKNOWN_FLOW] = "unknown-flow", [GAP_UNKNOWN_CONTINUATION] = "unknown-continuation",
+    [GAP_OPERAND_FORM] = "operand-form", [GAP_NO_TARGET] = "no-target",
+    [GAP_PROFILE] = "profile",
+};
+
+/* Stored manifests keep their wording, so a row stays when the patcher stops writing it. */
+static const struct {
+    enum gap_reason reason;
+    const char *sentence;
+} gap_sentences[] = {
+    {GAP_UNKNOWN_ARCH, "an architecture that has no decoder"},
+    {GAP_UNKNOWN_METADATA, "metadata that is not understood"},
+    {GAP_UNKNOWN_FLOW, "an unknown control-flow instruction"},
+    {GAP_UNKNOWN_FLOW, "a direct call names no function"},
+    {GAP_UNKNOWN_FLOW, "a branch leaves its function"},
+    {GAP_UNKNOWN_FLOW, "an indirect branch has no list of targets"},
+    {GAP_UNKNOWN_FLOW, "a function runs past its end"},
+    {GAP_UNKNOWN_CONTINUATION, "a call passes a continuation other than its own"},
+    {GAP_UNKNOWN_CONTINUATION, "the continuation cannot be followed to the function's entry"},
+    {GAP_UNKNOWN_CONTINUATION, "a return in a kernel's own body"},
+    {GAP_OPERAND_FORM, "an operand form that has no check"},
+    {GAP_OPERAND_FORM, "the target is relative to an unknown base"},
+    {GAP_OPERAND_FORM, "the target is not in a pair of registers"},
+    {GAP_NO_TARGET, "no function of this module can be its target"},
+    {GAP_PROFILE, "the profile leaves it out"},
+};
+
+const char *gap_reason_name(const char *sentence)
+{
+    for (size_t i = 0; sentence && i < ARRAY_LENGTH(gap_sentences); i++)
+        if (strcmp(gap_sentences[i].sentence, sentence) == 0)
+            return gap_reason_names[gap_sentences[i].reason];
+    return NULL;
+}
 
 bool name_lookup(const char *const *names, unsigned count, const char *name, unsigned *index)
 {

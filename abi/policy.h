@@ -30,6 +30,19 @@ enum outcome {
     OUTCOME_COUNT,
 };
 
+/* Why a site is a gap. Rules name these, so a released name keeps its meaning. */
+enum gap_reason {
+    GAP_UNKNOWN_ARCH,
+    GAP_UNKNOWN_METADATA,
+    GAP_UNKNOWN_FLOW,
+    GAP_UNKNOWN_CONTINUATION,
+    GAP_OPERAND_FORM,
+    GAP_NO_TARGET,
+    GAP_PROFILE,
+    GAP_REASON_COUNT,
+};
+
+extern const char *const gap_reason_names[GAP_REASON_COUNT];
 extern const char *const profile_names[PROFILE_COUNT];
 extern const char *const site_class_names[SITE_CLASS_COUNT];
 extern const char *const outcome_names[OUTCOME_COUNT];
@@ -39,6 +52,8 @@ MUST_CHECK bool name_lookup(const char *const *names, unsigned count, const char
                             unsigned *index);
 
 bool outcome_is_gap(enum outcome outcome);
+/* The name for the `reason` of a gap in any release's manifest, or NULL if it has none. */
+const char *gap_reason_name(const char *sentence);
 bool profile_covers(enum profile profile, enum site_class site_class);
 
 #endif

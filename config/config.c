@@ -8,15 +8,18 @@
 
 #include "common/file.h"
 #include "config/config_file.h"
+#include "config/rules.h"
 
 enum {
     CONFIG_LIMIT_BYTES = 16 << 20,
 };
 
 const char *const mode_names[MODE_COUNT] = {"strict", "auto", "diagnostic"};
+static const char *const on_gap_names[ON_GAP_COUNT] = {"refuse", "record"};
 
 const char *const setting_names[SETTING_COUNT] = {
     [SETTING_MODE] = "mode",
+    [SETTING_ON_GAP] = "on_gap",
     [SETTING_PROFILE] = "profile",
     [SETTING_REQUIRE_EXACT_RETURNS] = "require_exact_returns",
     [SETTING_MIN_PATCHER_VERSION] = "min_patcher_version",
@@ -32,28 +35,30 @@ const char *const setting_names[SETTING_COUNT] = {
 };
 
 const char *const setting_variables[SETTING_COUNT] = {
-    [SETTING_MODE] = "WARPGUARD_MODE",
-    [SETTING_PROFILE] = "WARPGUARD_PROFILE",
-    [SETTING_CACHE] = "WARPGUARD_CACHE",
-    [SETTING_LOG] = "WARPGUARD_LOG",
-    [SETTING_DRIVER] = "WARPGUARD_DRIVER",
-    [SETTING_GUARD] = "WARPGUARD_GUARD",
-    [SETTING_GUARD_FENCES] = "WARPGUARD_GUARD_FENCES",
+    [SETTING_MODE] = "WARPGUARD_MODE",       [SETTING_ON_GAP] = "WARPGUARD_ON_GAP",
+    [SETTING_PROFILE] = "WARPGUARD_PROFILE", [SETTING_CACHE] = "WARPGUARD_CACHE",
+    [SETTING_LOG] = "WARPGUARD_LOG",         [SETTING_DRIVER] = "WARPGUARD_DRIVER",
+    [SETTING_GUARD] = "WARPGUARD_GUARD",     [SETTING_GUARD_FENCES] = "WARPGUARD_GUARD_FENCES",
 };
 
-const char *const rule_names[RULE_KIND_COUNT] = {"admit_unmodified", "accept_gap", "trust_signer"};
+static const char *const setting_flags[SETTING_COUNT] = {
+    [SETTING_MODE] = "--mode",
+    [SETTING_ON_GAP] = "--on-gap",
+    [SETTING_PROFILE] = "--profile",
+    [SETTING_GUARD] = "--guard",
+    [SETTING_CACHE] = "--cache",
+    [SETTING_RUNTIME_MAX_AGE] = "--max-age",
+    [SETTING_RUNTIME_MAX_SIZE] = "--max-size",
+    [SETTING_LOG] = "--log",
+};
 
 /* Raise the default version to revoke a faulty patcher's entries for everyone who upgrades. */
 static const char *const default_values[SETTING_COUNT] = {
-    [SETTING_MODE] = "strict",
-    [SETTING_PROFILE] = "full",
-    [SETTING_REQUIRE_EXACT_RETURNS] = "false",
-    [SETTING_MIN_PATCHER_VERSION] = "1",
-    [SETTING_GUARD] = "false",
-    [SETTING_GUARD_FENCES] = "true",
-    [SETTING_RUNTIME_MAX_AGE] = "0",
-    [SETTING_RUNTIME_MAX_SIZE] = "0",
-    [SETTING_LOCK] = "false",
+    [SETTING_MODE] = "strict",           [SETTING_ON_GAP] = "refuse",
+    [SETTING_PROFILE] = "full",          [SETTING_REQUIRE_EXACT_RETURNS] = "false",
+    [SETTING_MIN_PATCHER_VERSION] = "1", [SETTING_GUARD] = "false",
+    [SETTING_GUARD_FENCES] = "true",     [SETTING_RUNTIME_MAX_AGE] = "0",
+    [SETTING_RUNTIME_MAX_SIZE] = "0",    [SETTING_LOCK] = "false",
 };
 
 /* Odd entries mean true. */
@@ -151,6 +156,10 @@ static char *parse_value(const struct loader *loader, enum setting setting, cons
         if (!name_lookup(mode_names, MODE_COUNT, text, number))
             return not_one_of(setting, text, "strict, auto or diagnostic", error);
         return text_format(error, "%s", mode_names[*number]);
+    case SETTING_ON_GAP:
+        if (!name_lookup(on_gap_names, ON_GAP_COUNT, text, number))
+            return not_one_of(setting, text, "refuse or record", error);
+        return text_format(error, "%s", on_gap_names[*number]);
     case SETTING_PROFILE:
         if (!name_lookup(profile_names, PROFILE_COUNT, text, number))
             return not_one_of(setting, text, "full, backward or forward", error);
@@ -180,6 +189,8 @@ static bool weakens(const struct loader *loader, enum setting setting, const cha
     switch (setting) {
     case SETTING_MODE:
         return number > config->mode;
+    case SETTING_ON_GAP:
+        return number > config->on_gap;
     case SETTING_PROFILE:
         return number != config->profile && number != PROFILE_FULL;
     case SETTING_REQUIRE_EXACT_RETURNS:
@@ -206,6 +217,8 @@ static void store_value(struct config *config, enum setting setting, char *value
     config->values[setting] = value;
     if (setting == SETTING_MODE)
         config->mode = (enum mode)number;
+    else if (setting == SETTING_ON_GAP)
+        config->on_gap = (enum on_gap)number;
     else if (setting == SETTING_PROFILE)
         config->profile = (enum profile)number;
     else if (setting == SETTING_REQUIRE_EXACT_RETURNS)
@@ -256,43 +269,16 @@ static bool set_origin(struct config *config, enum setting setting, char *origin
     return origin;
 }
 
-static bool parse_rule(const char *text, struct config_rule *rule)
-{
-    char fields[DIGEST_TEXT_BYTES + 32];
-
-    if ((size_t)snprintf(fields, sizeof(fields), "%s", text) >= sizeof(fields))
-        return false;
-    if (rule->kind != RULE_ACCEPT_GAP)
-        return digest_from_text(fields, &rule->digest);
-
-    char *offset = fields;
-    const char *digest = strsep(&offset, ":");
-    const char *section = strsep(&offset, ":");
-
-    return offset && digest_from_text(digest, &rule->digest) &&
-           config_parse_number(section, &rule->section) &&
-           config_parse_number(offset, &rule->offset);
-}
-
 static bool apply_rule(struct loader *loader, enum rule_kind kind, const char *text, unsigned line,
                        struct error *error)
 {
     struct config *config = loader->config;
-    struct config_rule parsed = {.kind = kind};
-
-    if (!parse_rule(text, &parsed))
-        return error_set(error, REASON_BAD_CONFIG, "%s must be %s, not `%s`", rule_names[kind],
-                         kind == RULE_ACCEPT_GAP ? "DIGEST:SECTION:OFFSET"
-                                                 : "a SHA-256 digest of 64 hex digits",
-                         text);
-    if (loader->locked)
-        return locked_error(loader, rule_names[kind], text, error);
-
     struct config_rule *rule = ARRAY_PUSH(config->rules, config->rule_count, error);
 
-    if (!rule)
+    if (!rule || !rule_parse(kind, text, rule, error))
         return false;
-    *rule = parsed;
+    if (loader->locked)
+        return locked_error(loader, rule_names[kind], text, error);
     rule->origin = text_format(error, "%s:%u", loader->file, line);
     return rule->origin;
 }
@@ -419,7 +405,7 @@ static bool apply_override(struct loader *loader, enum setting setting, const ch
     if (!text)
         return true;
     if (!apply_setting(loader, setting, text, error)) {
-        if (prefix[0] == '-' && error->reason == REASON_BAD_CONFIG)
+        if (!prefix[0] && error->reason == REASON_BAD_CONFIG)
             error->reason = REASON_USAGE;
         return error_context(error, "%s%s", prefix, name);
     }
@@ -433,7 +419,7 @@ static bool apply_overrides(struct loader *loader, const struct config_options *
         const char *name = setting_variables[setting];
 
         if (!apply_override(loader, setting, variable(name), "$", name, error) ||
-            !apply_override(loader, setting, options->flags[setting], "--", setting_names[setting],
+            !apply_override(loader, setting, options->flags[setting], "", setting_flags[setting],
                             error))
             return false;
     }
@@ -481,38 +467,11 @@ void config_free(struct config *config)
         free(config->values[setting]);
         free(config->origins[setting]);
     }
-    for (size_t i = 0; i < config->rule_count; i++)
+    for (size_t i = 0; i < config->rule_count; i++) {
+        free(config->rules[i].value);
         free(config->rules[i].origin);
+    }
     free(config->rules);
     free(config->user_file);
     *config = (struct config){0};
-}
-
-static bool has_rule(const struct config *config, enum rule_kind kind, const struct digest *digest,
-                     uint32_t section, uint32_t offset)
-{
-    for (size_t i = 0; i < config->rule_count; i++) {
-        const struct config_rule *rule = &config->rules[i];
-
-        if (rule->kind == kind && rule->section == section && rule->offset == offset &&
-            digest_equal(&rule->digest, digest))
-            return true;
-    }
-    return false;
-}
-
-bool config_admits_unmodified(const struct config *config, const struct digest *module)
-{
-    return has_rule(config, RULE_ADMIT_UNMODIFIED, module, 0, 0);
-}
-
-bool config_accepts_gap(const struct config *config, const struct digest *module, uint32_t section,
-                        uint32_t offset)
-{
-    return has_rule(config, RULE_ACCEPT_GAP, module, section, offset);
-}
-
-bool config_trusts_signer(const struct config *config, const struct digest *fingerprint)
-{
-    return has_rule(config, RULE_TRUST_SIGNER, fingerprint, 0, 0);
 }

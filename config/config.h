@@ -20,8 +20,16 @@ enum mode {
     MODE_COUNT,
 };
 
+/* What strict and auto modes do about a gap that no rule accepts. Likewise in order. */
+enum on_gap {
+    ON_GAP_REFUSE,
+    ON_GAP_RECORD,
+    ON_GAP_COUNT,
+};
+
 enum setting {
     SETTING_MODE,
+    SETTING_ON_GAP,
     SETTING_PROFILE,
     SETTING_REQUIRE_EXACT_RETURNS,
     SETTING_MIN_PATCHER_VERSION,
@@ -40,6 +48,8 @@ enum setting {
 enum rule_kind {
     RULE_ADMIT_UNMODIFIED,
     RULE_ACCEPT_GAP,
+    RULE_ACCEPT_GAP_IN,
+    RULE_ACCEPT_GAP_REASON,
     RULE_TRUST_SIGNER,
     RULE_KIND_COUNT,
 };
@@ -56,12 +66,24 @@ struct config_rule {
     struct digest digest; /* of a module, or of a signer's public key */
     uint32_t section;     /* with `offset`, the site of an accepted gap */
     uint32_t offset;
+    char *value; /* in its one spelling */
     char *origin;
+};
+
+/* An unprotected site, as rules see it. What is not known is NULL. */
+struct gap {
+    const struct digest *module;
+    uint32_t section;
+    uint32_t offset;
+    const char *reason;     /* one of gap_reason_names */
+    const char *added_from; /* the file that the module's entry was made from */
+    const char *found_in;   /* the file that holds the module now */
 };
 
 /* Paths are absolute. */
 struct config {
     enum mode mode;
+    enum on_gap on_gap;
     enum profile profile;
     bool require_exact_returns;
     uint32_t min_patcher_version;
@@ -70,11 +92,11 @@ struct config {
     bool lock;
     uint32_t runtime_max_age_days; /* 0 for no limit */
     uint64_t runtime_max_bytes;    /* likewise */
-    const char *cache;    /* NULL only if nothing names it and there is no home folder */
-    const char *key_file; /* NULL only if `cache` is */
-    const char *log;      /* or NULL; "%p" is left for the log's writer to expand */
-    const char *driver;   /* or NULL */
-    char *user_file;      /* the one that was read, or NULL */
+    const char *cache;             /* NULL only if nothing names it and there is no home folder */
+    const char *key_file;          /* NULL only if `cache` is */
+    const char *log;               /* or NULL; "%p" is left for the log's writer to expand */
+    const char *driver;            /* or NULL */
+    char *user_file;               /* the one that was read, or NULL */
 
     struct config_rule *rules;
     size_t rule_count;
@@ -100,9 +122,16 @@ void config_free(struct config *config);
 
 /* Whether the module is to be loaded as it is, with no cache entry, as `profile-excluded`. */
 bool config_admits_unmodified(const struct config *config, const struct digest *module);
-bool config_accepts_gap(const struct config *config, const struct digest *module, uint32_t section,
-                        uint32_t offset);
+/* The first rule that accepts the gap, or NULL. */
+const struct config_rule *config_gap_rule(const struct config *config, const struct gap *gap);
 bool config_trusts_signer(const struct config *config, const struct digest *fingerprint);
+
+static inline bool config_accepts_gap(const struct config *config, const struct digest *module,
+                                      uint32_t section, uint32_t offset)
+{
+    return config_gap_rule(config,
+                           &(struct gap){.module = module, .section = section, .offset = offset});
+}
 
 /* Reads a whole decimal number, or a hexadecimal one after "0x". */
 MUST_CHECK bool config_parse_number(const char *text, uint32_t *number);

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "cache/cache.h"
+#include "cache/admission.h"
 #include "image/fatbin.h"
 #include "shim/miss.h"
 #include "shim/process.h"
@@ -113,6 +113,22 @@ static bool take_entry(struct pick *pick, struct cache_entry *entry, struct edit
     return cache_take_payload(entry, buffer_bytes(&pick->module), &admitted->code, error);
 }
 
+static CUresult apply_policy(const struct request *request, const struct subject *subject,
+                             const struct cache_entry *entry)
+{
+    char path[PATH_MAX];
+    struct error objection;
+    const char *found_in =
+        entry->record.gap_count && request->source ? realpath(request->source, path) : NULL;
+    enum admission admission = admission_judge(&process.config, entry, found_in, &objection);
+
+    if (admission == ADMISSION_RECORD)
+        report_gap(subject, &objection);
+    else if (admission != ADMISSION_ALLOW)
+        return judge(request, subject, &objection);
+    return CUDA_SUCCESS;
+}
+
 /* Only diagnostic mode can succeed and leave `admitted` empty. */
 static CUresult admit_pick(const struct request *request, struct pick *pick,
                            struct edition *edition, struct admitted *admitted)
@@ -140,10 +156,8 @@ static CUresult admit_pick(const struct request *request, struct pick *pick,
         return judge(request, &subject, &error);
     }
 
-    CUresult result = CUDA_SUCCESS;
+    CUresult result = apply_policy(request, &subject, &entry);
 
-    if (!cache_check_policy(&process.config, &entry, &error))
-        result = judge(request, &subject, &error);
     if (result == CUDA_SUCCESS && !take_entry(pick, &entry, edition, admitted, &error))
         result = judge(request, &subject, &error);
     cache_entry_free(&entry);

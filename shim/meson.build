@@ -12,9 +12,11 @@ endforeach
 # From Debian 13 on, the archive of libcrypto refers to zlib.
 shim_libraries += cc.find_library('z', static: true)
 
+subdir('loader')
 subdir('memory')
 
 shim = shared_library('cuda',
+  '../cache/admission.c',
   'admit.c',
   'arguments.c',
   'driver.c',
@@ -50,7 +52,7 @@ shim = shared_library('cuda',
   install_dir: shim_folder)
 
 # The loader starts this in a namespace of its own, where a sanitizer's runtime cannot work.
-shim_audit = shared_library('warpguard-audit', 'audit.c',
+shim_audit = shared_library('warpguard-audit', audit_sources,
   name_prefix: '',
   include_directories: root_include,
   override_options: ['b_sanitize=none'],

@@ -180,6 +180,12 @@ void report_finding(const struct subject *subject, const struct error *error)
     report_problem(subject->kept ? "miss" : "finding", "would refuse", subject, error);
 }
 
+void report_gap(const struct subject *subject, const struct error *error)
+{
+    report_count(TALLY_FINDINGS);
+    report_problem("finding", "admitted", subject, error);
+}
+
 CUresult report_verdict(const struct subject *subject, const struct error *error)
 {
     if (process_enforces())

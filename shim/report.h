@@ -70,6 +70,8 @@ static inline void report_launch(bool is_patched)
 CUresult report_refusal(const struct subject *subject, const struct error *error);
 /* What diagnostic mode lets through. */
 void report_finding(const struct subject *subject, const struct error *error);
+/* A module that loads under `on_gap = record`. It is a finding too. */
+void report_gap(const struct subject *subject, const struct error *error);
 /* A refusal under enforcement. In diagnostic mode a finding, and the result is CUDA_SUCCESS. */
 MUST_CHECK CUresult report_verdict(const struct subject *subject, const struct error *error);
 

@@ -29,6 +29,7 @@ enum option_id {
     OPTION_FAIL_ON_GAP,
     OPTION_FAIL_ON_SKIP,
     OPTION_MODE,
+    OPTION_ON_GAP,
     OPTION_LOG,
     OPTION_GUARD,
     OPTION_MODULE,

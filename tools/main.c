@@ -55,6 +55,7 @@ static int load_config_and_run(const struct command *command, struct invocation 
     const struct config_options options = {
         .user_file = option_value(call, OPTION_CONFIG),
         .flags = {[SETTING_MODE] = option_value(call, OPTION_MODE),
+                  [SETTING_ON_GAP] = option_value(call, OPTION_ON_GAP),
                   [SETTING_PROFILE] = option_value(call, OPTION_PROFILE),
                   [SETTING_GUARD] = option_given(call, OPTION_GUARD) ? "on" : NULL,
                   [SETTING_CACHE] = option_value(call, OPTION_CACHE),

@@ -14,6 +14,7 @@ commands = [
   'manifest', 'prune', 'remove', 'report', 'rotate-key', 'run', 'show', 'stats', 'verify',
 ]
 tool_sources = files(
+  '../cache/admission.c',
   'compile_ptx.c',
   'entries.c',
   'gpu.c',
@@ -47,11 +48,12 @@ foreach name : ['jansson', 'libcrypto', 'liblz4', 'libzstd', 'sqlite3']
   tool_libraries += dependency(name)
 endforeach
 
+subdir('job')
 subdir('pipeline')
 subdir('upkeep')
 
 # A library, so that the fuzzers can call the command's parsers.
-tool_lib = static_library('tool', tool_sources, upkeep_sources,
+tool_lib = static_library('tool', tool_sources, job_sources, upkeep_sources,
   dependencies: [tool_libraries, cuda_headers])
 tool_dep = declare_dependency(link_with: [tool_lib, pipeline_lib], dependencies: tool_libraries)
 warpguard = executable('warpguard', 'main.c', dependencies: tool_dep, install: true)

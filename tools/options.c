@@ -31,6 +31,7 @@ static const struct option_spec {
     [OPTION_FAIL_ON_GAP] = {"fail-on-gap", NULL, "exit with 1 if the config would refuse a module"},
     [OPTION_FAIL_ON_SKIP] = {"fail-on-skip", NULL, "exit with 1 if any GPU code was left out"},
     [OPTION_MODE] = {"mode", "MODE", "strict (the default), auto or diagnostic"},
+    [OPTION_ON_GAP] = {"on-gap", "ACTION", "refuse (the default) or record a module with a gap"},
     [OPTION_LOG] = {"log", "FILE", "append events to FILE; %p stands for the process id"},
     [OPTION_GUARD] = {"guard", NULL, "also catch overflows and misuse of freed GPU memory"},
     [OPTION_MODULE] = {"module", "DIGEST", "take only this one of the files' modules"},

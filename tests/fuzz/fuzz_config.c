@@ -25,8 +25,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error;
 
     if (config_load(&(struct config_options){locked_file(), path, {0}}, &config, &error)) {
-        require(config.mode != MODE_DIAGNOSTIC && config.profile == PROFILE_FULL && config.lock &&
-                config.rule_count == 0 && strcmp(config.key_file, "/locked/key") == 0);
+        require(config.mode != MODE_DIAGNOSTIC && config.on_gap == ON_GAP_REFUSE &&
+                config.profile == PROFILE_FULL && config.lock && config.rule_count == 0 &&
+                strcmp(config.key_file, "/locked/key") == 0);
         config_free(&config);
     }
     if (config_load(&(struct config_options){.system_file = path}, &config, &error))

@@ -67,6 +67,12 @@ def test_files_as_people_save_them(saved, tmp_path):
         ("require_exact_returns = maybe", "true or false"),
         ("admit_unmodified = abcd", "64 hex digits"),
         (f"accept_gap = {DIGEST}", "DIGEST:SECTION:OFFSET"),
+        ("on_gap = allow", "must be refuse or record"),
+        ("accept_gap_in = lib/libx.so", "name or its full path"),
+        ("accept_gap_in =", "name or its full path"),
+        ("accept_gap_reason = odd", "one of unknown-arch, "),
+        ("runtime_max_size = 5X", "a size such as"),
+        ("runtime_max_size = 99999999T", "a size such as"),
         ("lock = true", "only /etc/warpguard.conf"),
         ("log = /" + "x" * 5000, "longer than"),
     ],
@@ -77,6 +83,13 @@ def test_a_mistake_gets_its_file_line_and_cause(line, cause, tmp_path):
     message = warpguard("config", "show", *flags, status=4).stderr
     assert f"{flags[1]}:3: " in message
     assert cause in message
+
+
+@pytest.mark.parametrize(("text", "count"), [("12", 12), ("500M", 5 * 10**8), ("5gb", 5 * 10**9)])
+def test_sizes_take_a_unit(text, count, tmp_path):
+    assert read(tmp_path, f"runtime_max_size = {text}".encode())[0]["runtime_max_size"] == str(
+        count
+    )
 
 
 def test_an_unreadable_file_is_an_error(tmp_path):
@@ -144,6 +157,7 @@ log = /srv/log
     "line",
     [
         "mode = diagnostic",
+        "on_gap = record",
         "profile = forward",
         "require_exact_returns = false",
         "min_patcher_version = 1",
@@ -154,6 +168,8 @@ log = /srv/log
         "log = /dev/null",
         f"admit_unmodified = {DIGEST}",
         f"accept_gap = {DIGEST}:1:0",
+        "accept_gap_in = libx.so",
+        "accept_gap_reason = profile",
         f"trust_signer = {DIGEST}",
     ],
     ids=lambda line: line.split()[0],
@@ -175,6 +191,7 @@ def test_a_locked_file_can_be_tightened_and_still_runs_programs(tmp_path):
 def test_the_lock_binds_flags_and_the_shim_itself(tmp_path):
     locked = f"lock = true\ndriver = {STANDIN}\n"
     under_system_file(tmp_path, locked, "run", "--mode", "auto", "true", status=4)
+    under_system_file(tmp_path, locked, "run", "--on-gap", "record", "true", status=4)
     weakened = "env", "WARPGUARD_MODE=diagnostic", LOADER, 1, cubin()
     result = under_system_file(tmp_path, locked, "run", *weakened, status=None)
     assert result.returncode != 0

@@ -4,13 +4,7 @@
 
 static json_t *json_rule(const struct config_rule *rule)
 {
-    char digest[DIGEST_TEXT_BYTES];
-
-    digest_to_text(&rule->digest, digest);
-    return json_pack("{ss so so}", "key", rule_names[rule->kind], "value",
-                     rule->kind == RULE_ACCEPT_GAP
-                         ? json_sprintf("%s:%u:0x%x", digest, rule->section, rule->offset)
-                         : json_string(digest),
+    return json_pack("{ss so so}", "key", rule_names[rule->kind], "value", json_text(rule->value),
                      "origin", json_text(rule->origin));
 }
 
@@ -99,9 +93,10 @@ const struct command config_command = {
         "`show` prints the settings in force. They come from " CONFIG_SYSTEM_FILE ", then\n"
         "~/.config/warpguard.conf, the environment and flags; the last wins. `admit` prints\n"
         "the rules that let the modules in FILE load unmodified and unchecked. A config file\n"
-        "has `key = value` lines, of which the last three below can be repeated.\n"
+        "has `key = value` lines, of which the last five below can be repeated.\n"
         "\nKeys:\n"
         "  mode                   strict, auto or diagnostic (WARPGUARD_MODE)\n"
+        "  on_gap                 refuse or record a module with a gap (WARPGUARD_ON_GAP)\n"
         "  profile                full, backward or forward (WARPGUARD_PROFILE)\n"
         "  require_exact_returns  true refuses a module whose returns are not all exact\n"
         "  min_patcher_version    refuse entries made by an earlier patcher\n"
@@ -116,11 +111,14 @@ const struct command config_command = {
         "  lock                   true, in the system file, lets nothing later weaken it\n"
         "  admit_unmodified       DIGEST of a module to load as it is\n"
         "  accept_gap             DIGEST:SECTION:OFFSET of a site that may go unchecked\n"
+        "  accept_gap_in          shell pattern of a library whose gaps are all accepted\n"
+        "  accept_gap_reason      a kind of gap to accept everywhere, such as no-target\n"
         "  trust_signer           fingerprint of a key whose bundles `import` accepts\n",
     .examples =
         "  $ warpguard config show\n"
         "  $ warpguard config admit --arch sm_90 libvendor.so >> ~/.config/warpguard.conf\n",
-    .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(MODE) | ALLOW(LOG) | ALLOW(GUARD) | ALLOW(JSON),
+    .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(MODE) | ALLOW(ON_GAP) | ALLOW(LOG) |
+               ALLOW(GUARD) | ALLOW(JSON),
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .run = run,

@@ -1,6 +1,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "cache/admission.h"
 #include "tools/entries.h"
 #include "tools/modules.h"
 #include "tools/pipeline/pipeline.h"
@@ -35,11 +36,11 @@ static json_t *judge(const struct config *config, const struct cache_key *key, c
     if (!cache_lookup(config, key, &entry, &error))
         return json_verdict(digest, source, false, &error, NULL);
     if (entry_manifest(&entry, &manifest, &error)) {
-        sites = json_weak_sites(&manifest, &key->digest, config);
+        sites = weak_sites_json(&manifest, &key->digest, entry.record.source, source, config);
         manifest_free(&manifest);
     }
 
-    bool admitted = cache_check_policy(config, &entry, &error);
+    bool admitted = admission_judge(config, &entry, source, &error) != ADMISSION_REFUSE;
 
     cache_entry_free(&entry);
     return json_verdict(digest, source ? source : entry.record.source, false,
@@ -64,7 +65,9 @@ static void print_verdict(json_t *module)
         say("  Next: set %s = false, if a check against all of the function's call sites will do",
             setting_names[SETTING_REQUIRE_EXACT_RETURNS]);
     else if (strcmp(text_at(fault, "reason"), reason_code(REASON_GAP)) == 0)
-        say("  Next: if these sites may run unchecked, put their rules in the config file");
+        say("  Next: if these sites may run unchecked, put their rules in the config file, or set "
+            "%s = record",
+            setting_names[SETTING_ON_GAP]);
     else if (text_at(fault, "remedy")[0])
         say("  Next: %s", text_at(fault, "remedy"));
 }
@@ -169,7 +172,7 @@ const struct command explain_command = {
         "if it is refused. For a FILE it does so for each module in it.\n",
     .examples = "  $ warpguard explain 3f2a9c1b\n"
                 "  $ warpguard explain --config strict.conf ./app\n",
-    .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(NO_LIBRARIES) | ALLOW(JSON),
+    .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(ON_GAP) | ALLOW(NO_LIBRARIES) | ALLOW(JSON),
     .min_operands = 1,
     .max_operands = 1,
     .run = run,

@@ -98,20 +98,25 @@ static bool run_program(char **arguments, int *status, struct error *error)
 static void print_summary(const struct config *config, const uint64_t *counts)
 {
     bool diagnostic = config->mode == MODE_DIAGNOSTIC;
-    uint64_t objections = counts[TALLY_REFUSALS] + counts[TALLY_FINDINGS];
+    char refusals[48] = "";
+    char findings[48] = "";
     char guarded[128] = "";
 
+    if (!diagnostic || counts[TALLY_REFUSALS])
+        snprintf(refusals, sizeof(refusals), "%lld %s, ",
+                 COUNTED(counts[TALLY_REFUSALS], "refusal"));
+    if (diagnostic || counts[TALLY_FINDINGS])
+        snprintf(findings, sizeof(findings), "%lld %s, ",
+                 COUNTED(counts[TALLY_FINDINGS], "finding"));
     if (config->guard || counts[TALLY_ALLOCATIONS])
         snprintf(guarded, sizeof(guarded), ", %lld %s guarded (%llu sharing a page, %llu unfenced)",
                  COUNTED(counts[TALLY_ALLOCATIONS], "allocation"),
                  (unsigned long long)counts[TALLY_SHARING],
                  (unsigned long long)counts[TALLY_UNFENCED]);
-    complain("%s mode: %lld %s admitted (%llu patched), %lld %s, %lld %s, %lld %s%s",
+    complain("%s mode: %lld %s admitted (%llu patched), %lld %s, %s%s%lld %s%s",
              mode_names[config->mode], COUNTED(counts[TALLY_MODULES], "module"),
              (unsigned long long)counts[TALLY_PATCHED_MODULES], (long long)counts[TALLY_LAUNCHES],
-             counts[TALLY_LAUNCHES] == 1 ? "launch" : "launches", (long long)objections,
-             diagnostic ? (objections == 1 ? "finding" : "findings")
-                        : (objections == 1 ? "refusal" : "refusals"),
+             counts[TALLY_LAUNCHES] == 1 ? "launch" : "launches", refusals, findings,
              COUNTED(counts[TALLY_TRAPPED] + counts[TALLY_CONTINUED], "violation"), guarded);
 }
 
@@ -165,6 +170,7 @@ const struct command run_command = {
         "Runs a program, and its children, with WarpGuard between it and the CUDA driver.\n"
         "Strict mode loads only modules that are in the cache. Auto mode adds a missing one\n"
         "on the spot. Diagnostic mode records what the others would stop, and goes on.\n"
+        "With --on-gap record, a module with an unprotected site loads, and the rest trap.\n"
         "With --guard, an error in the use of GPU memory is a violation too.\n"
         "The exit status is the program's, or 128 plus the signal that ended it, but 0\n"
         "becomes 1 after a refusal or a trapped violation.\n",
@@ -172,7 +178,8 @@ const struct command run_command = {
                 "  $ warpguard run --mode auto -- python train.py\n"
                 "  $ warpguard run --mode auto --guard -- ./app\n"
                 "  $ warpguard run --mode diagnostic --log run.jsonl -- python train.py\n",
-    .options = ALLOW(MODE) | ALLOW(PROFILE) | ALLOW(LOG) | ALLOW(GUARD) | ALLOW(QUIET),
+    .options =
+        ALLOW(MODE) | ALLOW(ON_GAP) | ALLOW(PROFILE) | ALLOW(LOG) | ALLOW(GUARD) | ALLOW(QUIET),
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .operands_end_options = true,

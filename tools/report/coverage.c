@@ -129,13 +129,28 @@ static json_t *json_site(const struct manifest_site *site)
                      json_text(site->source), "reason", json_text(site->reason));
 }
 
-json_t *json_weak_sites(const struct manifest *manifest, const struct digest *module,
-                        const struct config *config)
+/* The rule is the one that accepts the gap, or else the narrowest that would. */
+static json_t *json_gap_rule(const struct config_rule *rule, const struct gap *gap)
 {
-    json_t *sites = json_array();
     char digest[DIGEST_TEXT_BYTES];
 
-    digest_to_text(module, digest);
+    if (rule) {
+        json_t *value = json_text(rule->value);
+        json_t *text = json_sprintf("%s = %s", rule_names[rule->kind], json_string_value(value));
+
+        json_decref(value);
+        return text;
+    }
+    digest_to_text(gap->module, digest);
+    return json_sprintf("%s = %s:%u:0x%x", rule_names[RULE_ACCEPT_GAP], digest, gap->section,
+                        gap->offset);
+}
+
+json_t *weak_sites_json(const struct manifest *manifest, const struct digest *module,
+                        const char *added_from, const char *found_in, const struct config *config)
+{
+    json_t *sites = json_array();
+
     for (size_t i = 0; i < manifest->site_count; i++) {
         const struct manifest_site *site = &manifest->sites[i];
         bool is_gap = outcome_is_gap(site->outcome);
@@ -143,14 +158,17 @@ json_t *json_weak_sites(const struct manifest *manifest, const struct digest *mo
         if (!is_gap && !(config->require_exact_returns && site->precision == PRECISION_SET))
             continue;
 
+        const struct gap gap = {module,       site->section,
+                                site->offset, gap_reason_name(site->reason),
+                                added_from,   found_in};
+        const struct config_rule *rule = is_gap ? config_gap_rule(config, &gap) : NULL;
         json_t *item = json_site(site);
-        bool accepted = is_gap && config_accepts_gap(config, module, site->section, site->offset);
 
-        json_object_set_new(item, "accepted", json_boolean(accepted));
-        json_object_set_new(item, "rule",
-                            is_gap ? json_sprintf("%s = %s:%u:0x%x", rule_names[RULE_ACCEPT_GAP],
-                                                  digest, site->section, site->offset)
-                                   : json_null());
+        json_object_set_new(item, "reason_name", json_text(gap.reason));
+        json_object_set_new(item, "accepted", json_boolean(rule));
+        json_object_set_new(item, "recorded",
+                            json_boolean(is_gap && !rule && config->on_gap == ON_GAP_RECORD));
+        json_object_set_new(item, "rule", is_gap ? json_gap_rule(rule, &gap) : json_null());
         json_array_append_new(sites, item);
     }
     return sites;
@@ -159,7 +177,9 @@ json_t *json_weak_sites(const struct manifest *manifest, const struct digest *mo
 bool weak_sites_accepted(json_t *sites)
 {
     for (size_t i = 0; i < json_array_size(sites); i++) {
-        if (!flag_at(json_array_get(sites, i), "accepted"))
+        json_t *site = json_array_get(sites, i);
+
+        if (!flag_at(site, "accepted") && !flag_at(site, "recorded"))
             return false;
     }
     return true;
@@ -171,11 +191,14 @@ void weak_sites_print(json_t *sites)
         json_t *site = json_array_get(sites, i);
         const char *source = text_at(site, "source");
         const char *rule = text_at(site, "rule");
+        const char *name = text_at(site, "reason_name");
 
         say("  %s %s at 0x%llx in %s%s%s", rule[0] ? text_at(site, "outcome") : "inexact",
             text_at(site, "class"), count_at(site, "offset"), text_at(site, "function"),
             source[0] ? ", " : "", source);
-        if (text_at(site, "reason")[0])
+        if (name[0])
+            say("    because: %s [%s]", text_at(site, "reason"), name);
+        else if (text_at(site, "reason")[0])
             say("    because: %s", text_at(site, "reason"));
         if (rule[0])
             say("    %s: %s", flag_at(site, "accepted") ? "accepted by" : "to accept it", rule);

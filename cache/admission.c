@@ -1,0 +1,89 @@
+#include "cache/admission.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define REASON_KEY "\"reason\":\""
+
+enum {
+    SENTENCE_BYTES = 256,
+};
+
+static bool has_reason_rule(const struct config *config)
+{
+    for (size_t i = 0; i < config->rule_count; i++)
+        if (config->rules[i].kind == RULE_ACCEPT_GAP_REASON)
+            return true;
+    return false;
+}
+
+/*
+ * Only the manifest has reasons, and the shim has no JSON parser. In the compact form that every
+ * release stores, a site's reason comes just before its place, and a quote in a string is escaped.
+ * Any other form gives no reason, which no rule accepts. The `gaps` part is in the manifest's
+ * order, so `rest` moves on with each.
+ */
+static const char *take_reason(struct bytes *rest, const struct gap *gap)
+{
+    char place[64];
+    char sentence[SENTENCE_BYTES];
+    int length = snprintf(place, sizeof(place), "\",\"section\":%u,\"offset\":%u,", gap->section,
+                          gap->offset);
+
+    while (rest->size) {
+        const uint8_t *end = rest->data + rest->size;
+        const uint8_t *key = memmem(rest->data, rest->size, REASON_KEY, strlen(REASON_KEY));
+        const uint8_t *start = key ? key + strlen(REASON_KEY) : end;
+        const uint8_t *quote = memchr(start, '"', (size_t)(end - start));
+
+        *rest = (struct bytes){start, (size_t)(end - start)};
+        if (quote && end - quote >= length && memcmp(quote, place, (size_t)length) == 0) {
+            (void)snprintf(sentence, sizeof(sentence), "%.*s", (int)(quote - start), start);
+            return gap_reason_name(sentence);
+        }
+    }
+    return NULL;
+}
+
+static size_t count_open_gaps(const struct config *config, const struct cache_entry *entry,
+                              const char *found_in)
+{
+    const struct buffer *gaps = &entry->parts[PART_GAPS];
+    struct bytes manifest = buffer_bytes(&entry->parts[PART_MANIFEST]);
+    bool needs_reasons = has_reason_rule(config);
+    size_t count = 0;
+
+    for (size_t at = 0; at + CACHE_GAP_BYTES <= gaps->size; at += CACHE_GAP_BYTES) {
+        struct gap gap = {
+            .module = &entry->record.key.digest,
+            .section = load_u32(gaps->data + at),
+            .offset = load_u32(gaps->data + at + 4),
+            .added_from = entry->record.source,
+            .found_in = found_in,
+        };
+
+        gap.reason = needs_reasons ? take_reason(&manifest, &gap) : NULL;
+        count += !config_gap_rule(config, &gap);
+    }
+    return count;
+}
+
+enum admission admission_judge(const struct config *config, const struct cache_entry *entry,
+                               const char *found_in, struct error *objection)
+{
+    size_t open_count = count_open_gaps(config, entry, found_in);
+
+    if (open_count) {
+        error_format(objection, REASON_GAP, "it has %zu unprotected site%s that no rule accepts",
+                     open_count, open_count == 1 ? "" : "s");
+        if (config->on_gap != ON_GAP_RECORD)
+            return ADMISSION_REFUSE;
+    }
+    if (config->require_exact_returns && entry->record.inexact_count) {
+        error_format(objection, REASON_INEXACT_RETURN,
+                     "the config demands exact returns, and %u of its returns are not",
+                     entry->record.inexact_count);
+        return ADMISSION_REFUSE;
+    }
+    return open_count ? ADMISSION_RECORD : ADMISSION_ALLOW;
+}

@@ -1,0 +1,1 @@
+audit_sources = files('audit.c')

@@ -1,0 +1,2 @@
+# What `run` supervises a job with. It is part of the command's library.
+job_sources = files()
