@@ -80,6 +80,17 @@ bool entries_resolve(struct store *store, const char *prefix, struct cache_key *
            error_set(error, REASON_ENTRY_MISSING, "the cache has no entry for %s", prefix);
 }
 
+bool entries_identify(const struct config *config, const char *prefix, struct cache_key *key,
+                      struct error *error)
+{
+    struct store store;
+    bool ok =
+        store_open(config, false, &store, error) && entries_resolve(&store, prefix, key, error);
+
+    store_close(&store);
+    return ok;
+}
+
 bool entries_load(const struct config *config, const char *prefix, struct cache_entry *entry,
                   struct error *error)
 {

@@ -25,6 +25,9 @@ MUST_CHECK bool entries_each_selected(const struct invocation *call, entry_visit
 /* The key of the one module that `prefix` names, under the configured profile. */
 MUST_CHECK bool entries_resolve(struct store *store, const char *prefix, struct cache_key *key,
                                 struct error *error);
+/* The same, from a cache that is not open. */
+MUST_CHECK bool entries_identify(const struct config *config, const char *prefix,
+                                 struct cache_key *key, struct error *error);
 /* That entry, whole and authenticated. On failure there is nothing to free. */
 MUST_CHECK bool entries_load(const struct config *config, const char *prefix,
                              struct cache_entry *entry, struct error *error);
