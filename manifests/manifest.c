@@ -2,6 +2,7 @@
 
 #include "abi/roster.h"
 
+const char *const insertion_names[INSERT_COUNT] = {"nothing", "nop", "read", "detour"};
 const char *const rewrite_form_names[FORM_COUNT] = {"none", "set", "path", "chain"};
 const char *const precision_names[PRECISION_COUNT] = {"none", "exact", "set"};
 const char *const provenance_names[PROVENANCE_COUNT] = {
@@ -31,6 +32,11 @@ void manifest_free(struct manifest *manifest)
     }
     for (size_t i = 0; i < manifest->kernel_count; i++)
         free(manifest->kernels[i].name);
+    for (size_t i = 0; i < manifest->move_count; i++) {
+        free(manifest->moves[i].function);
+        free(manifest->moves[i].reason);
+    }
+    free(manifest->moves);
     free(manifest->sites);
     free(manifest->kernels);
     *manifest = (struct manifest){0};

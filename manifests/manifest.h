@@ -68,6 +68,16 @@ enum provenance {
     PROVENANCE_COUNT,
 };
 
+/* What is put before a moved function's memory instructions. None of these changes any value. */
+enum insertion {
+    INSERT_NOTHING,
+    INSERT_NOP,
+    INSERT_READ,   /* a comparison of the address, whose result is dropped */
+    INSERT_DETOUR, /* a branch to cold code, and one back */
+    INSERT_COUNT,
+};
+
+extern const char *const insertion_names[INSERT_COUNT];
 extern const char *const rewrite_form_names[FORM_COUNT];
 extern const char *const precision_names[PRECISION_COUNT];
 extern const char *const provenance_names[PROVENANCE_COUNT];
@@ -132,6 +142,16 @@ struct manifest_kernel {
     uint32_t added_stack_bytes;
 };
 
+/* A function that is emitted again at its section's end, to make room for inline code. */
+struct manifest_move {
+    char *function;
+    uint32_t section;
+    uint32_t offset; /* of its entry */
+    enum insertion insertion;
+    uint32_t spaces; /* of the accesses that get it, with a bit for each enum sass_space */
+    char *reason;    /* why it stays where it is, with nothing inserted; otherwise NULL */
+};
+
 struct manifest {
     uint32_t patcher_version;
     struct digest module_digest;
@@ -144,6 +164,8 @@ struct manifest {
     size_t site_count;
     struct manifest_kernel *kernels;
     size_t kernel_count;
+    struct manifest_move *moves; /* by section and offset */
+    size_t move_count;
 };
 
 struct manifest_totals {

@@ -151,6 +151,9 @@ static bool read_manifest(json_t *root, struct manifest *manifest, struct error 
     if (!check_version(root, error) || !read_object(manifest_head_fields, root, manifest, error) ||
         !read_list(manifest_kernel_fields, root, "kernels", &manifest->kernels,
                    &manifest->kernel_count, sizeof(*manifest->kernels), error) ||
+        (json_object_get(root, "moves") &&
+         !read_list(manifest_move_fields, root, "moves", &manifest->moves, &manifest->move_count,
+                    sizeof(*manifest->moves), error)) ||
         !read_list(manifest_site_fields, root, "sites", &manifest->sites, &manifest->site_count,
                    sizeof(*manifest->sites), error))
         return false;

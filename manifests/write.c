@@ -112,6 +112,9 @@ bool manifest_to_json(const struct manifest *manifest, bool indented, struct buf
     bool written = put(root, "surface", json_string(manifest_surface(manifest))) &&
                    put_list(root, "kernels", manifest_kernel_fields, manifest->kernels,
                             manifest->kernel_count, sizeof(*manifest->kernels)) &&
+                   (!manifest->move_count ||
+                    put_list(root, "moves", manifest_move_fields, manifest->moves,
+                             manifest->move_count, sizeof(*manifest->moves))) &&
                    put_sites(root, manifest) &&
                    json_dump_callback(root, append_text, &sink,
                                       indented ? JSON_INDENT(2) : JSON_COMPACT) == 0 &&
