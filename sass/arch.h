@@ -12,9 +12,23 @@ enum {
     SASS_LONGEST_LATENCY = 30, /* of a tensor instruction */
 };
 
+/* Architectures that have the same instructions, as bits, so that a mask says who has a form. */
+enum sass_family {
+    SASS_SM75 = 1 << 0,
+    SASS_SM80 = 1 << 1,
+    SASS_SM86 = 1 << 2,
+    SASS_SM89 = 1 << 3,
+    SASS_SM90 = 1 << 4,
+    SASS_SM100 = 1 << 5,
+    SASS_SM107 = 1 << 6,
+    SASS_SM110 = 1 << 7,
+    SASS_SM120 = 1 << 8,
+};
+
 struct sass_arch {
     uint32_t first_sm;
     uint32_t last_sm;
+    enum sass_family family;
     bool split_targets;        /* bits 2-9 of a branch target lie apart from the rest */
     bool wide_integers;        /* moves, selects and additions have 64-bit forms */
     uint8_t alu_latency;       /* between two ops of the integer unit */

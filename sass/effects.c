@@ -9,19 +9,11 @@ enum {
     CLOCK_WIDE = SASS_FIELD(80, 1),
     CONVERTED_SIZE = SASS_FIELD(75, 2),
     MATRIX_COUNT = SASS_FIELD(72, 2),
-    FENCE_SCOPE = SASS_FIELD(76, 3),
 
     FORM_REGISTER = 1,
     FORM_WIDE_IMMEDIATE = 2,
     FORM_IMMEDIATE = 4,
     FORM_UNIFORM = 6,
-    OPERATION_BAR = 0x11d,
-    OPERATION_ATOM = 0x18a,
-    OPERATION_ATOM_CAS = 0x18b,
-    OPERATION_RED = 0x18e,
-    OPERATION_MEMBAR = 0x192,
-    OPERATION_ATOMG = 0x1a8,
-    OPERATION_ATOMG_CAS = 0x1a9,
     SIZE_64_BITS = 3,
     ACCESS_64_BITS = 5,
 };
@@ -130,22 +122,4 @@ uint8_t sass_predicates_killed(struct sass_insn insn)
     if ((effects & KILLS_MASK) && sass_get(insn, OPERAND_FORM) == FORM_IMMEDIATE)
         mask |= sass_get(insn, SASS_IMMEDIATE);
     return mask & SASS_ALL_PREDICATES;
-}
-
-uint8_t sass_synchronisation(struct sass_insn insn)
-{
-    switch (sass_get(insn, SASS_OPERATION)) {
-    case OPERATION_BAR:
-        return SASS_SYNC_BLOCK_BARRIER;
-    case OPERATION_MEMBAR:
-        return sass_get(insn, FENCE_SCOPE) ? SASS_SYNC_WIDE_FENCE : 0;
-    case OPERATION_ATOM:
-    case OPERATION_ATOM_CAS:
-    case OPERATION_RED:
-    case OPERATION_ATOMG:
-    case OPERATION_ATOMG_CAS:
-        return SASS_SYNC_GLOBAL_ATOMIC;
-    default:
-        return 0;
-    }
 }

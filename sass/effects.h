@@ -5,7 +5,7 @@
 #ifndef WARPGUARD_SASS_EFFECTS_H
 #define WARPGUARD_SASS_EFFECTS_H
 
-#include "sass/arch.h"
+#include "sass/instruction.h"
 
 struct sass_registers {
     uint32_t first;
@@ -32,16 +32,5 @@ static inline bool sass_writes_exactly(const struct sass_arch *arch, struct sass
 /* Masks of the predicates that it may read, and of those that it is sure to overwrite. */
 uint8_t sass_predicates_read(struct sass_insn insn);
 uint8_t sass_predicates_killed(struct sass_insn insn);
-
-/* The three things that a barrier across a whole grid is built from. */
-enum {
-    SASS_SYNC_BLOCK_BARRIER = 1 << 0,
-    SASS_SYNC_WIDE_FENCE = 1 << 1,
-    SASS_SYNC_GLOBAL_ATOMIC = 1 << 2,
-    SASS_SYNC_ALL = 7,
-};
-
-/* Which of them the instruction is, or 0. */
-uint8_t sass_synchronisation(struct sass_insn insn);
 
 #endif

@@ -28,12 +28,13 @@ struct sass_insn {
     uint64_t high;
 };
 
-/* A field is its first bit and its width. None crosses from `low` into `high`. */
+/* A field is its first bit and its width. A field of no width reads as 0. */
 #define SASS_FIELD(first, width) ((first) << 8 | (width))
 
 enum sass_field {
     SASS_OPCODE = SASS_FIELD(0, 12),
-    SASS_OPERATION = SASS_FIELD(0, 9), /* the opcode without its operand form */
+    SASS_OPERATION = SASS_FIELD(0, 9), /* the opcode without the shape of its operands */
+    SASS_SHAPE = SASS_FIELD(9, 3),
     SASS_CONDITION = SASS_FIELD(12, 4),
     SASS_DST = SASS_FIELD(16, 8),
     SASS_SRC_A = SASS_FIELD(24, 8),
@@ -57,13 +58,24 @@ enum sass_field {
     SASS_WAIT_MASK = SASS_FIELD(116, 6),
 };
 
-/* `field` is an enum sass_field, or a SASS_FIELD that only one instruction has. */
+/* `field` is an enum sass_field, or a SASS_FIELD that only some instructions have. */
 static inline uint32_t sass_get(struct sass_insn insn, unsigned field)
 {
     unsigned first = field >> 8;
     uint64_t mask = (UINT64_C(1) << (field & 63)) - 1;
 
     return (uint32_t)((first < 64 ? insn.low : insn.high) >> (first & 63) & mask);
+}
+
+/* The same for a field of up to 64 bits, which may cross from `low` into `high`. */
+static inline uint64_t sass_get_wide(struct sass_insn insn, unsigned field)
+{
+    unsigned first = field >> 8;
+    unsigned width = field & 0xff;
+    uint64_t value =
+        first < 64 ? insn.low >> first | insn.high << 1 << (63 - first) : insn.high >> (first & 63);
+
+    return width < 64 ? value & ((UINT64_C(1) << width) - 1) : value;
 }
 
 static inline void sass_set(struct sass_insn *insn, unsigned field, uint64_t value)
@@ -73,6 +85,12 @@ static inline void sass_set(struct sass_insn *insn, unsigned field, uint64_t val
     uint64_t *half = first < 64 ? &insn->low : &insn->high;
 
     *half = (*half & ~(mask << (first & 63))) | (value & mask) << (first & 63);
+}
+
+static inline void sass_set_wide(struct sass_insn *insn, unsigned field, uint64_t value)
+{
+    for (unsigned i = 0; i < (field & 0xff); i++)
+        sass_set(insn, SASS_FIELD((field >> 8) + i, 1), value >> i);
 }
 
 static inline int64_t sass_sign_extend(uint64_t value, unsigned width)

@@ -62,8 +62,22 @@ enum sass_reference {
     SASS_REFERS_TO_ITSELF,  /* it reads its own address and has no field to aim: plain LEPC */
 };
 
+/* The three things that a barrier across a whole grid is built from. */
+enum {
+    SASS_SYNC_BLOCK_BARRIER = 1 << 0,
+    SASS_SYNC_WIDE_FENCE = 1 << 1,
+    SASS_SYNC_GLOBAL_ATOMIC = 1 << 2,
+    SASS_SYNC_ALL = 7,
+};
+
+/* Which of them the instruction is, or 0. */
+uint8_t sass_synchronisation(struct sass_insn insn);
+
+struct sass_form;
+
 struct sass_instruction {
     struct sass_insn bits;
+    const struct sass_form *form; /* its row of the table */
     const char *mnemonic;
     bool conditional;       /* its condition is not always true */
     struct sass_set reads;  /* its condition too */
@@ -72,10 +86,10 @@ struct sass_instruction {
     struct sass_access accesses[2]; /* a copy has two. A constant operand is no access */
     size_t access_count;
     enum sass_reference reference;
-    int64_t referred;         /* an offset in the section */
-    uint32_t register_limit;  /* the count that a `setmaxnreg` asks for, or 0 */
-    bool raises_limit;        /* and whether it may fail, saying so in the predicate that it writes */
-    uint8_t synchronisation;  /* SASS_SYNC_* */
+    int64_t referred;        /* an offset in the section */
+    uint32_t register_limit; /* the count that a `setmaxnreg` asks for, or 0 */
+    bool raises_limit; /* and whether it may fail, saying so in the predicate that it writes */
+    uint8_t synchronisation; /* SASS_SYNC_* */
     /*
      * It reads or writes its registers at an unknown later time: until a scoreboard clears, or for
      * a warp group's matrix product until a wait that names no register.
@@ -91,6 +105,9 @@ struct sass_instruction {
  */
 MUST_CHECK bool sass_decode(const struct sass_arch *arch, struct sass_insn insn, uint32_t offset,
                             struct sass_instruction *instruction);
+
+/* Whether sass_decode would have the general register `reg` in `writes`, or fail to find a row. */
+bool sass_may_write(const struct sass_arch *arch, struct sass_insn insn, uint32_t reg);
 
 /* Makes an instruction that will lie at `offset` refer to `place`. False if it cannot. */
 MUST_CHECK bool sass_aim(const struct sass_arch *arch, struct sass_insn *insn, uint32_t offset,

@@ -1,0 +1,261 @@
+#include "sass/instruction.h"
+
+#include "sass/operand.h"
+
+enum {
+    FENCE_SCOPE = SASS_FIELD(76, 3),
+    TRIES_TO_ALLOCATE = SASS_FIELD(73, 1),
+    REGISTER_LIMIT = SASS_FIELD(32, 10),
+};
+
+static void add_range(struct sass_set *set, uint32_t first, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        sass_set_add(set, first + i);
+}
+
+static bool add_value(struct sass_set *set, struct sass_value value)
+{
+    if (value.kind == VALUE_REGISTERS)
+        add_range(set, value.number, value.count);
+    return value.kind != VALUE_UNKNOWN;
+}
+
+static uint32_t register_or_none(struct sass_value value)
+{
+    return value.kind == VALUE_REGISTERS ? value.number : SASS_NO_REGISTER;
+}
+
+static bool add_access(const struct sass_arch *arch, const struct sass_address *address,
+                       uint32_t size_bytes, struct sass_instruction *instruction)
+{
+    static const uint8_t scales[] = {1, 4, 8, 16};
+    struct sass_insn insn = instruction->bits;
+    bool with_uniform = sass_get(insn, SASS_UNIFORM);
+    struct sass_value base = {.kind = VALUE_ABSENT};
+    struct sass_value uniform = {.kind = VALUE_ABSENT};
+    int64_t offset = 0;
+
+    if (address->base) {
+        uint32_t pair = sass_get(insn, with_uniform ? address->uniform_pair : address->pair);
+
+        base = sass_register_value(arch, insn, false, address->base, 1 + pair);
+    }
+    if (address->uniform && with_uniform)
+        uniform =
+            sass_register_value(arch, insn, true, address->uniform, 1 + address->wide_uniform);
+    if (!add_value(&instruction->reads, base) || !add_value(&instruction->reads, uniform))
+        return false;
+    if (arch->family >= SASS_SM80 && sass_get(insn, address->descriptor))
+        uniform.kind = VALUE_ABSENT;
+    if (address->offset) {
+        uint64_t stored = sass_get_wide(insn, address->offset);
+        bool indexed = base.kind == VALUE_REGISTERS || uniform.kind == VALUE_REGISTERS;
+
+        offset = indexed ? sass_sign_extend(stored, address->offset & 0xff) : (int64_t)stored;
+    }
+    instruction->accesses[instruction->access_count++] = (struct sass_access){
+        .space = address->space,
+        .loads = address->loads,
+        .stores = address->stores,
+        .size_bytes = size_bytes,
+        .base = register_or_none(base),
+        .base_words = base.kind == VALUE_REGISTERS ? base.count : 0,
+        .scale = scales[sass_get(insn, address->scale)],
+        .uniform_base = register_or_none(uniform),
+        .uniform_words = uniform.kind == VALUE_REGISTERS ? uniform.count : 0,
+        .bank = sass_get(insn, address->bank),
+        .offset = offset * (1 << address->offset_shift),
+    };
+    return true;
+}
+
+/* A mask in a register may select any predicate, and so may leave any as it was. */
+static void add_masked(bool written, struct sass_instruction *instruction)
+{
+    bool fixed = sass_get(instruction->bits, SASS_SHAPE) == SHAPE_IMMEDIATE_B;
+    uint32_t first = instruction->form->uniform ? SASS_UP0 : SASS_P0;
+    uint64_t mask =
+        (fixed ? sass_get(instruction->bits, SASS_IMMEDIATE) : UINT32_MAX) & SASS_ALL_PREDICATES;
+
+    if (written)
+        instruction->writes.words[first / 64] |= mask << first % 64;
+    if (!written || !fixed)
+        instruction->reads.words[first / 64] |= mask << first % 64;
+}
+
+static bool add_operands(const struct sass_arch *arch, struct sass_instruction *instruction)
+{
+    const struct sass_form *form = instruction->form;
+    struct sass_insn insn = instruction->bits;
+    bool known = add_value(&instruction->reads,
+                           sass_predicate_value(insn, form->uniform, SASS_CONDITION, false));
+
+    for (const struct sass_pattern *pattern = form->patterns; pattern->kind; pattern++) {
+        struct sass_value value = sass_value_of(arch, form, pattern, insn);
+
+        if (value.kind == VALUE_BANK && sass_get(insn, SASS_UNIFORM))
+            value = sass_register_value(arch, insn, true, SASS_BANK_HANDLE, 2);
+        if (value.kind != VALUE_OTHER)
+            known &=
+                add_value(pattern->written ? &instruction->writes : &instruction->reads, value);
+        else if (pattern->address)
+            known &= add_access(arch, pattern->address, value.count, instruction);
+        else
+            add_masked(pattern->written, instruction);
+    }
+    return known;
+}
+
+static void add_timing(const struct sass_arch *arch, struct sass_instruction *instruction)
+{
+    static const uint8_t latencies[UNIT_QUEUED + 1] = {
+        [UNIT_INTEGER] = SASS_REGISTER_LATENCY,
+        [UNIT_MULTIPLIER] = SASS_REGISTER_LATENCY,
+        [UNIT_HALF] = 10,
+        [UNIT_DOUBLE] = 15,
+        [UNIT_MATRIX] = 35,
+        [UNIT_UNIFORM] = 15,
+        [UNIT_CROSSING] = 15,
+        [UNIT_BRANCH] = 15,
+    };
+    enum sass_unit unit = instruction->form->unit;
+    bool writes_predicate = instruction->writes.words[SASS_P0 / 64] >> SASS_P0 % 64;
+    bool awaited = sass_get(instruction->bits, SASS_WRITE_SCOREBOARD) != SASS_NO_SCOREBOARD ||
+                   sass_get(instruction->bits, SASS_READ_SCOREBOARD) != SASS_NO_SCOREBOARD;
+
+    instruction->reads_late = instruction->writes_late = unit == UNIT_QUEUED || awaited;
+    instruction->latency = latencies[unit];
+    if (writes_predicate && unit != UNIT_QUEUED && latencies[unit] < arch->condition_latency)
+        instruction->latency = arch->condition_latency;
+}
+
+/* BSSY counts its distance in words of four bytes, and LEPC in bytes. */
+static unsigned distance_shift(const struct sass_form *form)
+{
+    return form->reference == SASS_REFERS_TO_TARGET ? 2 : 0;
+}
+
+static int64_t distance_of(const struct sass_form *form, struct sass_insn insn)
+{
+    return sass_sign_extend(sass_get_wide(insn, form->distance), form->distance & 0xff) *
+           (1 << distance_shift(form));
+}
+
+static void add_reference(uint32_t offset, struct sass_instruction *instruction)
+{
+    const struct sass_form *form = instruction->form;
+
+    instruction->reference = form->reference;
+    if (form->reference == SASS_REFERS_TO_ITSELF)
+        instruction->referred = offset;
+    else if (form->distance)
+        instruction->referred = distance_of(form, instruction->bits) + offset + SASS_INSN_BYTES;
+    else
+        instruction->referred = instruction->transfer.base;
+}
+
+static void forget(struct sass_instruction *instruction)
+{
+    struct sass_instruction unknown = {
+        .bits = instruction->bits,
+        .mnemonic = "?",
+        .conditional = instruction->conditional,
+        .reads_late = true,
+        .writes_late = true,
+    };
+
+    if (instruction->transfer.flow != SASS_FLOW_NEXT)
+        unknown.transfer = (struct sass_transfer){.flow = SASS_FLOW_UNKNOWN, .absolute = true};
+    add_range(&unknown.reads, SASS_R0, SASS_RZ);
+    add_range(&unknown.reads, SASS_UR0, SASS_P0 - SASS_UR0);
+    add_range(&unknown.reads, SASS_P0, SASS_PT);
+    add_range(&unknown.reads, SASS_UP0, SASS_PT);
+    unknown.writes = unknown.reads;
+    *instruction = unknown;
+}
+
+bool sass_decode(const struct sass_arch *arch, struct sass_insn insn, uint32_t offset,
+                 struct sass_instruction *instruction)
+{
+    static const struct sass_instruction empty;
+    const struct sass_form *form = sass_form_find(arch, insn);
+
+    *instruction = empty;
+    instruction->bits = insn;
+    instruction->form = form;
+    instruction->conditional = sass_get(insn, SASS_CONDITION) != SASS_PT;
+    if (sass_may_transfer(insn))
+        instruction->transfer = sass_transfer_decode(arch, insn, offset);
+    if (!form || !add_operands(arch, instruction)) {
+        forget(instruction);
+        return false;
+    }
+    instruction->mnemonic = form->mnemonic;
+    instruction->synchronisation = sass_synchronisation(insn);
+    add_timing(arch, instruction);
+    if (form->reference != SASS_REFERS_TO_NOTHING)
+        add_reference(offset, instruction);
+    if (form->operation == SASS_USETMAXREG) {
+        instruction->register_limit = sass_get(insn, REGISTER_LIMIT);
+        instruction->raises_limit = sass_get(insn, TRIES_TO_ALLOCATE);
+    }
+    return true;
+}
+
+bool sass_may_write(const struct sass_arch *arch, struct sass_insn insn, uint32_t reg)
+{
+    const struct sass_form *form = sass_form_find(arch, insn);
+
+    if (!form)
+        return true;
+    for (const struct sass_pattern *pattern = form->patterns; pattern->kind; pattern++) {
+        if (!pattern->written || pattern->kind != PATTERN_REGISTER)
+            continue;
+
+        struct sass_value value = sass_value_of(arch, form, pattern, insn);
+
+        if (value.kind == VALUE_UNKNOWN ||
+            (value.kind == VALUE_REGISTERS && reg - value.number < value.count))
+            return true;
+    }
+    return false;
+}
+
+bool sass_aim(const struct sass_arch *arch, struct sass_insn *insn, uint32_t offset, int64_t place)
+{
+    const struct sass_form *form = sass_form_find(arch, *insn);
+    struct sass_insn aimed = *insn;
+    struct sass_instruction result;
+
+    if (!form || form->reference == SASS_REFERS_TO_NOTHING || place < INT32_MIN ||
+        place > UINT32_MAX)
+        return false;
+    if (form->distance)
+        sass_set_wide(&aimed, form->distance,
+                      (uint64_t)(place - offset - SASS_INSN_BYTES) >> distance_shift(form));
+    else if (form->reference != SASS_REFERS_TO_ITSELF)
+        sass_transfer_aim(arch, &aimed, offset, place);
+    if (!sass_decode(arch, aimed, offset, &result) || result.referred != place)
+        return false;
+    *insn = aimed;
+    return true;
+}
+
+uint8_t sass_synchronisation(struct sass_insn insn)
+{
+    switch (sass_get(insn, SASS_OPERATION)) {
+    case SASS_BAR:
+        return SASS_SYNC_BLOCK_BARRIER;
+    case SASS_MEMBAR:
+        return sass_get(insn, FENCE_SCOPE) ? SASS_SYNC_WIDE_FENCE : 0;
+    case SASS_ATOM:
+    case SASS_ATOM_CAS:
+    case SASS_RED:
+    case SASS_ATOMG:
+    case SASS_ATOMG_CAS:
+        return SASS_SYNC_GLOBAL_ATOMIC;
+    default:
+        return 0;
+    }
+}

@@ -1,0 +1,300 @@
+#include "sass/meaning.h"
+
+#include "sass/operand.h"
+
+enum {
+    NEGATES_A = SASS_FIELD(72, 1),
+    NEGATES_SLOT = SASS_FIELD(63, 1),
+    NEGATES_C = SASS_FIELD(75, 1), /* the register at bit 64 */
+    ABSOLUTE_A = SASS_FIELD(73, 1),
+    ABSOLUTE_SLOT = SASS_FIELD(62, 1),
+    FLUSHES = SASS_FIELD(80, 1),
+    CARRIES_IN = SASS_FIELD(74, 1),
+    TAKES_HIGH = SASS_FIELD(80, 1),
+    SHIFTS_RIGHT = SASS_FIELD(76, 1),
+    LEA_SHIFT = SASS_FIELD(75, 5),
+    LOOKUP_TABLE = SASS_FIELD(72, 8),
+    PERMUTE_MODE = SASS_FIELD(72, 3),
+    VECTOR_MODE = SASS_FIELD(73, 8),
+    HALF_MODIFIERS = SASS_FIELD(73, 16),
+    SPECIAL_REGISTER = SASS_FIELD(72, 8),
+
+    SPECIAL_ZERO = 0xff,
+    WORD_BYTES = 4,
+    MAX_SOURCES = 4,
+};
+
+/* One word of an instruction's result, and what it is made from. */
+struct making {
+    struct sass_insn insn;
+    uint32_t word;
+    struct sass_value sources[MAX_SOURCES]; /* in order, without predicates */
+    size_t source_count;
+    bool conditional; /* on a predicate among its operands */
+    bool unnamed;     /* a source that was asked for has no term */
+    struct sass_meaning meaning;
+};
+
+static void find_sources(const struct sass_arch *arch, const struct sass_form *form, uint32_t reg,
+                         struct making *making)
+{
+    for (const struct sass_pattern *pattern = form->patterns; pattern->kind; pattern++) {
+        struct sass_value value = sass_value_of(arch, form, pattern, making->insn);
+
+        if (value.kind == VALUE_ABSENT || value.kind == VALUE_OTHER)
+            continue;
+        if (pattern->written) {
+            if (value.kind == VALUE_REGISTERS && reg - value.number < value.count)
+                making->word = reg - value.number;
+        } else if (value.number >= SASS_P0) {
+            making->conditional |=
+                value.kind != VALUE_FIXED || (sass_get(making->insn, value.field) & SASS_NOT);
+        } else if (making->source_count < MAX_SOURCES) {
+            making->sources[making->source_count++] = value;
+        }
+    }
+}
+
+static struct sass_term plain_term(enum sass_term_kind kind, int64_t value)
+{
+    return (struct sass_term){.kind = kind, .reg = SASS_NO_REGISTER, .value = value, .factor = 1};
+}
+
+/* A narrow immediate stands for its extension by the sign. */
+static struct sass_term term_of(struct making *making, size_t index, uint32_t word)
+{
+    struct sass_value source = making->sources[index];
+    struct sass_term term = plain_term(SASS_TERM_IMMEDIATE, 0);
+
+    if (source.kind == VALUE_REGISTERS) {
+        term.kind = SASS_TERM_REGISTER;
+        term.reg = source.number + word;
+    } else if (source.kind == VALUE_NUMBER) {
+        uint64_t stored = sass_get_wide(making->insn, source.field);
+
+        term.value =
+            (uint32_t)((uint64_t)sass_sign_extend(stored, source.field & 0xff) >> 32 * word);
+    } else if (source.kind == VALUE_BANK) {
+        term = plain_term(SASS_TERM_BANK, sass_bank_offset(making->insn) + word * WORD_BYTES);
+        term.bank = sass_get(making->insn, SASS_BANK);
+        making->unnamed |= sass_get(making->insn, SASS_UNIFORM);
+    }
+    return term;
+}
+
+static bool is_number(struct sass_term term, uint32_t number)
+{
+    return term.kind == SASS_TERM_IMMEDIATE && term.value == number;
+}
+
+static bool is_negated(const struct making *making, size_t index)
+{
+    struct sass_value source = making->sources[index];
+
+    if (source.kind == VALUE_NUMBER)
+        return false;
+    if (source.field == SASS_SRC_A)
+        return sass_get(making->insn, NEGATES_A);
+    return sass_get(making->insn, source.field == SASS_SRC_C ? NEGATES_C : NEGATES_SLOT);
+}
+
+static void add_term(struct making *making, struct sass_term term, uint32_t factor)
+{
+    term.factor = factor;
+    making->meaning.making = SASS_SUM;
+    if (factor != 0 && !is_number(term, 0))
+        making->meaning.terms[making->meaning.term_count++] = term;
+}
+
+static void copy(struct making *making, size_t index)
+{
+    add_term(making, term_of(making, index, making->word), 1);
+}
+
+/* Where a carry comes in, a negation is a complement. The 1 that it lacks is part of the rest. */
+static void add_source(struct making *making, size_t index, uint32_t word, uint32_t factor)
+{
+    add_term(making, term_of(making, index, word), is_negated(making, index) ? -factor : factor);
+    making->meaning.has_rest |= sass_get(making->insn, CARRIES_IN);
+}
+
+static void choose(struct making *making)
+{
+    making->meaning = (struct sass_meaning){
+        .making = SASS_CHOICE,
+        .terms = {term_of(making, 0, making->word), term_of(making, 1, making->word)},
+        .term_count = 2,
+    };
+}
+
+static void choose_float(struct making *making)
+{
+    bool absolute_b =
+        making->sources[1].kind != VALUE_NUMBER && sass_get(making->insn, ABSOLUTE_SLOT);
+
+    if (!is_negated(making, 0) && !is_negated(making, 1) && !absolute_b &&
+        !sass_get(making->insn, ABSOLUTE_A) && !sass_get(making->insn, FLUSHES))
+        choose(making);
+}
+
+/* -0 * 0 + two halves is the compiler's way to set a register on another pipe. */
+static void set_halves(struct making *making)
+{
+    if (making->sources[0].kind == VALUE_FIXED && making->sources[1].kind == VALUE_FIXED &&
+        making->sources[2].kind == VALUE_NUMBER && is_negated(making, 0) &&
+        !sass_get(making->insn, HALF_MODIFIERS))
+        copy(making, 2);
+}
+
+static void permute(struct making *making)
+{
+    if (sass_get(making->insn, PERMUTE_MODE))
+        return;
+    if (is_number(term_of(making, 1, 0), 0x3210))
+        copy(making, 0);
+    else if (is_number(term_of(making, 1, 0), 0x7654))
+        copy(making, 2);
+}
+
+/* A function of three words may be one of them, or zero, once those that are RZ are put in. */
+static void combine_bits(struct making *making)
+{
+    static const uint8_t rows_with[] = {0xf0, 0xcc, 0xaa};
+    uint32_t table = sass_get(making->insn, LOOKUP_TABLE);
+    uint32_t possible = 0xff;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(rows_with); i++) {
+        if (making->sources[i].kind == VALUE_FIXED)
+            possible &= ~(uint32_t)rows_with[i];
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(rows_with); i++) {
+        if (((table ^ rows_with[i]) & possible) == 0) {
+            copy(making, i);
+            return;
+        }
+    }
+}
+
+static void add(struct making *making)
+{
+    for (size_t i = 0; i < making->source_count; i++)
+        add_source(making, i, making->word, 1);
+    making->meaning.has_rest |= making->word > 0;
+}
+
+/* SHF.L shifts the pair of C and A, and gives its low word or its high one. */
+static void shift(struct making *making)
+{
+    struct sass_term count = term_of(making, 1, 0);
+    bool high = sass_get(making->insn, TAKES_HIGH);
+
+    if (sass_get(making->insn, SHIFTS_RIGHT) || count.kind != SASS_TERM_IMMEDIATE ||
+        count.value >= 32)
+        return;
+    add_term(making, term_of(making, high ? 2 : 0, 0), 1U << count.value);
+    making->meaning.has_rest = high;
+}
+
+static void shift_and_add(struct making *making)
+{
+    uint32_t factor = 1U << sass_get(making->insn, LEA_SHIFT);
+
+    if (!sass_get(making->insn, TAKES_HIGH)) {
+        add_source(making, 0, 0, factor);
+    } else {
+        making->meaning.has_rest = true;
+        if (making->source_count == MAX_SOURCES) /* the pair has a high word, and A's sign */
+            add_term(making, term_of(making, 2, 0), is_negated(making, 0) ? -factor : factor);
+    }
+    add_source(making, 1, 0, 1);
+}
+
+static void multiply_and_add(struct making *making, uint32_t word)
+{
+    struct sass_term a = term_of(making, 0, 0);
+    struct sass_term b = term_of(making, 1, 0);
+
+    if (word == 0 && b.kind == SASS_TERM_IMMEDIATE)
+        add_term(making, a, (uint32_t)b.value);
+    else
+        making->meaning.has_rest = !is_number(a, 0) && !is_number(b, 0);
+    add_source(making, 2, word, 1);
+    making->meaning.has_rest |= word > 0 && is_negated(making, 2);
+}
+
+static void read_special(struct making *making)
+{
+    uint32_t special = sass_get(making->insn, SPECIAL_REGISTER);
+
+    add_term(making, plain_term(SASS_TERM_SPECIAL, special + making->word),
+             special != SPECIAL_ZERO);
+}
+
+static void load(struct making *making, const struct sass_access *access)
+{
+    struct sass_term term = plain_term(SASS_TERM_LOADED, making->word * WORD_BYTES);
+
+    if (access->size_bytes < WORD_BYTES || making->conditional)
+        return;
+    if (access->space == SASS_SPACE_CONSTANT) {
+        term.kind = SASS_TERM_BANK;
+        term.reg = access->base != SASS_NO_REGISTER ? access->base : access->uniform_base;
+        term.bank = access->bank;
+        term.value += access->offset;
+    }
+    add_term(making, term, 1);
+}
+
+static void apply_rule(struct making *making, const struct sass_instruction *instruction)
+{
+    static void (*const rules[RULE_STORE + 1])(struct making *) = {
+        [RULE_SELECT] = choose,   [RULE_FLOAT_SELECT] = choose_float, [RULE_HALVES] = set_halves,
+        [RULE_PERMUTE] = permute, [RULE_LOGIC] = combine_bits,        [RULE_ADD] = add,
+        [RULE_SHIFT] = shift,     [RULE_SHIFT_ADD] = shift_and_add,   [RULE_SPECIAL] = read_special,
+    };
+    enum sass_rule rule = instruction->form->rule;
+    enum sass_term_kind half = making->word ? SASS_TERM_CODE_HIGH : SASS_TERM_CODE_LOW;
+
+    if (rules[rule])
+        rules[rule](making);
+    else if (rule == RULE_MOVE)
+        copy(making, 0);
+    else if (rule == RULE_VECTOR_ADD && !sass_get(making->insn, VECTOR_MODE))
+        add(making);
+    else if (rule == RULE_MULTIPLY_ADD || rule == RULE_MULTIPLY_HIGH)
+        multiply_and_add(making, rule == RULE_MULTIPLY_HIGH ? 1 : making->word);
+    else if (rule == RULE_CODE)
+        add_term(making, plain_term(half, instruction->referred), 1);
+    else if (rule == RULE_LOAD)
+        load(making, &instruction->accesses[0]);
+}
+
+struct sass_meaning sass_meaning_of(const struct sass_arch *arch,
+                                    const struct sass_instruction *instruction, uint32_t reg)
+{
+    static const struct sass_meaning computed = {.making = SASS_COMPUTED};
+    struct making making = {.insn = instruction->bits};
+
+    if (!instruction->form || instruction->form->rule == RULE_NONE || reg >= SASS_P0 ||
+        !sass_set_has(&instruction->writes, reg))
+        return computed;
+    find_sources(arch, instruction->form, reg, &making);
+    apply_rule(&making, instruction);
+    if (making.unnamed || (making.meaning.term_count == 0 && making.meaning.has_rest))
+        return computed;
+    if (making.meaning.making == SASS_SUM && making.meaning.term_count == 0)
+        making.meaning.terms[making.meaning.term_count++] = plain_term(SASS_TERM_IMMEDIATE, 0);
+    return making.meaning;
+}
+
+uint32_t sass_stored_register(const struct sass_instruction *instruction, uint32_t at)
+{
+    if (!instruction->form || instruction->form->rule != RULE_STORE ||
+        instruction->accesses[0].size_bytes < WORD_BYTES ||
+        at >= instruction->accesses[0].size_bytes || at % WORD_BYTES != 0)
+        return SASS_NO_REGISTER;
+
+    uint32_t first = sass_get(instruction->bits, instruction->form->patterns[1].field);
+
+    return first == SASS_RZ ? SASS_RZ : first + at / WORD_BYTES;
+}

@@ -1,0 +1,81 @@
+/* Copies that a whole warp asks for, and the barriers in shared memory that count their bytes. */
+#include "sass/table/patterns.h"
+
+/* clang-format off */
+/* A group holds a coordinate for each dimension, after a shared address and a load's barrier. */
+WIDTH(load_group, BITS(79, 3), 3, 4, 5, 6, 7)
+WIDTH(store_group, BITS(79, 3), 2, 3, 4, 5, 6)
+WIDTH(prefetch_group, BITS(79, 3), 1, 2, 3, 4, 5)
+WIDTH(if_hinted, BIT(76), 0, 2)
+WIDTH(target_group, BIT(85), 2, 4) /* .COUNTED */
+
+#define BARRIER .space = SASS_SPACE_SHARED, .loads = true, .stores = true
+#define SHARED(at) .space = SASS_SPACE_SHARED, .uniform = BITS(at, 8)
+#define GLOBAL(at) .space = SASS_SPACE_GLOBAL, .uniform = BITS(at, 8), .wide_uniform = true
+#define TENSOR_MAP .space = SASS_SPACE_OTHER, .uniform = SASS_SRC_A, .wide_uniform = true
+
+static const struct sass_address
+    barrier = {BARRIER, .base = SASS_SRC_A, .uniform = SASS_SRC_C, .offset = SASS_MEMORY_OFFSET},
+    uniform_barrier = {BARRIER, .uniform = SASS_SRC_A, .offset = SASS_MEMORY_OFFSET},
+    tile_in = {SHARED(32), .stores = true},
+    tile_out = {SHARED(32), .loads = true},
+    tensor_in = {TENSOR_MAP, .loads = true},
+    tensor_out = {TENSOR_MAP, .stores = true},
+    tensor_updated = {TENSOR_MAP, .loads = true, .stores = true},
+    tensor_cached = {TENSOR_MAP},
+    shared_source = {SHARED(24), .loads = true},
+    global_source = {GLOBAL(24), .loads = true},
+    global_cached = {GLOBAL(24)},
+    shared_target = {SHARED(32), .stores = true},
+    global_target = {GLOBAL(32), .stores = true},
+    shared_updated = {SHARED(32), .loads = true, .stores = true},
+    global_updated = {GLOBAL(32), .loads = true, .stores = true},
+    shared_filled = {SHARED(24), .stores = true};
+
+#define BULK(place) AT(place, N(0))
+#define HINT READ(40, BY(if_hinted))
+#define EXTRA READ(64, N(1))
+#define TILE(place, group) BULK(place), READ(32, BY(group))
+#define COPY(to, from) {TILE(to, target_group), BULK(from), EXTRA, HINT}
+#define TO_SHARED SET(73)
+#define TO_GLOBAL CLEAR(73)
+#define FROM_SHARED SET(74)
+#define FROM_GLOBAL CLEAR(74)
+
+const struct sass_form sass_bulk_forms[] = {
+    /* Barriers */
+    {FORM("SYNCS",    0x1a7, U(4), FROM(90), QUEUED), {D2, AT(barrier, N(8)), READ(32, N(1))}},
+    {FORM("SYNCS",    0x1a7, U(2), FROM(90), QUEUED), {P_OUT, AT(barrier, N(8)), READ(32, N(1))}},
+    {FORM("SYNCS",    0x1b1, S(4), FROM(90), QUEUED), NOTHING},
+    {FORM("SYNCS",    0x1b1, U(4), FROM(90), QUEUED), {AT(barrier, N(8))}},
+    {FORM("SYNCS",    0x1b1, U(2), FROM(90), QUEUED), {D2, AT(barrier, N(8))}},
+    {UFORM("SYNCS",   0x1b2, U(2), FROM(90) & ~SM(107), QUEUED), {D2, AT(uniform_barrier, N(8)), READ(32, N(2))}},
+    {UFORM("USYNCS",  0x1b2, U(2), SM(107), QUEUED), {D2, AT(uniform_barrier, N(8)), READ(32, N(2))}},
+    {FORM("ARRIVES",  0x1b0, U(4), FROM(80), QUEUED), {AT(barrier, N(8))}},
+
+    /* Tiles of tensors */
+    {UFORM("UTMALDG",      0x1b4, U(1), FROM(90), QUEUED), {TILE(tile_in, load_group), BULK(tensor_in), EXTRA, HINT}},
+    {UFORM("UTMALDG",      0x1b4, U(2), FROM(90), QUEUED), {TILE(tile_in, load_group), BULK(tensor_in), HINT}},
+    {UFORM("UTMASTG",      0x1b5, U(1), FROM(90), QUEUED), {TILE(tile_out, store_group), BULK(tensor_out), HINT}},
+    {UFORM("UTMAREDG",     0x1b6, U(1), FROM(90), QUEUED), {TILE(tile_out, store_group), BULK(tensor_updated), HINT}},
+    {UFORM("UTMAPF",       0x1b8, U(1), FROM(90) & ~SM(107), QUEUED), {READ(32, BY(prefetch_group)), BULK(tensor_cached), EXTRA, HINT}},
+    {UFORM("UTMAPF",       0x1b8, U(2), FROM(90) & ~SM(107), QUEUED), {READ(32, BY(prefetch_group)), BULK(tensor_cached), HINT}},
+    {UFORM("UTMAL2CCTL",   0x1b8, U(1), SM(107), QUEUED), {READ(32, BY(prefetch_group)), BULK(tensor_cached), EXTRA, HINT}},
+    {UFORM("UTMAL2CCTL",   0x1b8, U(2), SM(107), QUEUED), {READ(32, BY(prefetch_group)), BULK(tensor_cached), HINT}},
+    {UFORM("UTMACCTL",     0x1b9, U(4), FROM(90), QUEUED), {BULK(tensor_cached)}},
+    {UFORM("UTMACCTL",     0x1b9, S(4), FROM(90), QUEUED), NOTHING},
+    {UFORM("UTMACMDFLUSH", 0x1b7, S(4), FROM(90), QUEUED), NOTHING},
+
+    /* Runs of bytes. The register after a shared target holds its barrier. */
+    {UFORM("UBLKCP",     0x1ba, U(1), FROM(90), QUEUED), COPY(shared_target, global_source), WHEN(TO_SHARED, FROM_GLOBAL)},
+    {UFORM("UBLKCP",     0x1ba, U(1), FROM(90), QUEUED), COPY(shared_target, shared_source), WHEN(TO_SHARED, FROM_SHARED)},
+    {UFORM("UBLKCP",     0x1ba, U(1), FROM(90), QUEUED), COPY(global_target, shared_source), WHEN(TO_GLOBAL, FROM_SHARED)},
+    {UFORM("UBLKRED",    0x1bb, U(1), FROM(90), QUEUED), COPY(shared_updated, shared_source), WHEN(TO_SHARED, FROM_SHARED)},
+    {UFORM("UBLKRED",    0x1bb, U(1), FROM(90), QUEUED), COPY(global_updated, shared_source), WHEN(TO_GLOBAL, FROM_SHARED)},
+    {UFORM("UBLKPF",     0x1bc, U(1), FROM(90) & ~SM(107), QUEUED), {BULK(global_cached), EXTRA, HINT}},
+    {UFORM("UBLKL2CCTL", 0x1bc, U(1), SM(107), QUEUED), {BULK(global_cached), EXTRA, HINT}},
+    {UFORM("UMEMSETS",   0x1cb, U(1), FROM(100), QUEUED), {BULK(shared_filled), EXTRA}},
+    {UFORM("UGETNEXTWORKID", 0x1ca, U(1), FROM(100), QUEUED), {AT(shared_filled, N(16)), A2}},
+    LAST_ROW,
+};
+/* clang-format on */
