@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -119,6 +120,33 @@ void file_unmap(struct bytes *content)
     *content = (struct bytes){0};
 }
 
+ssize_t file_write_calmly(int descriptor, const void *data, size_t size)
+{
+    sigset_t signals;
+    sigset_t previous;
+    sigset_t pending;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signals, &previous);
+    sigpending(&pending);
+
+    ssize_t count = TEMP_FAILURE_RETRY(write(descriptor, data, size));
+    int cause = errno;
+    int raised = cause == EPIPE ? SIGPIPE : SIGXFSZ;
+
+    /* One that was pending before is the program's own. */
+    if (count < 0 && (cause == EPIPE || cause == EFBIG) && !sigismember(&pending, raised)) {
+        sigemptyset(&signals);
+        sigaddset(&signals, raised);
+        sigtimedwait(&signals, NULL, &(struct timespec){0});
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    errno = cause;
+    return count;
+}
+
 static bool open_temporary(struct file_draft *draft, mode_t mode, struct error *error)
 {
     for (int attempt = 0; attempt < DRAFT_NAME_ATTEMPTS; attempt++) {
@@ -156,12 +184,12 @@ bool file_draft_begin(struct file_draft *draft, const char *path, mode_t mode, s
 bool file_draft_append(struct file_draft *draft, struct bytes content, struct error *error)
 {
     for (size_t done = 0; done < content.size;) {
-        ssize_t count = write(draft->descriptor, content.data + done, content.size - done);
+        ssize_t count =
+            file_write_calmly(draft->descriptor, content.data + done, content.size - done);
 
-        if (count >= 0)
-            done += (size_t)count;
-        else if (errno != EINTR)
+        if (count < 0)
             return file_error(error, "write", draft->path);
+        done += (size_t)count;
     }
     return true;
 }

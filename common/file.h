@@ -29,6 +29,12 @@ MUST_CHECK bool file_read_range(const char *path, uint64_t offset, size_t size,
 MUST_CHECK bool file_map(const char *path, struct bytes *content, struct error *error);
 void file_unmap(struct bytes *content);
 
+/*
+ * write(), but a pipe with no reader or a file at its size limit is only an error. Their signals
+ * would kill the program that the shim is in.
+ */
+ssize_t file_write_calmly(int descriptor, const void *data, size_t size);
+
 /* A file that takes its name only once it is complete and on disk. */
 struct file_draft {
     int descriptor;

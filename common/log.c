@@ -9,6 +9,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/file.h"
+
+enum {
+    APPEND_TIME_US = 2000, /* more than another process needs to finish a write */
+};
+
 bool log_expand_path(const char *pattern, char path[PATH_MAX], struct error *error)
 {
     size_t length = 0;
@@ -25,43 +31,6 @@ bool log_expand_path(const char *pattern, char path[PATH_MAX], struct error *err
             at++;
     }
     return true;
-}
-
-/* The length of the UTF-8 character at `text`, or 0 if it is malformed or a control. */
-static size_t printable_length(const uint8_t *text)
-{
-    static const uint32_t lowest[] = {0, 0, 0xa0, 0x800, 0x10000};
-
-    if (text[0] < 0x80)
-        return text[0] >= 0x20 && text[0] != 0x7f;
-
-    size_t length = (size_t)__builtin_clz(~((uint32_t)text[0] << 24));
-
-    if (length < 2 || length > 4)
-        return 0;
-
-    uint32_t point = text[0] & (0x7fU >> length);
-
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (text[i] & 0x3fU);
-    }
-
-    bool is_surrogate = point >= 0xd800 && point <= 0xdfff;
-
-    return point >= lowest[length] && point <= 0x10ffff && !is_surrogate ? length : 0;
-}
-
-void log_make_printable(char *text)
-{
-    while (*text) {
-        size_t length = printable_length((const uint8_t *)text);
-
-        if (length == 0)
-            *text = '?';
-        text += length ? length : 1;
-    }
 }
 
 static json_t *field_value(const struct log_field *field)
@@ -114,20 +83,46 @@ static char *format_event(const char *event, const struct log_field *fields, siz
     return text;
 }
 
-static bool append_line(const char *path, const char *line, size_t size, struct error *error)
+/* A full disk or a crash can leave the last line without its end. */
+static bool ends_in_half_line(const char *path, int file)
 {
-    int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    struct stat before;
+    struct stat after;
+    char last = '\n';
+
+    if (fstat(file, &before) != 0 || !S_ISREG(before.st_mode) || before.st_size == 0)
+        return false;
+
+    int reader = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+    if (reader < 0)
+        return false;
+
+    bool is_open = pread(reader, &last, 1, before.st_size - 1) == 1 && last != '\n';
+
+    (void)close(reader);
+    return is_open && usleep(APPEND_TIME_US) == 0 && fstat(file, &after) == 0 &&
+           after.st_size == before.st_size;
+}
+
+static bool append_line(const char *path, const char *event, struct error *error)
+{
+    /* A pipe with no reader, or with no room, fails at once. */
+    int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
 
     if (file < 0)
-        return error_set(error, REASON_IO, "cannot open the log %s: %s", path, strerror(errno));
+        return error_set(error, REASON_IO, "cannot open the log %s: %s", path,
+                         errno == ENXIO ? "nothing is reading it" : strerror(errno));
 
-    ssize_t written = TEMP_FAILURE_RETRY(write(file, line, size));
-    int cause = written < 0 ? errno : ENOSPC;
+    char *line = text_format(error, "%s%s\n", ends_in_half_line(path, file) ? "\n" : "", event);
+    ssize_t written = line ? file_write_calmly(file, line, strlen(line)) : 0;
+    bool ok = line && ((size_t)written == strlen(line) ||
+                       error_set(error, REASON_IO, "cannot write the log %s: %s", path,
+                                 written < 0 ? strerror(errno) : "there is no room for more"));
 
     (void)close(file);
-    if (written != (ssize_t)size)
-        return error_set(error, REASON_IO, "cannot write the log %s: %s", path, strerror(cause));
-    return true;
+    free(line);
+    return ok;
 }
 
 bool log_append(const char *pattern, const char *event, const struct log_field *fields,
@@ -138,17 +133,9 @@ bool log_append(const char *pattern, const char *event, const struct log_field *
     if (!log_expand_path(pattern, path, error))
         return false;
 
-    char *line = format_event(event, fields, field_count);
+    char *text = format_event(event, fields, field_count);
+    bool ok = text ? append_line(path, text, error) : error_no_memory(error);
 
-    if (!line)
-        return error_no_memory(error);
-
-    size_t length = strlen(line);
-
-    line[length] = '\n';
-
-    bool ok = append_line(path, line, length + 1, error);
-
-    free(line);
+    free(text);
     return ok;
 }

@@ -13,6 +13,9 @@ enum {
     LOG_VERSION = 1,
 };
 
+/* How every line starts. It cannot occur inside one, where the quotes would be escaped. */
+#define LOG_LINE_START "{\"version\":"
+
 /* The "class" of a violation that the allocation guard found. */
 #define LOG_MEMORY_CLASS "memory"
 
@@ -28,15 +31,18 @@ MUST_CHECK bool log_expand_path(const char *pattern, char path[PATH_MAX], struct
 
 /*
  * Appends one line with one write, so that threads and processes can share a file. The file is
- * open only during the call: a fork or a log rotation needs no care.
+ * open only during the call: a fork or a log rotation needs no care. It neither waits for a reader
+ * nor raises a signal.
  */
 MUST_CHECK bool log_append(const char *pattern, const char *event, const struct log_field *fields,
                            size_t field_count, struct error *error);
 
 /*
- * Replaces control characters, and bytes that are not UTF-8, with '?'. Names come from untrusted
- * modules, and must not steer a terminal or start a line of their own.
+ * Replaces control characters, bidirectional ones too, and bytes that are not UTF-8, with '?'.
+ * Names come from untrusted modules, and must not steer a terminal or start a line of their own.
  */
 void log_make_printable(char *text);
+/* The length of the UTF-8 character, or 0 if it is one that would be replaced. */
+size_t log_printable_length(const char *character);
 
 #endif

@@ -12,6 +12,7 @@
 
 enum {
     CONFIG_LIMIT_BYTES = 16 << 20,
+    VARIABLE_BYTES = 64,
 };
 
 const char *const mode_names[MODE_COUNT] = {"strict", "auto", "diagnostic"};
@@ -68,6 +69,7 @@ struct loader {
     struct config *config;
     const char *file; /* the one being read, or NULL */
     bool in_system_file;
+    bool past_files;
     unsigned set_at_line[SETTING_COUNT]; /* in `file` */
     bool locked;
     bool locks_guard;           /* the system file turned it on */
@@ -256,6 +258,11 @@ static bool apply_setting(struct loader *loader, enum setting setting, const cha
         free(value);
         return locked_error(loader, setting_names[setting], text, error);
     }
+
+    const char *before = loader->config->values[setting];
+
+    loader->config->is_overridden[setting] |=
+        loader->past_files && (!before || strcmp(before, value) != 0);
     store_value(loader->config, setting, value, number);
     loader->pinned[setting] |= loader->in_system_file;
     return true;
@@ -305,12 +312,16 @@ static bool apply_line(void *context, const char *key, const char *value, unsign
                       text_format(error, "%s:%u", loader->file, line));
 }
 
-/* A dangling link or a closed folder may hide a policy, so only a plain "no such file" counts. */
-static bool is_absent(const char *path)
+/*
+ * A dangling link or a closed folder may hide a policy, so only a plain "no such file" counts. The
+ * user's file is another matter: services are often given a HOME that they cannot search.
+ */
+static bool is_absent(const char *path, bool may_be_closed)
 {
     struct stat status;
 
-    return lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR);
+    return lstat(path, &status) != 0 &&
+           (errno == ENOENT || errno == ENOTDIR || (may_be_closed && errno == EACCES));
 }
 
 static bool apply_file(struct loader *loader, const char *path, struct error *error)
@@ -337,6 +348,22 @@ static const char *variable(const char *name)
     const char *value = name ? secure_getenv(name) : NULL;
 
     return value && value[0] ? value : NULL;
+}
+
+/* WARPGUARD_RUN_MODE carries the flag of `run` that WARPGUARD_MODE must not override. */
+static const char *flag_variable(const char *name, char text[VARIABLE_BYTES])
+{
+    if (name)
+        (void)snprintf(text, VARIABLE_BYTES, "WARPGUARD_RUN%s", strchr(name, '_'));
+    return name ? text : NULL;
+}
+
+const char *config_named_file(void)
+{
+    char name[VARIABLE_BYTES];
+    const char *flag = variable(flag_variable(CONFIG_FILE_VARIABLE, name));
+
+    return flag ? flag : variable(CONFIG_FILE_VARIABLE);
 }
 
 /* Sets `path` to NULL where the user has no such folder. */
@@ -372,7 +399,7 @@ static bool apply_system_file(struct loader *loader, const char *path, struct er
 {
     loader->in_system_file = true;
 
-    bool ok = is_absent(path) || apply_file(loader, path, error);
+    bool ok = is_absent(path, false) || apply_file(loader, path, error);
 
     loader->in_system_file = false;
     loader->locked = loader->config->lock;
@@ -392,7 +419,7 @@ static bool apply_user_file(struct loader *loader, const char *named, const char
     } else if (!user_path("XDG_CONFIG_HOME", ".config", "warpguard.conf", path, error)) {
         return false;
     }
-    if (*path && (named ? strcmp(*path, system_file) == 0 : is_absent(*path))) {
+    if (*path && (named ? strcmp(*path, system_file) == 0 : is_absent(*path, true))) {
         free(*path);
         *path = NULL;
     }
@@ -415,10 +442,14 @@ static bool apply_override(struct loader *loader, enum setting setting, const ch
 static bool apply_overrides(struct loader *loader, const struct config_options *options,
                             struct error *error)
 {
+    loader->past_files = true;
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
         const char *name = setting_variables[setting];
+        char text[VARIABLE_BYTES];
+        const char *inherited = flag_variable(name, text);
 
         if (!apply_override(loader, setting, variable(name), "$", name, error) ||
+            !apply_override(loader, setting, variable(inherited), "$", inherited, error) ||
             !apply_override(loader, setting, options->flags[setting], "", setting_flags[setting],
                             error))
             return false;
@@ -451,7 +482,7 @@ bool config_load(const struct config_options *options, struct config *config, st
     *config = (struct config){0};
 
     const char *system_file = options->system_file ? options->system_file : CONFIG_SYSTEM_FILE;
-    const char *named = options->user_file ? options->user_file : variable(CONFIG_FILE_VARIABLE);
+    const char *named = options->user_file ? options->user_file : config_named_file();
 
     if (apply_defaults(&loader, error) && apply_system_file(&loader, system_file, error) &&
         apply_user_file(&loader, named, system_file, error) &&
@@ -459,6 +490,30 @@ bool config_load(const struct config_options *options, struct config *config, st
         return true;
     config_free(config);
     return false;
+}
+
+static bool export_value(const char *name, const char *value, bool is_flag, struct error *error)
+{
+    char text[VARIABLE_BYTES];
+
+    return !name || !value ||
+           (setenv(name, value, 1) == 0 &&
+            (!is_flag || setenv(flag_variable(name, text), value, 1) == 0)) ||
+           error_no_memory(error);
+}
+
+bool config_export(const struct config *config, const struct config_options *options,
+                   struct error *error)
+{
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
+        if (!export_value(setting_variables[setting], config->values[setting],
+                          options->flags[setting], error))
+            return false;
+    /* There is no user's file if the flag names the system's. */
+    return export_value(CONFIG_FILE_VARIABLE,
+                        config->user_file || !options->user_file ? config->user_file
+                                                                 : CONFIG_SYSTEM_FILE,
+                        options->user_file, error);
 }
 
 void config_free(struct config *config)

@@ -1,6 +1,7 @@
 /*
  * Settings, from five layers of which the last wins: defaults, the system file, the user's file,
- * the environment and flags. A file that exists but cannot be read or understood is an error.
+ * the environment and flags, which include those of a `run` that started this process. A file that
+ * exists but cannot be read or understood is an error.
  */
 #ifndef WARPGUARD_CONFIG_CONFIG_H
 #define WARPGUARD_CONFIG_CONFIG_H
@@ -101,8 +102,9 @@ struct config {
     struct config_rule *rules;
     size_t rule_count;
 
-    char *values[SETTING_COUNT];  /* each setting as text, or NULL */
-    char *origins[SETTING_COUNT]; /* "FILE:LINE", a variable or a flag; NULL for a default */
+    char *values[SETTING_COUNT];       /* each setting as text, or NULL */
+    bool is_overridden[SETTING_COUNT]; /* a variable or a flag changed what the files say */
+    char *origins[SETTING_COUNT];      /* "FILE:LINE", a variable or a flag; NULL for a default */
 };
 
 /* What a command line adds. Each member may be NULL. */
@@ -119,6 +121,16 @@ struct config_options {
 MUST_CHECK bool config_load(const struct config_options *options, struct config *config,
                             struct error *error);
 void config_free(struct config *config);
+
+/* The user's file as the environment names it, or NULL. */
+const char *config_named_file(void);
+
+/*
+ * Sets this process's environment, so that a program started from it gets each setting as it was
+ * resolved here, whatever its folder or HOME. What `options` gave, it gets as flags.
+ */
+MUST_CHECK bool config_export(const struct config *config, const struct config_options *options,
+                              struct error *error);
 
 /* Whether the module is to be loaded as it is, with no cache entry, as `profile-excluded`. */
 bool config_admits_unmodified(const struct config *config, const struct digest *module);

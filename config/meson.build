@@ -4,6 +4,7 @@ config_lib = static_library('config',
   'config.c',
   'config_file.c',
   'rules.c',
+  'suggest.c',
   c_args: cc.has_header_symbol('ini.h', 'ini_max_line') ? ['-DHAVE_INI_MAX_LINE'] : [],
   dependencies: [abi_dep, inih_dep],
   pic: true)

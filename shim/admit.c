@@ -129,16 +129,29 @@ static CUresult apply_policy(const struct request *request, const struct subject
     return CUDA_SUCCESS;
 }
 
+/* Of a library's PTX, `add` takes what the runtime registers, and only where no cubin fits. */
+static bool adding_finds(const struct request *request, const struct offer *offer,
+                         const struct pick *pick)
+{
+    bool is_registered = offer->image.bytes.data != request->memory;
+
+    if (pick->kind != IMAGE_PTX)
+        return true;
+    return !pick->has_options && (request->is_file || is_registered) &&
+           !(process.force_ptx && offer->image.kind == IMAGE_FATBIN);
+}
+
 /* Only diagnostic mode can succeed and leave `admitted` empty. */
-static CUresult admit_pick(const struct request *request, struct pick *pick,
-                           struct edition *edition, struct admitted *admitted)
+static CUresult admit_pick(const struct request *request, const struct offer *offer,
+                           struct pick *pick, struct edition *edition, struct admitted *admitted)
 {
     struct subject subject = {
         .what = "module",
         .digest = &pick->digest,
         .gpu_sm = edition->gpu_sm,
         .source = request->source,
-        .is_in_source = request->source && !pick->has_options,
+        .is_in_source = request->source && adding_finds(request, offer, pick),
+        .image = request->is_file ? (struct bytes){0} : offer->image.bytes,
     };
     struct cache_entry entry;
     struct error error;
@@ -192,7 +205,7 @@ static CUresult admit_for_gpu(const struct request *request, const struct offer 
 
     edition->gpu_sm = gpu_sm;
 
-    CUresult result = is_picked ? admit_pick(request, &pick, edition, admitted)
+    CUresult result = is_picked ? admit_pick(request, offer, &pick, edition, admitted)
                                 : judge(request, &subject, &error);
 
     buffer_free(&pick.module);

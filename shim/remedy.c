@@ -1,64 +1,92 @@
 #include "shim/remedy.h"
 
-#include <stdio.h>
+#include <link.h>
 #include <string.h>
 
 #include "cache/cache.h"
-#include "common/log.h"
+#include "common/file.h"
+#include "config/suggest.h"
 #include "shim/process.h"
 
-static void append(char text[REMEDY_BYTES], const char *more)
-{
-    size_t length = strlen(text);
+enum {
+    COMPARED_BYTES = 4096,
+};
 
-    (void)snprintf(text + length, REMEDY_BYTES - length, "%s", more);
+/* The shell that the command is pasted into need not have this process's variables. */
+static struct suggest_flags flags_in_force(void)
+{
+    const struct config *config = &process.config;
+    const char *cache_origin = config->origins[SETTING_CACHE];
+    const char *named = config_named_file();
+
+    return (struct suggest_flags){
+        .config = named && config->user_file ? config->user_file : named,
+        .cache = cache_origin && cache_origin[0] != '/' ? config->cache : NULL,
+        .profile = config->is_overridden[SETTING_PROFILE] ? profile_names[config->profile] : NULL,
+    };
 }
 
-/* People paste the command into a shell. */
-static void append_word(char text[REMEDY_BYTES], const char *word)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+,-./:=@_";
-    const char *quote = word[strspn(word, plain)] ? "'" : "";
+struct place {
+    uintptr_t address;
+    uint64_t file_offset;
+};
 
-    append(text, " ");
-    append(text, quote);
-    for (const char *at = word; *at; at++)
-        append(text, *at == '\'' ? "'\\''" : (const char[]){*at, '\0'});
-    append(text, quote);
-}
-
-static void append_add_command(char text[REMEDY_BYTES])
+static int find_place(struct dl_phdr_info *object, size_t size, void *context)
 {
-    append(text, "run: warpguard add");
-    if (process.config.origins[SETTING_CACHE]) {
-        append(text, " --cache");
-        append_word(text, process.config.cache);
+    struct place *place = context;
+
+    (void)size;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        uintptr_t offset = place->address - object->dlpi_addr - segment->p_vaddr;
+
+        if (segment->p_type == PT_LOAD && offset < segment->p_filesz) {
+            place->file_offset = segment->p_offset + offset;
+            return 1;
+        }
     }
-    if (process.config.profile != PROFILE_FULL) {
-        append(text, " --profile");
-        append_word(text, profile_names[process.config.profile]);
-    }
+    return 0;
 }
 
-static void describe_adding(const struct subject *subject, char text[REMEDY_BYTES])
+/* A program can unpack or compile an image into its own static data. */
+static bool file_holds(const char *path, struct bytes image)
 {
-    char word[PATH_MAX];
+    struct place place = {(uintptr_t)image.data, 0};
+    struct buffer stored = {0};
     struct error ignored;
 
-    if (subject->kept && log_expand_path(process.config.log, word, &ignored)) {
-        append_add_command(text);
-        append(text, " --from-log");
-        append_word(text, word);
-    } else if (subject->is_in_source) {
-        (void)snprintf(word, sizeof(word), " --arch sm_%u", subject->gpu_sm);
-        append_add_command(text);
-        append(text, word);
-        append_word(text, subject->source);
-    } else {
-        append(text, "run it once with `warpguard run --mode auto`, or with `--mode diagnostic "
-                     "--log FILE` and then `warpguard add --from-log FILE`");
+    if (image.size > COMPARED_BYTES)
+        image.size = COMPARED_BYTES;
+
+    bool holds = dl_iterate_phdr(find_place, &place) &&
+                 file_read_range(path, place.file_offset, image.size, &stored, &ignored) &&
+                 bytes_equal(buffer_bytes(&stored), image);
+
+    buffer_free(&stored);
+    return holds;
+}
+
+static void put_adding(FILE *out, const struct subject *subject, const struct suggest_flags *flags)
+{
+    char path[PATH_MAX];
+    struct error ignored;
+    bool has_log = subject->kept && log_expand_path(process.config.log, path, &ignored);
+
+    if (!has_log && !(subject->is_in_source && realpath(subject->source, path) &&
+                      (!subject->image.size || file_holds(path, subject->image)))) {
+        suggest_put_text(out,
+                         "run it once with `warpguard run --mode auto`, or with `--mode diagnostic "
+                         "--log FILE` and then `warpguard add --from-log FILE`",
+                         flags);
+        return;
     }
+    (void)fputs("run: warpguard add", out);
+    suggest_put_flags(out, "add", flags);
+    if (has_log)
+        (void)fputs(" --from-log", out);
+    else
+        (void)fprintf(out, " --arch sm_%u", subject->gpu_sm);
+    suggest_put_word(out, path);
 }
 
 static const char *fixed_remedy(enum reason reason)
@@ -68,7 +96,7 @@ static const char *fixed_remedy(enum reason reason)
         return "install NVIDIA's driver, or name it in WARPGUARD_DRIVER";
     case REASON_BAD_CONFIG:
     case REASON_CONFIG_LOCKED:
-        return "correct the setting, and check it with: warpguard config show";
+        return "correct the setting, and check it with `warpguard config show`";
     case REASON_UNKNOWN_FUNCTION:
         return "if the program uses CUDA 11 or older, rebuild it with CUDA 12 or later";
     case REASON_UNKNOWN_VARIANT:
@@ -80,31 +108,44 @@ static const char *fixed_remedy(enum reason reason)
     case REASON_NO_MEMORY:
         return "free some memory and try again";
     default:
-        return cache_remedy(reason) ? cache_remedy(reason) : "run: warpguard doctor";
+        return cache_remedy(reason) ? cache_remedy(reason) : "run `warpguard doctor`";
     }
 }
 
-static void append_with_digest(char text[REMEDY_BYTES], const char *remedy,
-                               const struct digest *digest)
+static void put_fixed(FILE *out, const char *remedy, const struct digest *digest,
+                      const struct suggest_flags *flags)
 {
     static const char placeholder[] = "DIGEST";
     const char *at = digest ? strstr(remedy, placeholder) : NULL;
     char digest_text[DIGEST_TEXT_BYTES];
+    char filled[256];
 
-    if (!at) {
-        append(text, remedy);
-        return;
+    if (at) {
+        digest_to_text(digest, digest_text);
+        (void)snprintf(filled, sizeof(filled), "%.*s%.12s%s", (int)(at - remedy), remedy,
+                       digest_text, at + strlen(placeholder));
     }
-    digest_to_text(digest, digest_text);
-    (void)snprintf(text, REMEDY_BYTES, "%.*s%.12s%s", (int)(at - remedy), remedy, digest_text,
-                   at + strlen(placeholder));
+    suggest_put_text(out, at ? filled : remedy, flags);
 }
 
-void remedy_format(const struct subject *subject, enum reason reason, char text[REMEDY_BYTES])
+char *remedy_format(const struct subject *subject, enum reason reason)
 {
-    text[0] = '\0';
+    const struct suggest_flags flags = flags_in_force();
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        return NULL;
     if (cache_is_miss(reason))
-        describe_adding(subject, text);
+        put_adding(out, subject, &flags);
     else
-        append_with_digest(text, fixed_remedy(reason), subject->digest);
+        put_fixed(out, fixed_remedy(reason), subject->digest, &flags);
+
+    bool failed = ferror(out);
+
+    if (fclose(out) == 0 && !failed)
+        return text;
+    free(text);
+    return NULL;
 }

@@ -4,10 +4,7 @@
 
 #include "shim/report.h"
 
-enum {
-    REMEDY_BYTES = 1024,
-};
-
-void remedy_format(const struct subject *subject, enum reason reason, char text[REMEDY_BYTES]);
+/* Returns a string to free, or NULL if memory runs out. */
+char *remedy_format(const struct subject *subject, enum reason reason);
 
 #endif

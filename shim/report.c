@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <libiberty/demangle.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,13 +9,18 @@
 #include <unistd.h>
 
 #include "cache/cache.h"
+#include "common/demangle.h"
+#include "common/file.h"
 #include "common/log.h"
 #include "shim/process.h"
 #include "shim/remedy.h"
 
+#define PREFIX "warpguard: "
+
 enum {
+    PREFIX_BYTES = sizeof(PREFIX) - 1,
     LINE_BYTES = 4096, /* up to PIPE_BUF, lines from several processes do not mix */
-    NAME_BYTES = 1024,
+    NAME_BYTES = 1536,
     ARCH_TEXT_BYTES = 16,
 };
 
@@ -29,18 +33,28 @@ _Thread_local struct report_stripes report_stripes;
 /* Not through stdio, whose lock the program may hold. */
 void report_say(const char *format, ...)
 {
-    char line[LINE_BYTES] = "warpguard: ";
-    size_t length = strlen(line);
+    char short_line[LINE_BYTES];
+    char *long_line = NULL;
     va_list arguments;
 
     va_start(arguments, format);
-    (void)vsnprintf(line + length, sizeof(line) - length, format, arguments);
+    int length = vsnprintf(short_line + PREFIX_BYTES, LINE_BYTES - PREFIX_BYTES, format, arguments);
     va_end(arguments);
+    /* A command that is cut short could do harm. */
+    if (length >= LINE_BYTES - PREFIX_BYTES &&
+        (long_line = malloc(PREFIX_BYTES + (size_t)length + 1))) {
+        va_start(arguments, format);
+        (void)vsnprintf(long_line + PREFIX_BYTES, (size_t)length + 1, format, arguments);
+        va_end(arguments);
+    }
+
+    char *line = memcpy(long_line ? long_line : short_line, PREFIX, PREFIX_BYTES);
+    size_t size = strlen(line);
+
     log_make_printable(line);
-    length = strlen(line);
-    line[length] = '\n';
-    if (TEMP_FAILURE_RETRY(write(STDERR_FILENO, line, length + 1)) < 0)
-        return; /* there is nowhere left to say so */
+    line[size] = '\n';
+    (void)file_write_calmly(STDERR_FILENO, line, size + 1); /* there is nowhere to report failure */
+    free(long_line);
 }
 
 void report_event(const char *event, const struct log_field *fields, size_t field_count)
@@ -127,16 +141,17 @@ static void report_problem(const char *event, const char *verb, const struct sub
 {
     char digest[DIGEST_TEXT_BYTES] = "";
     char arch[ARCH_TEXT_BYTES] = "";
-    char remedy[REMEDY_BYTES];
+    char *remedy = remedy_format(subject, error->reason);
 
     if (subject->digest)
         digest_to_text(subject->digest, digest);
     if (subject->gpu_sm)
         (void)snprintf(arch, sizeof(arch), "sm_%u", subject->gpu_sm);
-    remedy_format(subject, error->reason, remedy);
     report_say("%s %s%s%s%s%s [%s]: %s; %s", verb, subject->what, *digest ? " " : "", digest,
                subject->source ? " from " : "", subject->source ? subject->source : "",
-               reason_code(error->reason), error->message, remedy);
+               reason_code(error->reason), error->message,
+               remedy ? remedy : "there is no memory left to say more");
+    free(remedy);
 
     const struct log_field all[] = {
         {"mode", mode_names[process.config.mode], 0},
@@ -216,18 +231,11 @@ void report_load(const struct edition *edition, const char *source)
     report_event("load", fields, ARRAY_LENGTH(fields) - !source);
 }
 
-/* A callee that was copied into a kernel's section is named "$KERNEL$CALLEE". */
-static void demangle(const char *symbol, char name[NAME_BYTES])
+/* A name that is too long is shown mangled. */
+static void make_readable(const char *symbol, char name[NAME_BYTES])
 {
-    const char *callee = symbol[0] == '$' ? strchr(symbol + 1, '$') : NULL;
-
-    if (callee)
-        symbol = callee + 1;
-
-    char *readable = cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI);
-
-    (void)snprintf(name, NAME_BYTES, "%s", readable ? readable : symbol);
-    free(readable);
+    if (!demangle_callee(symbol, name, NAME_BYTES))
+        (void)snprintf(name, NAME_BYTES, "%s", symbol);
 }
 
 /* The GPU wrote the id, so it may name no site. */
@@ -256,8 +264,8 @@ void report_violation(const struct kernel *kernel, const struct violation_record
 
     report_count(is_trapped ? TALLY_TRAPPED : TALLY_CONTINUED);
     digest_to_text(&kernel->edition->digest, digest);
-    demangle(kernel->layout->name, kernel_name);
-    demangle(site->function, function_name);
+    make_readable(kernel->layout->name, kernel_name);
+    make_readable(site->function, function_name);
     (void)snprintf(target, sizeof(target), "0x%" PRIx64, record->target);
     report_say(
         "violation (%s) in kernel %s, block %u, thread %u: bad target %s at site %u, the %s at "

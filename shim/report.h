@@ -15,7 +15,8 @@ struct subject {
     const struct digest *digest; /* of the module */
     unsigned gpu_sm;
     const char *source; /* the file that holds the module */
-    bool is_in_source;  /* adding that file would add this module */
+    bool is_in_source;  /* adding that file would add this module, */
+    struct bytes image; /* provided that it has these bytes of the program's memory, if any */
     const char *kept;   /* where a missed module was kept, relative to the log */
 };
 

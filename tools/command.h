@@ -65,6 +65,7 @@ struct invocation {
     struct words options[OPTION_COUNT];
     char **operands; /* ends in NULL */
     size_t operand_count;
+    struct config_options config_options; /* what the options say of settings */
     struct config config;
     struct error config_fault; /* only a command that tolerates one sees one */
 };

@@ -65,11 +65,15 @@ static int load_config_and_run(const struct command *command, struct invocation 
     };
     struct error error;
 
+    call->config_options = options;
     if (!config_load(&options, &call->config, &error)) {
         if (!command->tolerates_bad_config || error.reason == REASON_USAGE)
             return fail(&error);
         call->config_fault = error;
     }
+
+    output_suggest_with((struct suggest_flags){options.user_file, options.flags[SETTING_CACHE],
+                                               options.flags[SETTING_PROFILE]});
 
     int status = command->run(call);
 

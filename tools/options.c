@@ -34,7 +34,7 @@ static const struct option_spec {
     [OPTION_ON_GAP] = {"on-gap", "ACTION", "refuse (the default) or record a module with a gap"},
     [OPTION_LOG] = {"log", "FILE", "append events to FILE; %p stands for the process id"},
     [OPTION_GUARD] = {"guard", NULL, "also catch overflows and misuse of freed GPU memory"},
-    [OPTION_MODULE] = {"module", "DIGEST", "take only this one of the files' modules"},
+    [OPTION_MODULE] = {"module", "DIGEST", "choose among a file's modules"},
     [OPTION_ORIGINAL] = {"original", NULL, "write the cubin as it was before patching"},
     [OPTION_SOURCE] = {"source", "PATTERN", "only entries from files that match a shell pattern"},
     [OPTION_OLDER_THAN] = {"older-than", "DAYS", "also remove entries added more than DAYS ago"},

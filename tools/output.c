@@ -1,7 +1,5 @@
 #include "tools/output.h"
 
-#include <libiberty/demangle.h>
-#include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,12 +8,12 @@
 #include <unistd.h>
 
 #include "cache/cache.h"
+#include "common/demangle.h"
 #include "common/file.h"
 #include "common/log.h"
 
 enum {
     PROGRESS_INTERVAL_MS = 100,
-    /* A short symbol can expand to an enormous name. */
     DEMANGLED_LIMIT_BYTES = 4096,
 };
 
@@ -25,6 +23,7 @@ static long long progress_time_ms;
 static struct error last_failure;
 
 static bool result_printed;
+static struct suggest_flags suggested_flags;
 
 static void *or_exit(void *memory)
 {
@@ -46,12 +45,29 @@ void output_init(void)
     json_object_seed(0);
 }
 
+void output_suggest_with(struct suggest_flags flags)
+{
+    suggested_flags = flags;
+}
+
+/* Returns a string to free. */
+static char *complete_commands(const char *text)
+{
+    char *complete = NULL;
+    size_t size;
+    FILE *out = or_exit(open_memstream(&complete, &size));
+
+    suggest_put_text(out, text, &suggested_flags);
+    return or_exit(fclose(out) == 0 ? complete : NULL);
+}
+
 __attribute__((format(printf, 3, 0))) static void print_line(FILE *out, const char *prefix,
                                                              const char *format, va_list arguments)
 {
-    char *line;
+    char *text;
+    char *line = complete_commands(or_exit(vasprintf(&text, format, arguments) < 0 ? NULL : text));
 
-    line = or_exit(vasprintf(&line, format, arguments) < 0 ? NULL : line);
+    free(text);
     log_make_printable(line);
     progress_clear();
     /* Keeps the two streams in order when they go to one file. */
@@ -224,41 +240,11 @@ json_t *json_text(const char *text)
     return string ? string : json_string("?");
 }
 
-struct name_buffer {
-    char text[DEMANGLED_LIMIT_BYTES];
-    size_t size;
-    jmp_buf too_long;
-};
-
-static void append_name(const char *piece, size_t size, void *context)
-{
-    struct name_buffer *name = context;
-
-    /* The callback interface allocates nothing, so it can be left from here. */
-    if (size >= sizeof(name->text) - name->size)
-        longjmp(name->too_long, 1);
-    memcpy(name->text + name->size, piece, size);
-    name->size += size;
-}
-
-/* A callee that was copied into a kernel's section is named "$KERNEL$CALLEE". */
-static const char *callee_of(const char *symbol)
-{
-    const char *separator = symbol[0] == '$' ? strchr(symbol + 1, '$') : NULL;
-
-    return separator ? separator + 1 : symbol;
-}
-
 json_t *json_demangled(const char *symbol)
 {
-    struct name_buffer name = {0};
+    char name[DEMANGLED_LIMIT_BYTES];
 
-    if (setjmp(name.too_long) != 0)
-        return json_text(symbol);
-    if (!symbol ||
-        !cplus_demangle_v3_callback(callee_of(symbol), DMGL_PARAMS | DMGL_ANSI, append_name, &name))
-        return json_text(symbol);
-    return json_text(name.text);
+    return json_text(symbol && demangle_callee(symbol, name, sizeof(name)) ? name : symbol);
 }
 
 json_t *json_digest(const struct digest *digest)
@@ -276,8 +262,13 @@ json_t *json_count(uint64_t count)
 
 json_t *json_fault(const struct error *error)
 {
-    return json_pack("{ss so ss*}", "reason", reason_code(error->reason), "message",
-                     json_text(error->message), "remedy", cache_remedy(error->reason));
+    char *remedy =
+        cache_remedy(error->reason) ? complete_commands(cache_remedy(error->reason)) : NULL;
+    json_t *fault = json_pack("{ss so ss*}", "reason", reason_code(error->reason), "message",
+                              json_text(error->message), "remedy", remedy);
+
+    free(remedy);
+    return fault;
 }
 
 const char *text_at(const json_t *object, const char *key)

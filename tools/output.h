@@ -11,6 +11,7 @@
 
 #include <jansson.h>
 
+#include "config/suggest.h"
 #include "tools/command.h"
 
 /* The "version" of each JSON document that a command prints. */
@@ -22,6 +23,8 @@ enum {
 #define COUNTED(count, noun) (long long)(count), ((count) == 1 ? noun : noun "s")
 
 void output_init(void);
+/* From now on, a command that a message suggests in backquotes gets these flags. */
+void output_suggest_with(struct suggest_flags flags);
 
 /* One line, on standard output and on standard error. Both are safe on several threads. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));

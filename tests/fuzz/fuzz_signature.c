@@ -7,13 +7,11 @@
 
 enum {
     MAX_PARAMETERS = 8,
-    /* The demangler's text can be exponentially longer than the symbol. */
-    MAX_SYMBOL_BYTES = 96,
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (size == 0 || size > MAX_SYMBOL_BYTES)
+    if (size == 0)
         return 0;
 
     size_t count = data[0] % MAX_PARAMETERS;

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <stdio.h>
 #include <search.h>
 #include <string.h>
 
@@ -253,6 +254,22 @@ static void only_a_mangled_name_makes_a_parameter_a_pointer(void **state)
     }
 }
 
+/* Each parameter is a pair of the one before, so the text doubles with each. */
+static void a_name_that_explodes_stays_mangled(void **state)
+{
+    char symbol[512] = "_Z1f1AIiiE";
+
+    (void)state;
+    for (const char *level = "0123456789ABCDEFGHIJKLM"; *level; level++) {
+        char *text = signature_readable(symbol);
+
+        assert_true(*level > '9' || strncmp(text, "f(A<int, int>", 13) == 0);
+        assert_true(*level < 'D' || strcmp(text, symbol) == 0);
+        free(text);
+        sprintf(symbol + strlen(symbol), "S_IS%c_S%c_E", *level, *level);
+    }
+}
+
 static void a_call_stack_is_kept_once_and_names_its_file(void **state)
 {
     static struct callers_store store;
@@ -287,6 +304,7 @@ int main(void)
         TEST(a_canary_depends_on_its_key_and_address),
         TEST(any_changed_byte_is_found),
         TEST(only_a_mangled_name_makes_a_parameter_a_pointer),
+        cmocka_unit_test(a_name_that_explodes_stays_mangled),
         TEST(a_call_stack_is_kept_once_and_names_its_file),
     };
 

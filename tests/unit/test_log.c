@@ -44,7 +44,14 @@ static void keeps_text_and_replaces_the_rest(void **state)
         {"\xc0\xaf\xe0\x80\xaf", "?????"}, /* overlong */
         {"\xed\xa0\x80", "???"},           /* a surrogate */
         {"\xf4\x90\x80\x80\xff", "?????"}, /* past the last code point */
-        {"a\xe2\x82", "a??"},              /* cut short */
+        {"a\u061c\u200f\u2028z", "a????????z"},
+        {"\xe2\x80\xae"
+         "ab\xe2\x80\xac",
+         "???ab???"}, /* right to left */
+        {"\xe2\x81\xa7"
+         "ab\xe2\x81\xa9",
+         "???ab???"},
+        {"a\xe2\x82", "a??"}, /* cut short */
     };
 
     (void)state;

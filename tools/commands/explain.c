@@ -141,12 +141,9 @@ static int explain_digest(const struct invocation *call, const char *prefix)
 {
     const struct config *config = &call->config;
     struct cache_key key = {.profile = config->profile};
-    struct store store;
     struct error error;
-    bool known =
-        store_open(config, false, &store, &error) && entries_resolve(&store, prefix, &key, &error);
+    bool known = entries_identify(config, prefix, &key, &error);
 
-    store_close(&store);
     if (!known && error.reason == REASON_USAGE)
         return fail(&error);
 

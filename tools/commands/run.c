@@ -17,18 +17,6 @@ enum {
     SIGNAL_STATUS_BASE = 128,
 };
 
-/* The program may change its folder or HOME, so it gets each setting as it was resolved here. */
-static bool export_settings(const struct config *config, struct error *error)
-{
-    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
-        if (setting_variables[setting] && config->values[setting] &&
-            setenv(setting_variables[setting], config->values[setting], 1) != 0)
-            return error_no_memory(error);
-    }
-    return !config->user_file || setenv(CONFIG_FILE_VARIABLE, config->user_file, 1) == 0 ||
-           error_no_memory(error);
-}
-
 /* Passes on the signals that other processes send. The terminal's reach the program by themselves.
  */
 static int wait_for(pid_t child, const sigset_t *signals)
@@ -144,7 +132,7 @@ static int run(const struct invocation *call)
     struct error error;
     int status = STATUS_NOT_STARTED;
 
-    if (!shim_inject(NULL, &error) || !export_settings(&call->config, &error))
+    if (!shim_inject(NULL, &error) || !config_export(&call->config, &call->config_options, &error))
         return fail(&error);
     store_recover(&call->config);
 

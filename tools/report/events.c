@@ -1,6 +1,8 @@
 #include "tools/report/events.h"
 
+#include <fnmatch.h>
 #include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +13,7 @@
 
 enum {
     LINE_LIMIT_BYTES = 1 << 20,
-    /* Past this many, the file is probably not a log at all. */
+    /* With this many before its first event, the file is probably not a log at all. */
     BAD_LINE_LIMIT = 5,
 };
 
@@ -37,10 +39,6 @@ static bool read_line(const struct reader *reader, const char *log, struct bytes
 {
     int ignored;
 
-    if (line.size > LINE_LIMIT_BYTES)
-        return error_set(error, REASON_BAD_LOG, "the line is longer than %d bytes",
-                         LINE_LIMIT_BYTES);
-
     json_t *event = json_read(line, 0, REASON_BAD_LOG, &ignored, error);
     long long version = count_at(event, "version");
     bool ok;
@@ -59,38 +57,101 @@ static bool read_line(const struct reader *reader, const char *log, struct bytes
     return ok;
 }
 
-static void read_lines(const struct reader *reader, const char *log, struct bytes text)
+/* One log, as far as it has been read. */
+struct progress {
+    const char *log;
+    size_t line_number;
+    size_t bad_count;
+    bool is_log;
+    bool has_stopped;
+};
+
+static void fail_line(const struct reader *reader, struct progress *progress, struct error *error)
 {
-    size_t at = 0;
-    size_t bad_count = 0;
+    error_prepend(error, "%s:%zu", progress->log, progress->line_number);
+    inputs_fail(reader->inputs, progress->log, error);
+    progress->has_stopped = error->reason == REASON_NEWER_FORMAT ||
+                            (!progress->is_log && ++progress->bad_count == BAD_LINE_LIMIT);
+    if (progress->has_stopped)
+        complain("%s: not reading past line %zu", progress->log, progress->line_number);
+}
+
+/* After a write that was cut short, the next event can follow on the same line. */
+static void read_events(const struct reader *reader, struct progress *progress, struct bytes line)
+{
+    const size_t start_size = strlen(LOG_LINE_START);
     struct error error;
 
-    for (size_t number = 1; at < text.size; number++) {
-        const uint8_t *end = memchr(text.data + at, '\n', text.size - at);
-        struct bytes line = {text.data + at, end ? (size_t)(end - text.data) - at : text.size - at};
+    while (!progress->has_stopped && !is_blank(line)) {
+        const uint8_t *next = memmem(line.data + 1, line.size - 1, LOG_LINE_START, start_size);
+        struct bytes event = {line.data, next ? (size_t)(next - line.data) : line.size};
 
-        at += line.size + 1;
-        if (is_blank(line) || read_line(reader, log, line, &error))
-            continue;
-        error_prepend(&error, "%s:%zu", log, number);
-        inputs_fail(reader->inputs, log, &error);
-        if (error.reason == REASON_NEWER_FORMAT || ++bad_count == BAD_LINE_LIMIT) {
-            complain("%s: not reading past line %zu", log, number);
-            return;
+        progress->is_log |=
+            event.size >= start_size && memcmp(event.data, LOG_LINE_START, start_size) == 0;
+        if (!is_blank(event) && !read_line(reader, progress->log, event, &error))
+            fail_line(reader, progress, &error);
+        line = (struct bytes){line.data + event.size, line.size - event.size};
+    }
+}
+
+/*
+ * Returns the line's length, of which `text` gets the first LINE_LIMIT_BYTES. The zeros that a
+ * crash or a rotation can leave before a line do not count.
+ */
+static size_t take_line(FILE *stream, uint8_t *text)
+{
+    size_t length = 0;
+
+    for (int byte; (byte = getc_unlocked(stream)) != EOF && byte != '\n';) {
+        if (length < LINE_LIMIT_BYTES)
+            text[length] = (uint8_t)byte;
+        length += length || byte;
+    }
+    return length;
+}
+
+/* Read and not mapped, as the file can be truncated meanwhile. */
+static bool read_stream(const struct reader *reader, const char *log, FILE *stream,
+                        struct error *error)
+{
+    struct progress progress = {.log = log};
+    uint8_t *text = array_new(LINE_LIMIT_BYTES, 1, error);
+
+    if (!text)
+        return false;
+    while (!progress.has_stopped && !feof(stream) && !ferror(stream)) {
+        struct bytes line = {text, take_line(stream, text)};
+
+        progress.line_number++;
+        if (line.size > LINE_LIMIT_BYTES) {
+            error_format(error, REASON_BAD_LOG, "the line is longer than %d bytes",
+                         LINE_LIMIT_BYTES);
+            fail_line(reader, &progress, error);
+        } else {
+            read_events(reader, &progress, text_skip_byte_order_mark(line));
         }
     }
+
+    bool ok = !ferror(stream) || file_error(error, "read", log);
+
+    free(text);
+    return ok;
 }
 
 static void read_log(const struct reader *reader, const char *log)
 {
-    struct bytes text;
+    FILE *stream = strcmp(log, "-") == 0 ? stdin : fopen(log, "re");
+    struct stat status;
     struct error error;
+    bool ok = (stream && fstat(fileno(stream), &status) == 0) || file_error(&error, "open", log);
 
-    if (file_map(log, &text, &error))
-        read_lines(reader, log, text_skip_byte_order_mark(text));
-    else
+    /* A device such as /dev/zero would never end. */
+    if (ok && (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)))
+        ok = error_set(&error, REASON_IO, "%s is neither a file nor a pipe", log);
+    if (!ok || !read_stream(reader, log, stream, &error))
         inputs_fail(reader->inputs, log, &error);
-    file_unmap(&text);
+    if (stream && stream != stdin)
+        fclose(stream);
 }
 
 /* False if there is no "%p" to expand. */
@@ -154,7 +215,9 @@ static bool add_missed(void *context, const char *log, json_t *event, struct err
     if (!is_kept_name(name, text_at(event, "digest")))
         return error_set(error, REASON_BAD_LOG, "\"file\" is not where the shim keeps this module");
 
-    char *folder = path_folder(log, error);
+    /* An unnamed pipe has no folder of its own. */
+    bool is_unnamed = !strcmp(log, "/dev/stdin") || !fnmatch("/*/fd/[0-9]*", log, 0);
+    char *folder = path_folder(is_unnamed ? "-" : log, error);
     char *path = folder ? text_format(error, "%s/%s", folder, name) : NULL;
     bool ok = path;
 

@@ -1,17 +1,28 @@
 /* This reads the demangler's text, not its tree, as only the text has templates filled in. */
 #include "shim/memory/books/signature.h"
 
-#include <libiberty/demangle.h>
 #include <string.h>
 
-static char *demangle(const char *symbol)
+#include "common/demangle.h"
+
+enum {
+    /* A template library's kernel can have a name of many thousand characters. */
+    TEXT_LIMIT_BYTES = 1 << 16,
+};
+
+/* To free, or NULL. */
+static char *demangled(const char *symbol)
 {
-    return cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI);
+    char *text = malloc(TEXT_LIMIT_BYTES);
+    char *fitted = text && demangle(symbol, text, TEXT_LIMIT_BYTES) ? strdup(text) : NULL;
+
+    free(text);
+    return fitted;
 }
 
 char *signature_readable(const char *symbol)
 {
-    char *text = demangle(symbol);
+    char *text = demangled(symbol);
 
     return text ? text : strdup(symbol);
 }
@@ -57,7 +68,7 @@ static bool mark_from_text(const char *text, struct parameter *parameters, size_
 
 void signature_mark_pointers(const char *symbol, struct parameter *parameters, size_t count)
 {
-    char *text = demangle(symbol);
+    char *text = demangled(symbol);
 
     if (!text || !mark_from_text(text, parameters, count))
         for (size_t i = 0; i < count; i++)
