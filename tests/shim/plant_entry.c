@@ -35,8 +35,11 @@ static bool make_entry(int count, char **words, struct cache_entry *entry, struc
 
     for (int i = FIXED_WORDS; i + KERNEL_WORDS <= count && roster.kernel_count < MAX_KERNELS;
          i += KERNEL_WORDS)
-        kernels[roster.kernel_count++] = (struct roster_kernel){
-            words[i], number(words[i + 1]), number(words[i + 2]), number(words[i + 3]), 0};
+        kernels[roster.kernel_count++] =
+            (struct roster_kernel){.name = words[i],
+                                   .param_count = number(words[i + 1]),
+                                   .param_bytes = number(words[i + 2]),
+                                   .private_offset = number(words[i + 3])};
     record->key.ptx_sm = number(words[2]);
     record->sm = 90;
     record->protected_count = roster.kernel_count > 0;
