@@ -40,6 +40,18 @@ def ptxas_12():
     return path if path.exists() else missing("CUDA 12's ptxas")
 
 
+def newest(path):
+    """A file of the newest toolkit, such as "bin/nvcc"."""
+    root = os.environ.get("WARPGUARD_TEST_NEWEST_CUDA", TOOLCHAIN / "newest" / "nvidia" / "cu13")
+    return Path(root, path) if Path(root, path).exists() else missing(f"CUDA 13.5's {path}")
+
+
+def older(major, path):
+    """A file of CUDA 11.8 or 12.4, such as older(11, "cuda_nvcc/bin/ptxas")."""
+    found = TOOLCHAIN / f"older{major}" / "nvidia" / path
+    return found if found.exists() else missing(f"CUDA {major}'s {path}")
+
+
 def library(name):
     """The path of a toolkit library, such as library("curand")."""
     for root in ROOTS:
