@@ -17,12 +17,15 @@ enum {
     ENTRY_HEADER_SIZE_AT = 0x04,
     ENTRY_PAYLOAD_SIZE_AT = 0x08,
     ENTRY_PACKED_SIZE_AT = 0x10,
+    ENTRY_EXTRA_AT = 0x14, /* 0, or where a span is: of compiler flags, or of a table */
     ENTRY_CODE_MINOR_AT = 0x18,
     ENTRY_CODE_MAJOR_AT = 0x1a,
     ENTRY_SM_AT = 0x1c,
+    ENTRY_NAME_AT = 0x20, /* a span */
     ENTRY_FLAGS_AT = 0x28,
     ENTRY_UNPACKED_SIZE_AT = 0x38,
     ENTRY_HEADER_BYTES = 0x40,
+    SPAN_BYTES = 8, /* a u32 offset from the header's start, and a u32 size */
 };
 
 enum {
@@ -31,6 +34,9 @@ enum {
     PAYLOAD_ALIGNMENT = 8,
     KIND_PTX = 1,
     KIND_CUBIN = 2,
+    KIND_LTO_IR = 8,
+    KIND_TILE_IR = 0x80,
+    KIND_CONCATENATED = 0x100,
     ELF_FLAG_MERCURY = 0x2,
 };
 
@@ -39,6 +45,7 @@ enum {
     FLAG_OLD_COMPRESSION = 0x1000,
     FLAG_LZ4 = 0x2000,
     FLAG_ZSTD = 0x8000,
+    FLAGS_OF_COMPRESSION = FLAG_OLD_COMPRESSION | FLAG_LZ4 | FLAG_ZSTD,
     FLAG_EXACT_TARGET = 0x100000,
     FLAG_FAMILY_TARGET = 0x200000,
     FLAG_MERCURY = 0x1000000,
@@ -61,6 +68,7 @@ bool fatbin_open(struct bytes window, struct fatbin *fatbin, struct error *error
     if (!bytes_slice(window, CONTAINER_HEADER_BYTES, size, &fatbin->rest))
         return error_set(error, REASON_BAD_IMAGE, "the fatbin is cut short");
     fatbin->bytes = (struct bytes){header, CONTAINER_HEADER_BYTES + size};
+    fatbin->table = (struct bytes){0};
     return true;
 }
 
@@ -78,11 +86,86 @@ static struct fatbin_entry read_entry_header(const uint8_t *header)
         entry.kind = IMAGE_CUBIN;
     else if (kind == KIND_PTX)
         entry.kind = IMAGE_PTX;
+    else if (kind == KIND_LTO_IR)
+        entry.kind = IMAGE_LTO_IR;
+    else if (kind == KIND_TILE_IR)
+        entry.kind = IMAGE_TILE_IR;
     if (entry.flags & FLAG_EXACT_TARGET)
         entry.target.scope = TARGET_EXACT;
     else if (entry.flags & FLAG_FAMILY_TARGET)
         entry.target.scope = TARGET_FAMILY;
     return entry;
+}
+
+static bool find_extra(struct bytes header, struct bytes *span)
+{
+    uint32_t offset = load_u32(header.data + ENTRY_EXTRA_AT);
+
+    return offset > 0 && bytes_slice(header, offset, SPAN_BYTES, span);
+}
+
+/* A string has a NUL after it. */
+static uint64_t span_end(const uint8_t *span)
+{
+    return align_up((uint64_t)load_u32(span) + load_u32(span + 4) + 1, PAYLOAD_ALIGNMENT);
+}
+
+/* A part's header has its payload's offset in place of its own size, and ends with its strings. */
+static bool take_part_header(struct bytes *table, struct bytes *header)
+{
+    struct bytes extra;
+
+    if (table->size < ENTRY_HEADER_BYTES)
+        return false;
+
+    uint64_t size = find_extra(*table, &extra) ? span_end(extra.data) : 0;
+
+    if (size < span_end(table->data + ENTRY_NAME_AT))
+        size = span_end(table->data + ENTRY_NAME_AT);
+    if (size < ENTRY_HEADER_BYTES)
+        size = ENTRY_HEADER_BYTES;
+    return bytes_slice(*table, 0, size, header) &&
+           bytes_slice(*table, size, table->size - size, table);
+}
+
+/* The table opens with a u32 count of parts and its own u32 size. */
+static bool open_table(struct bytes header, struct bytes *table)
+{
+    struct bytes opening;
+    struct bytes part;
+
+    if (!find_extra(header, &opening) || load_u32(opening.data + 4) < SPAN_BYTES ||
+        !bytes_slice(header, (size_t)(opening.data - header.data) + SPAN_BYTES,
+                     load_u32(opening.data + 4) - SPAN_BYTES, table))
+        return false;
+
+    struct bytes rest = *table;
+
+    for (uint32_t left = load_u32(opening.data); left > 0; left--)
+        if (!take_part_header(&rest, &part))
+            return false;
+    return rest.size == 0;
+}
+
+/* Turns a concatenated entry into the next of its parts. */
+static bool take_part(struct fatbin *fatbin, struct fatbin_entry *entry)
+{
+    const struct fatbin_entry whole = *entry;
+    struct bytes header;
+
+    if ((fatbin->table.size == 0 && !open_table(whole.header, &fatbin->table)) ||
+        !take_part_header(&fatbin->table, &header))
+        return false;
+    *entry = read_entry_header(header.data);
+    if (entry->flags & FLAGS_OF_COMPRESSION)
+        return false;
+    entry->flags |= whole.flags & FLAGS_OF_COMPRESSION;
+    entry->header = header;
+    entry->stored = whole.stored;
+    entry->unpacked_bytes = whole.unpacked_bytes;
+    entry->part_offset = load_u32(header.data + ENTRY_HEADER_SIZE_AT);
+    entry->part_bytes = load_u64(header.data + ENTRY_PAYLOAD_SIZE_AT);
+    return entry->part_bytes > 0;
 }
 
 bool fatbin_next(struct fatbin *fatbin, struct fatbin_entry *entry, struct error *error)
@@ -102,9 +185,30 @@ bool fatbin_next(struct fatbin *fatbin, struct fatbin_entry *entry, struct error
     if ((entry->flags & (FLAG_LZ4 | FLAG_ZSTD)) &&
         !bytes_slice(entry->stored, 0, load_u32(header + ENTRY_PACKED_SIZE_AT), &entry->stored))
         return error_set(error, REASON_BAD_IMAGE, "compressed data runs past its fatbin entry");
-    fatbin->rest.data += header_size + payload_size;
-    fatbin->rest.size -= header_size + payload_size;
+    entry->header = (struct bytes){header, header_size};
+    if (load_u16(header + ENTRY_KIND_AT) == KIND_CONCATENATED && !take_part(fatbin, entry))
+        return error_set(error, REASON_BAD_IMAGE, "a concatenated fatbin entry is malformed");
+    if (fatbin->table.size == 0) {
+        fatbin->rest.data += header_size + payload_size;
+        fatbin->rest.size -= header_size + payload_size;
+    }
     return true;
+}
+
+void fatbin_read_flags(const struct fatbin_entry *entry, struct ptx_flags *flags)
+{
+    struct bytes span;
+    struct bytes line;
+
+    if (entry->kind != IMAGE_PTX || entry->header.size == 0 || !find_extra(entry->header, &span) ||
+        !bytes_slice(entry->header, load_u32(span.data), load_u32(span.data + 4), &line))
+        line = (struct bytes){0};
+    ptx_flags_read(line, flags);
+}
+
+bool fatbin_uses_zstd(const struct fatbin_entry *entry)
+{
+    return entry->flags & FLAG_ZSTD;
 }
 
 static bool decompress(const struct fatbin_entry *entry, struct buffer *out, struct error *error)
@@ -134,14 +238,18 @@ bool fatbin_unpack(const struct fatbin_entry *entry, struct buffer *scratch, str
 {
     struct bytes payload = entry->stored;
 
-    if (entry->kind == IMAGE_OTHER || (entry->flags & FLAG_OLD_COMPRESSION))
+    if (!image_check_kind(entry->kind, error))
+        return false;
+    if (entry->flags & FLAG_OLD_COMPRESSION)
         return error_set(error, REASON_UNSUPPORTED_IMAGE,
-                         "the fatbin entry is of an unknown kind, or compressed in an unknown way");
+                         "the fatbin entry is compressed in an unknown way");
     if (entry->flags & (FLAG_LZ4 | FLAG_ZSTD)) {
         if (!decompress(entry, scratch, error))
             return false;
         payload = buffer_bytes(scratch);
     }
+    if (entry->part_bytes && !bytes_slice(payload, entry->part_offset, entry->part_bytes, &payload))
+        return error_set(error, REASON_BAD_IMAGE, "a part runs past its concatenated entry");
     if (!image_identify(payload, image, error))
         return false;
     if (image->kind != entry->kind)

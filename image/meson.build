@@ -1,7 +1,9 @@
 # Whoever links this adds zstd and LZ4.
 fatbin_lib = static_library('fatbin',
   'fatbin.c',
+  'lineup.c',
   'ptx.c',
+  'ptx_flags.c',
   'size.c',
   dependencies: [
     common_dep,

@@ -7,7 +7,11 @@
 #include "image/fatbin.h"
 #include "image/ptx.h"
 
+#define TILE_IR_MAGIC "\x7fTileIR"
+
 enum {
+    CUDA_12_ELF_VERSION = 120,
+    CUDA_12_PTX_VERSION = 8,
     CUDA_ABI_WITH_SM_IN_LOW_BYTE = 7,
     /* Like SHT_NOBITS, these have a size and no bytes in the file. */
     SHT_CUDA_GLOBAL = 0x70000007,
@@ -146,12 +150,38 @@ bool image_identify(struct bytes window, struct image *image, struct error *erro
 
     if (starts_with(window, ELFMAG))
         return identify_cubin(window, image, error);
+    if (starts_with(window, TILE_IR_MAGIC)) {
+        *image = (struct image){IMAGE_TILE_IR, {window.data, strlen(TILE_IR_MAGIC)}, {0}};
+        return true;
+    }
     if (!starts_with(window, FATBIN_MAGIC))
         return identify_ptx(window, image, error);
     if (!fatbin_open(window, &fatbin, error))
         return false;
     *image = (struct image){.kind = IMAGE_FATBIN, .bytes = fatbin.bytes};
     return true;
+}
+
+bool image_check_kind(enum image_kind kind, struct error *error)
+{
+    const char *name = kind == IMAGE_TILE_IR  ? "Tile IR"
+                       : kind == IMAGE_LTO_IR ? "LTO IR"
+                                              : "of an unknown kind";
+
+    return kind == IMAGE_CUBIN || kind == IMAGE_PTX ||
+           error_set(error, REASON_UNSUPPORTED_IMAGE,
+                     "the code is %s, which WarpGuard cannot compile", name);
+}
+
+/* In the older cubin ABI, the ELF version is the toolkit's. */
+bool image_predates_cuda_12(const struct image *code)
+{
+    const uint8_t *header = code->bytes.data;
+
+    if (code->kind == IMAGE_PTX)
+        return ptx_major_version(code->bytes) < CUDA_12_PTX_VERSION;
+    return header[EI_ABIVERSION] <= CUDA_ABI_WITH_SM_IN_LOW_BYTE &&
+           load_u32(header + offsetof(Elf64_Ehdr, e_version)) < CUDA_12_ELF_VERSION;
 }
 
 bool image_runs_on(enum image_kind kind, struct image_target target, uint32_t gpu_sm)

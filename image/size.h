@@ -11,7 +11,10 @@ enum image_kind {
     IMAGE_CUBIN,
     IMAGE_PTX,
     IMAGE_FATBIN,
-    IMAGE_OTHER, /* a fatbin entry of any other kind, such as LTO IR */
+    /* The rest are kinds of code that we cannot patch. */
+    IMAGE_TILE_IR,
+    IMAGE_LTO_IR,
+    IMAGE_OTHER,
 };
 
 enum target_scope {
@@ -34,9 +37,16 @@ struct image {
 
 /*
  * Identifies the cubin, fatbin or PTX text at the start of `window`. It reads only where the image
- * says that it has bytes, so the window may be wider than the memory behind it.
+ * says that it has bytes, so the window may be wider than the memory behind it. Bare Tile IR is
+ * cut after its magic number.
  */
 MUST_CHECK bool image_identify(struct bytes window, struct image *image, struct error *error);
+
+/* True for a cubin or PTX. For any other kind, `error` is a refusal that names it. */
+MUST_CHECK bool image_check_kind(enum image_kind kind, struct error *error);
+
+/* Whether a toolkit older than CUDA 12 made this cubin or PTX. */
+bool image_predates_cuda_12(const struct image *code);
 
 /* Whether a GPU of architecture `gpu_sm` can run this cubin, or compile this PTX. */
 bool image_runs_on(enum image_kind kind, struct image_target target, uint32_t gpu_sm);

@@ -7,6 +7,7 @@
 #include "shim/handles.h"
 #include "shim/memory/guard.h"
 #include "shim/process.h"
+#include "shim/recapture.h"
 #include "shim/records.h"
 #include "shim/report.h"
 
@@ -186,6 +187,8 @@ CUresult arguments_add_param(struct arguments *arguments, CUfunction function,
         if (!arguments->kernel)
             return result;
     }
+    if (__builtin_expect(recaptures != NULL, false))
+        recapture_reuse_nonce(destination.stream, arguments->kernel, &arguments->param.nonce);
     if (arguments->kernel->layout->param_count == 0 || (arguments->pointers && !arguments->extra)) {
         extend_pointers(arguments);
         return CUDA_SUCCESS;

@@ -2,11 +2,10 @@
 #ifndef WARPGUARD_SHIM_DRIVER_H
 #define WARPGUARD_SHIM_DRIVER_H
 
-#include <cuda.h>
-
 #include "common/error.h"
+#include "shim/newer_api.h"
 
-/* The export of each of these leads to guard_NAME, which is defined in the file named. */
+/* The export of each of these leads to hook_NAME, which is defined in the file named. */
 /* clang-format off */
 #define HOOKED_CALLS(X) \
     /* proc_address.c */ \
@@ -28,6 +27,13 @@
     X(cuKernelGetFunction) \
     X(cuFuncGetParamInfo) \
     X(cuKernelGetParamInfo) \
+    X(cuFuncGetParamCount) \
+    X(cuKernelGetParamCount) \
+    /* adopt/adopt.c */ \
+    X(cuModuleGetGlobal) \
+    X(cuModuleGetGlobal_v2) \
+    X(cuModuleGetTexRef) \
+    X(cuModuleGetSurfRef) \
     /* launch.c */ \
     X(cuLaunchKernel) \
     X(cuLaunchKernel_ptsz) \
@@ -48,11 +54,19 @@
     X(cuGraphExecKernelNodeSetParams_v2) \
     X(cuGraphAddNode) \
     X(cuGraphAddNode_v2) \
+    X(cuGraphAddNode_v3) \
     X(cuGraphNodeSetParams) \
+    X(cuGraphNodeSetParams_v2) \
     X(cuGraphExecNodeSetParams) \
     X(cuGraphKernelNodeGetParams) \
     X(cuGraphKernelNodeGetParams_v2) \
+    X(cuGraphNodeGetParams) \
     X(cuGraphDebugDotPrint) \
+    /* recapture.c */ \
+    X(cuStreamBeginRecaptureToGraph) \
+    X(cuStreamBeginRecaptureToGraph_ptsz) \
+    X(cuStreamEndCapture) \
+    X(cuStreamEndCapture_ptsz) \
     /* unload.c */ \
     X(cuModuleUnload) \
     X(cuLibraryUnload) \
@@ -78,6 +92,8 @@
     X(cuDevicePrimaryCtxRetain) \
     X(cuFuncGetModule) \
     X(cuFuncGetName) \
+    X(cuGraphGetNodes) \
+    X(cuGraphNodeGetType) \
     X(cuKernelGetLibrary) \
     X(cuKernelGetName) \
     X(cuLibraryGetKernelCount) \
@@ -87,6 +103,7 @@
     X(cuModuleGetFunctionCount) \
     X(cuParamSetSize) \
     X(cuParamSetv) \
+    X(cuStreamGetCaptureInfo_v2) \
     X(cuStreamGetCtx) \
     X(cuThreadExchangeStreamCaptureMode) \
     /* for the allocation guard */ \

@@ -2,6 +2,8 @@
  * Kernel nodes of graphs. The driver copies a node's arguments, so they are extended when they are
  * set, and every replay of the node has the same nonce.
  */
+#include "shim/graph.h"
+
 #include <stdlib.h>
 
 #include "shim/arguments.h"
@@ -56,13 +58,18 @@ static CUresult begin_v2(struct node *node, const CUDA_KERNEL_NODE_PARAMS_v2 *gi
                   given->func ? NULL : given->ctx, &node->v2.kernelParams, &node->v2.extra);
 }
 
+static CUfunction function_of(const CUDA_KERNEL_NODE_PARAMS_v3 *kernel)
+{
+    return kernel->func ? kernel->func : (CUfunction)kernel->kern;
+}
+
 static CUresult begin_generic(struct node *node, const CUgraphNodeParams *given)
 {
     CUDA_KERNEL_NODE_PARAMS_v3 *kernel = &node->generic.kernel;
 
     node->generic = *given;
-    return extend(node, kernel->func ? kernel->func : (CUfunction)kernel->kern,
-                  kernel->func ? NULL : kernel->ctx, &kernel->kernelParams, &kernel->extra);
+    return extend(node, function_of(kernel), kernel->func ? NULL : kernel->ctx,
+                  &kernel->kernelParams, &kernel->extra);
 }
 
 /* Other kinds of node have outputs in their parameters, and so must not be copied. */
@@ -157,33 +164,57 @@ CUresult hook_cuGraphAddNode(CUgraphNode *added, CUgraph graph, const CUgraphNod
     return end_node(&node, result);
 }
 
-CUresult hook_cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
-                                const CUgraphEdgeData *edges, size_t parent_count,
-                                CUgraphNodeParams *params)
+static CUresult add_node(__typeof__(cuGraphAddNode_v2) *add, CUgraphNode *added, CUgraph graph,
+                         const CUgraphNode *parents, const CUgraphEdgeData *edges,
+                         size_t parent_count, CUgraphNodeParams *params)
 {
     if (!is_kernel_node(params))
-        return driver.cuGraphAddNode_v2(added, graph, parents, edges, parent_count, params);
+        return add(added, graph, parents, edges, parent_count, params);
 
     struct node node;
     CUresult result = begin_generic(&node, params);
 
     if (result == CUDA_SUCCESS)
-        result =
-            driver.cuGraphAddNode_v2(added, graph, parents, edges, parent_count, &node.generic);
+        result = add(added, graph, parents, edges, parent_count, &node.generic);
+    return end_node(&node, result);
+}
+
+CUresult hook_cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
+                                const CUgraphEdgeData *edges, size_t parent_count,
+                                CUgraphNodeParams *params)
+{
+    return add_node(driver.cuGraphAddNode_v2, added, graph, parents, edges, parent_count, params);
+}
+
+CUresult hook_cuGraphAddNode_v3(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
+                                const CUgraphEdgeData *edges, size_t parent_count,
+                                CUgraphNodeParams *params)
+{
+    return add_node(driver.cuGraphAddNode_v3, added, graph, parents, edges, parent_count, params);
+}
+
+static CUresult set_node(__typeof__(cuGraphNodeSetParams) *set, CUgraphNode target,
+                         CUgraphNodeParams *params)
+{
+    if (!is_kernel_node(params))
+        return set(target, params);
+
+    struct node node;
+    CUresult result = begin_generic(&node, params);
+
+    if (result == CUDA_SUCCESS)
+        result = set(target, &node.generic);
     return end_node(&node, result);
 }
 
 CUresult hook_cuGraphNodeSetParams(CUgraphNode target, CUgraphNodeParams *params)
 {
-    if (!is_kernel_node(params))
-        return driver.cuGraphNodeSetParams(target, params);
+    return set_node(driver.cuGraphNodeSetParams, target, params);
+}
 
-    struct node node;
-    CUresult result = begin_generic(&node, params);
-
-    if (result == CUDA_SUCCESS)
-        result = driver.cuGraphNodeSetParams(target, &node.generic);
-    return end_node(&node, result);
+CUresult hook_cuGraphNodeSetParams_v2(CUgraphNode target, CUgraphNodeParams *params)
+{
+    return set_node(driver.cuGraphNodeSetParams_v2, target, params);
 }
 
 CUresult hook_cuGraphExecNodeSetParams(CUgraphExec exec, CUgraphNode target,
@@ -221,19 +252,72 @@ static void **show_buffer(struct kernel *kernel, CUgraphNode node, void *buffer)
 
 /*
  * An array of pointers has no length, so the program reads only as many as it knows of. A packed
- * buffer has one, which must be the original's.
+ * buffer has one, which must be the original's: for that, this gives the kernel and the buffer.
  */
-static CUresult hide_private_param(CUgraphNode node, CUfunction function, void ***pointers,
-                                   void ***extra)
+static struct kernel *find_buffer_to_hide(CUfunction function, void ***pointers, void ***extra,
+                                          void **buffer)
 {
     struct kernel *kernel = handles_any_kernel(handles_identify(function));
-    struct error error;
-    void *buffer;
     size_t size;
 
     if (kernel && kernel->layout->param_count == 0)
         *pointers = *extra = NULL;
-    if (!kernel || !*extra || !arguments_read_extra(*extra, &buffer, &size))
+    return kernel && *extra && arguments_read_extra(*extra, buffer, &size) ? kernel : NULL;
+}
+
+void graph_hide_param(CUgraphNodeParams *params, struct node_view *view)
+{
+    CUDA_KERNEL_NODE_PARAMS_v3 *node = &params->kernel;
+    void *buffer;
+    const struct kernel *kernel =
+        is_kernel_node(params)
+            ? find_buffer_to_hide(function_of(node), &node->kernelParams, &node->extra, &buffer)
+            : NULL;
+
+    if (kernel) {
+        view->size = kernel->layout->param_bytes;
+        arguments_write_extra(view->extra, buffer, &view->size);
+        node->extra = view->extra;
+    }
+}
+
+const struct kernel *graph_read_nonce(CUgraphNode node, uint32_t *nonce)
+{
+    CUgraphNodeType type;
+    CUDA_KERNEL_NODE_PARAMS_v2 params = {0};
+    void *buffer = NULL;
+    size_t size;
+
+    if (driver.cuGraphNodeGetType(node, &type) != CUDA_SUCCESS ||
+        type != CU_GRAPH_NODE_TYPE_KERNEL ||
+        driver.cuGraphKernelNodeGetParams_v2(node, &params) != CUDA_SUCCESS)
+        return NULL;
+
+    const struct handle_info *info =
+        handles_identify(params.func ? params.func : (CUfunction)params.kern);
+    /* With several GPU models, we cannot tell whether this node's has the parameter. */
+    const struct kernel *kernel =
+        info && info->module->edition_count == 1 ? info->kernels[0] : NULL;
+    const uint8_t *param = NULL;
+
+    if (kernel && params.kernelParams)
+        param = params.kernelParams[kernel->layout->param_count];
+    else if (kernel && params.extra && arguments_read_extra(params.extra, &buffer, &size) && buffer)
+        param = (const uint8_t *)buffer + kernel->layout->private_offset;
+    if (!param)
+        return NULL;
+    *nonce = load_u32(param + offsetof(struct private_param, nonce));
+    return kernel;
+}
+
+static CUresult hide_private_param(CUgraphNode node, CUfunction function, void ***pointers,
+                                   void ***extra)
+{
+    void *buffer;
+    struct kernel *kernel = find_buffer_to_hide(function, pointers, extra, &buffer);
+    struct error error;
+
+    if (!kernel)
         return CUDA_SUCCESS;
     *extra = show_buffer(kernel, node, buffer);
     if (*extra)
@@ -259,6 +343,16 @@ CUresult hook_cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_P
         return result;
     return hide_private_param(node, params->func ? params->func : (CUfunction)params->kern,
                               &params->kernelParams, &params->extra);
+}
+
+CUresult hook_cuGraphNodeGetParams(CUgraphNode node, CUgraphNodeParams *params)
+{
+    CUresult result = driver.cuGraphNodeGetParams(node, params);
+
+    if (result != CUDA_SUCCESS || !is_kernel_node(params))
+        return result;
+    return hide_private_param(node, function_of(&params->kernel), &params->kernel.kernelParams,
+                              &params->kernel.extra);
 }
 
 /* The key must not reach a file, so kernel parameters are left out of the drawing. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "shim/adopt/adopt.h"
 #include "shim/driver.h"
 #include "shim/process.h"
 #include "shim/report.h"
@@ -56,6 +57,8 @@ static CUresult bind_instance(const void *instance, const void *general, enum ha
 
 CUresult hook_cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
 {
+    module = adopt_resolve(module);
+
     CUresult result = driver.cuModuleGetFunction(function, module, name);
 
     return result == CUDA_SUCCESS ? bind_function(*function, module, name) : result;
@@ -85,6 +88,8 @@ CUresult hook_cuKernelGetFunction(CUfunction *function, CUkernel kernel)
 /* The array may be longer than the list, and what lies beyond the list is not a handle. */
 CUresult hook_cuModuleEnumerateFunctions(CUfunction *functions, unsigned capacity, CUmodule module)
 {
+    module = adopt_resolve(module);
+
     unsigned count = 0;
     CUresult result = driver.cuModuleEnumerateFunctions(functions, capacity, module);
 
@@ -230,4 +235,26 @@ CUresult hook_cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset
 {
     return driver.cuKernelGetParamInfo(kernel, visible_index((CUfunction)kernel, index), offset,
                                        size);
+}
+
+/* The kernel may have the private parameter on one GPU model only, so the count is not lowered by
+ * one. */
+static CUresult hide_from_count(CUresult result, CUfunction function, size_t *count)
+{
+    const struct kernel *kernel =
+        result == CUDA_SUCCESS ? handles_any_kernel(handles_identify(function)) : NULL;
+
+    if (kernel)
+        *count = kernel->layout->param_count;
+    return result;
+}
+
+CUresult hook_cuFuncGetParamCount(CUfunction function, size_t *count)
+{
+    return hide_from_count(driver.cuFuncGetParamCount(function, count), function, count);
+}
+
+CUresult hook_cuKernelGetParamCount(CUkernel kernel, size_t *count)
+{
+    return hide_from_count(driver.cuKernelGetParamCount(kernel, count), (CUfunction)kernel, count);
 }

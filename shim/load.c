@@ -1,4 +1,6 @@
 /* The six load calls. Each ends in one of two driver calls, with bytes that admit() chose. */
+#include "shim/load.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -188,17 +190,45 @@ static CUresult run_load(struct load *load)
     return result;
 }
 
-static CUresult load_from_memory(struct load *load, const void *memory)
+/* The file that is mapped there, or NULL. */
+static const char *find_source(const void *memory, char path[PATH_MAX])
 {
-    char path[PATH_MAX];
     struct dl_find_object holder;
 
     /* Unlike dladdr(), this waits for no lock and searches no symbol table. */
-    if (_dl_find_object((void *)memory, &holder) == 0) {
-        const char *name = holder.dlfo_link_map->l_name;
+    if (_dl_find_object((void *)memory, &holder) != 0)
+        return NULL;
 
-        load->request.source = realpath(*name ? name : "/proc/self/exe", path);
+    const char *name = holder.dlfo_link_map->l_name;
+
+    return realpath(*name ? name : "/proc/self/exe", path);
+}
+
+bool load_accept_unmodified(CUmodule handle, const void *image, const struct digest *digest,
+                            unsigned gpu_sm, struct error *error)
+{
+    char path[PATH_MAX];
+    struct module *module = array_new(1, sizeof(*module), error);
+
+    if (!module)
+        return false;
+    module->editions[module->edition_count++] =
+        (struct edition){.gpu_sm = gpu_sm, .digest = *digest, .outcome = OUTCOME_PROFILE_EXCLUDED};
+    module->handle = handle;
+    module->context = driver_current_context();
+    if (!registry_add_module(module, error)) {
+        free(module);
+        return false;
     }
+    count_load(module, find_source(image, path));
+    return true;
+}
+
+static CUresult load_from_memory(struct load *load, const void *memory)
+{
+    char path[PATH_MAX];
+
+    load->request.source = find_source(memory, path);
     load->request.memory = memory;
 
     CUresult result = run_load(load);

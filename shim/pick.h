@@ -7,6 +7,20 @@
 #include "common/digest.h"
 #include "image/size.h"
 
+enum {
+    WRAPPER_MAGIC = 0x466243b1,
+    WRAPPER_PLAIN = 1,
+    WRAPPER_LINKED = 2,
+};
+
+/* What the runtime passes in place of a fatbin; see the toolkit's fatbinary_section.h. */
+struct wrapper {
+    uint32_t magic;
+    uint32_t version;
+    const void *fatbin;
+    const void *const *prelinked; /* in version 2 */
+};
+
 struct jit_options {
     unsigned count;
     CUjit_option *names;

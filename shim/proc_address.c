@@ -18,12 +18,15 @@ static bool has_prefix(const char *name, const char *prefix)
     return strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
-/* By prefix, which takes in the calls that a later driver adds to these families. */
+/*
+ * By prefix, which takes in the calls that a later driver adds to these families. The runtime asks
+ * for cuSubgrid*, which no header declares, and which may start kernels.
+ */
 static bool needs_hook(const char *name)
 {
 #define NAME_ENTRY(name) #name,
     static const char *const prefixes[] = {"cuLibraryLoad", "cuFuncGetParam", "cuKernelGetParam",
-                                           "cuGraphNodeGetParams", HOOKED_CALLS(NAME_ENTRY)};
+                                           "cuSubgrid", HOOKED_CALLS(NAME_ENTRY)};
 #undef NAME_ENTRY
 
     if (has_prefix(name, "cuLaunchHostFunc"))

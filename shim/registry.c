@@ -159,6 +159,18 @@ void registry_end_module(const void *handle, uint64_t mark)
     process_unlock();
 }
 
+void registry_end_foreign(const void *handle)
+{
+    process_lock();
+    for (struct binding **link = &foreign.bindings; *link; link = &(*link)->sibling) {
+        if ((*link)->handle == handle) {
+            end_binding(link);
+            break;
+        }
+    }
+    process_unlock();
+}
+
 static void end_bindings_in(struct module *module, CUcontext context, uint64_t mark)
 {
     for (struct binding **link = &module->bindings; *link;) {

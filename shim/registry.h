@@ -7,7 +7,8 @@
 enum handle_kind {
     HANDLE_CONTAINER, /* CUmodule or CUlibrary */
     HANDLE_FUNCTION,  /* CUfunction or CUkernel */
-    HANDLE_FOREIGN,   /* a function of no admitted module, which has been reported */
+    HANDLE_ADOPTED,   /* a CUmodule whose twin is `module`: see adopt/adopt.h */
+    HANDLE_FOREIGN,   /* a CUmodule that was not admitted, or a function of one that was reported */
 };
 
 struct handle_info {
@@ -79,6 +80,7 @@ MUST_CHECK bool registry_list_libraries(CUlibrary **libraries, size_t *count, st
  */
 uint64_t registry_mark(void);
 void registry_end_module(const void *handle, uint64_t mark);
+void registry_end_foreign(const void *handle);
 void registry_end_context(CUcontext context, uint64_t mark);
 
 #endif

@@ -2,7 +2,7 @@
 #include "shim/driver.h"
 #include "shim/registry.h"
 
-CUresult hook_cuModuleUnload(CUmodule module)
+static CUresult unload_module(CUmodule module)
 {
     uint64_t mark = registry_mark();
     CUresult result = driver.cuModuleUnload(module);
@@ -10,6 +10,20 @@ CUresult hook_cuModuleUnload(CUmodule module)
     if (result == CUDA_SUCCESS)
         registry_end_module(module, mark);
     return result;
+}
+
+/* What we know of a module that we did not load ends first, since its handle may be reused at once.
+ */
+CUresult hook_cuModuleUnload(CUmodule module)
+{
+    const struct handle_info *info = registry_find(module);
+    CUresult result = CUDA_SUCCESS;
+
+    if (info && info->kind == HANDLE_ADOPTED)
+        result = unload_module(info->module->handle);
+    else if (info && info->kind == HANDLE_FOREIGN)
+        registry_end_foreign(module);
+    return result == CUDA_SUCCESS ? unload_module(module) : result;
 }
 
 CUresult hook_cuLibraryUnload(CUlibrary library)

@@ -1,126 +1,95 @@
+/* From a job's CUjit_options to the flags that the driver would give its compiler. */
 #include "tools/compile_ptx.h"
 
 #include <cuda.h>
-#include <dlfcn.h>
-#include <string.h>
+#include <stdio.h>
 
-#include "abi/real_driver.h"
+#include "tools/ptx_compiler.h"
 
-#define JIT_CALLS(X)                                                                               \
-    X(cuInit)                                                                                      \
-    X(cuDeviceGet)                                                                                 \
-    X(cuDeviceGetAttribute)                                                                        \
-    X(cuDevicePrimaryCtxRetain)                                                                    \
-    X(cuCtxSetCurrent)                                                                             \
-    X(cuLinkCreate_v2)                                                                             \
-    X(cuLinkAddData_v2)                                                                            \
-    X(cuLinkComplete)                                                                              \
-    X(cuLinkDestroy)
-
-struct jit {
-#define DECLARE(name) __typeof__(name) *(name);
-    JIT_CALLS(DECLARE)
-#undef DECLARE
+enum {
+    /* On every GPU that we read code for. */
+    REGISTERS_PER_BLOCK = 65536,
+    THREADS_PER_ALLOCATION = 128, /* a warp on each of four schedulers */
+    REGISTERS_PER_ALLOCATION = 8,
+    MAX_REGISTERS = 255,
+    /* In a CUjit_target. */
+    JIT_TARGET_SM_MASK = 0xffff,
+    JIT_TARGET_SCOPE_SHIFT = 16,
 };
 
-struct link_options {
-    CUjit_option names[PTX_OPTION_COUNT];
-    void *values[PTX_OPTION_COUNT];
-    unsigned count;
-    char error_log[400];
-};
+_Static_assert(PTX_FLAG_COUNT + 2 <= PTX_COMPILER_MAX_FLAGS, "each flag needs its word");
 
-static bool find_call(void *driver, const char *name, void *call, struct error *error)
+static uint32_t register_limit(const struct ptx_options *options)
 {
-    void *address = dlsym(driver, name);
+    uint32_t limit = options->values[CU_JIT_MAX_REGISTERS];
+    uint32_t threads = options->values[CU_JIT_THREADS_PER_BLOCK];
 
-    memcpy(call, &address, sizeof(address));
-    return address || error_set(error, REASON_NO_DRIVER, "the driver has no %s", name);
+    if (threads == 0)
+        return limit;
+
+    uint32_t fitting = (uint32_t)(REGISTERS_PER_BLOCK / align_up(threads, THREADS_PER_ALLOCATION));
+
+    fitting -= fitting % REGISTERS_PER_ALLOCATION;
+    if (fitting > MAX_REGISTERS)
+        fitting = MAX_REGISTERS;
+    return limit && limit < fitting ? limit : fitting;
 }
 
-static bool open_jit(const char *driver_path, struct jit *jit, struct error *error)
+/* An option that is not set has the value 0, which for most of them is also the default. */
+static void apply_options(const struct ptx_options *options, struct ptx_flags *flags)
 {
-    void *driver = real_driver_open(driver_path, error);
+    const uint32_t *values = options->values;
+    const struct {
+        enum ptx_flag flag;
+        uint32_t value;
+    } numbers[] = {
+        {PTX_FLAG_MAX_REGISTERS, register_limit(options)},
+        {PTX_FLAG_DEBUG, values[CU_JIT_GENERATE_DEBUG_INFO]},
+        {PTX_FLAG_MIN_BLOCKS, values[CU_JIT_MIN_CTA_PER_SM]},
+        {PTX_FLAG_MAX_THREADS, values[CU_JIT_MAX_THREADS_PER_BLOCK]},
+        {PTX_FLAG_OVERRIDE_DIRECTIVES, values[CU_JIT_OVERRIDE_DIRECTIVE_VALUES]},
+    };
 
-#define FIND(name) &&find_call(driver, #name, &jit->name, error)
-    return driver JIT_CALLS(FIND);
-#undef FIND
+    for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++)
+        if (numbers[i].value)
+            ptx_flags_set(flags, numbers[i].flag, numbers[i].value);
+    if (options->is_set[CU_JIT_OPTIMIZATION_LEVEL])
+        ptx_flags_set(flags, PTX_FLAG_OPTIMIZATION, values[CU_JIT_OPTIMIZATION_LEVEL]);
+    if (values[CU_JIT_CACHE_MODE])
+        (void)snprintf(flags->values[PTX_FLAG_LOAD_CACHE], PTX_FLAG_VALUE_BYTES,
+                       values[CU_JIT_CACHE_MODE] == CU_JIT_CACHE_OPTION_CG ? "cg" : "ca");
+    if (options->is_set[CU_JIT_POSITION_INDEPENDENT_CODE])
+        (void)snprintf(flags->values[PTX_FLAG_POSITION_INDEPENDENT], PTX_FLAG_VALUE_BYTES,
+                       values[CU_JIT_POSITION_INDEPENDENT_CODE] ? "true" : "false");
 }
 
-static bool has_arch(const struct jit *jit, CUdevice device, uint32_t sm)
+/* Text for sm_90a compiles for nothing else. Any other compiles for the plain GPU. */
+static void spell_target(const struct ptx_job *job, char word[PTX_FLAG_WORD_BYTES])
 {
-    int major = 0;
-    int minor = 0;
+    uint32_t asked = job->options.values[CU_JIT_TARGET];
+    struct image_target target;
+    bool is_exact = (ptx_read_target(job->text, &target) && target.scope == TARGET_EXACT) ||
+                    asked >> JIT_TARGET_SCOPE_SHIFT == 1;
 
-    (void)jit->cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-    (void)jit->cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-    return (uint32_t)(major * 10 + minor) == sm;
-}
-
-/* The context is kept until exit: making one takes far longer than most compilations. */
-static bool enter_context(const struct jit *jit, uint32_t sm, struct error *error)
-{
-    CUdevice device;
-    CUcontext context;
-
-    if (jit->cuInit(0) == CUDA_SUCCESS)
-        for (int i = 0; jit->cuDeviceGet(&device, i) == CUDA_SUCCESS; i++)
-            if (has_arch(jit, device, sm) &&
-                jit->cuDevicePrimaryCtxRetain(&context, device) == CUDA_SUCCESS &&
-                jit->cuCtxSetCurrent(context) == CUDA_SUCCESS)
-                return true;
-    return error_set(error, REASON_NO_DRIVER, "no sm_%u GPU is available", sm);
-}
-
-static void add_option(struct link_options *options, CUjit_option name, uintptr_t value)
-{
-    options->names[options->count] = name;
-    memcpy(&options->values[options->count++], &value, sizeof(value));
-}
-
-static bool link_text(const struct jit *jit, struct link_options *options, struct buffer *text,
-                      struct buffer *cubin, struct error *error)
-{
-    CUlinkState state = NULL;
-    void *linked = NULL;
-    size_t size = 0;
-    CUresult result = jit->cuLinkCreate_v2(options->count, options->names, options->values, &state);
-
-    if (result != CUDA_SUCCESS)
-        return error_set(error, REASON_BAD_PTX, "the JIT options gave CUDA error %d", result);
-    result = jit->cuLinkAddData_v2(state, CU_JIT_INPUT_PTX, text->data, text->size, "module.ptx", 0,
-                                   NULL, NULL);
-    if (result == CUDA_SUCCESS)
-        result = jit->cuLinkComplete(state, &linked, &size);
-
-    bool ok = result == CUDA_SUCCESS
-                  ? buffer_append(cubin, linked, size, error)
-                  : error_set(error, REASON_BAD_PTX, "the PTX gave CUDA error %d: %.*s", result,
-                              (int)strcspn(options->error_log, "\n"), options->error_log);
-
-    (void)jit->cuLinkDestroy(state);
-    return ok;
+    (void)snprintf(word, PTX_FLAG_WORD_BYTES, "--gpu-name=sm_%u%s",
+                   asked ? asked & JIT_TARGET_SM_MASK : job->gpu_sm, is_exact ? "a" : "");
 }
 
 bool compile_ptx(const char *driver_path, const struct ptx_job *job, struct buffer *cubin,
                  struct error *error)
 {
-    struct jit jit;
-    struct link_options options = {0};
-    struct buffer text = {0};
+    char spelled[PTX_COMPILER_MAX_FLAGS][PTX_FLAG_WORD_BYTES];
+    const char *words[PTX_COMPILER_MAX_FLAGS] = {spelled[0]};
+    size_t count = 1;
+    struct ptx_flags flags = job->flags;
 
-    if (!open_jit(driver_path, &jit, error) || !enter_context(&jit, job->gpu_sm, error))
-        return error_context(error, "cannot compile PTX");
-    add_option(&options, CU_JIT_ERROR_LOG_BUFFER, (uintptr_t)options.error_log);
-    add_option(&options, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, sizeof(options.error_log) - 1);
-    for (uint32_t i = 0; i < PTX_OPTION_COUNT; i++)
-        if (job->options.is_set[i] && ptx_option_shapes_code(i))
-            add_option(&options, (CUjit_option)i, job->options.values[i]);
-
-    bool ok = buffer_append(&text, job->text.data, job->text.size, error) &&
-              buffer_append(&text, NULL, 1, error) &&
-              link_text(&jit, &options, &text, cubin, error);
-
-    buffer_free(&text);
-    return ok;
+    spell_target(job, spelled[0]);
+    apply_options(&job->options, &flags);
+    for (enum ptx_flag flag = 0; flag < PTX_FLAG_COUNT; flag++) {
+        words[count] = spelled[count];
+        count += ptx_flags_spell(&flags, flag, spelled[count]);
+    }
+    if (job->options.values[CU_JIT_GENERATE_LINE_INFO])
+        words[count++] = "--generate-line-info";
+    return ptx_compiler_run(driver_path, words, count, job->text, cubin, error);
 }

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "image/ptx.h"
+#include "tools/compile_ptx.h"
 
 enum {
     THREAD_LIMIT = 256,
@@ -103,161 +103,13 @@ static bool init_set(struct module_set *set, const struct invocation *call, bool
     return detect_archs(set, needs_target, error);
 }
 
-struct finder {
-    struct module_set *set;
-    size_t file_index;
-    struct bytes file;
-};
-
-static bool add_place(const struct finder *finder, const struct scan_hit *hit,
-                      struct fatbin_entry entry, uint32_t gpu_sm, struct error *error)
-{
-    struct module_place *place = ARRAY_PUSH(finder->set->places, finder->set->count, error);
-
-    if (!place)
-        return false;
-    *place = (struct module_place){
-        .file_index = finder->file_index,
-        .member = hit->member ? text_format(error, "%s", hit->member) : NULL,
-        .offset = (uint64_t)(entry.stored.data - finder->file.data),
-        .entry = entry,
-        .in_fatbin = hit->image.kind == IMAGE_FATBIN,
-        .place = hit->place,
-        .gpu_sm = gpu_sm,
-    };
-    place->entry.stored.data = NULL;
-    return !hit->member || place->member;
-}
-
-/*
- * `chosen` has what the driver would pick for each GPU. Its rivals of the same architecture are
- * taken too, such as sm_90 beside sm_90a: they are few, and the driver's tie-break is not
- * documented.
- */
-static bool consider(const struct finder *finder, const struct scan_hit *hit,
-                     const struct fatbin_entry *entry, const struct fatbin_entry *chosen,
-                     struct error *error)
-{
-    struct module_set *set = finder->set;
-    bool taken = false;
-
-    if (entry->kind == IMAGE_OTHER)
-        return true;
-    if (set->gpu_count == 0 || set->inputs.files[finder->file_index].from_log)
-        return add_place(finder, hit, *entry, 0, error);
-    for (size_t i = 0; i < set->gpu_count; i++) {
-        bool wanted = entry->kind == IMAGE_PTX
-                          ? entry->stored.data == chosen[i].stored.data
-                          : !taken && chosen[i].kind == IMAGE_CUBIN &&
-                                entry->target.sm == chosen[i].target.sm &&
-                                image_runs_on(IMAGE_CUBIN, entry->target, set->gpu_sms[i]);
-
-        if (wanted && !add_place(finder, hit, *entry, set->gpu_sms[i], error))
-            return false;
-        taken |= wanted;
-    }
-    if (!taken) {
-        json_t *name = json_arch(entry->target);
-
-        json_object_set_new(set->other_archs, json_string_value(name), name);
-    }
-    return true;
-}
-
-static bool visit_image(void *context, const struct scan_hit *hit, struct error *error)
-{
-    const struct finder *finder = context;
-    const struct module_set *set = finder->set;
-    const struct image *image = &hit->image;
-    struct fatbin_entry entry = {image->kind, image->target, .stored = image->bytes};
-    struct fatbin_entry chosen[GPU_LIMIT] = {0};
-    struct fatbin fatbin;
-
-    for (size_t i = 0; i < set->gpu_count; i++) {
-        chosen[i] = entry;
-        if (image->kind == IMAGE_FATBIN
-                ? !fatbin_select(image->bytes, set->gpu_sms[i], false, &chosen[i], error)
-                : !image_runs_on(image->kind, image->target, set->gpu_sms[i]))
-            chosen[i] = (struct fatbin_entry){.kind = IMAGE_OTHER};
-    }
-    if (image->kind != IMAGE_FATBIN)
-        return consider(finder, hit, &entry, chosen, error);
-    if (!fatbin_open(image->bytes, &fatbin, error))
-        return false;
-    while (fatbin.rest.size) {
-        if (!fatbin_next(&fatbin, &entry, error) || !consider(finder, hit, &entry, chosen, error))
-            return false;
-    }
-    return true;
-}
-
-/* A PTX job names its own GPU, whatever --arch says. */
-static bool add_job(const struct finder *finder, struct error *error)
-{
-    const struct scan_hit hit = {.image.kind = IMAGE_PTX, .place = SCAN_WHOLE_FILE};
-    struct ptx_job job;
-
-    return ptx_job_decode(finder->file, &job, error) &&
-           add_place(finder, &hit, (struct fatbin_entry){IMAGE_PTX, .stored = finder->file},
-                     job.gpu_sm, error);
-}
-
-static void find_in_file(struct module_set *set, size_t file_index)
-{
-    const struct input *input = &set->inputs.files[file_index];
-    struct finder finder = {.set = set, .file_index = file_index};
-    struct error error;
-    bool ok = file_map(input->path, &finder.file, &error) &&
-              (ptx_is_job(finder.file) ? add_job(&finder, &error)
-                                       : scan_file(finder.file, visit_image, &finder, &error));
-
-    file_unmap(&finder.file);
-    if (!ok && (input->named || error.reason != REASON_UNKNOWN_FILE))
-        inputs_fail(&set->inputs, input->path, &error);
-}
-
-void modules_scan(struct module_set *set)
-{
-    for (size_t i = 0; i < set->inputs.count; i++) {
-        progress_show("scanning files", i, set->inputs.count);
-        find_in_file(set, i);
-    }
-}
-
-void modules_find(struct module_set *set, const struct invocation *call)
-{
-    for (size_t i = 0; i < call->operand_count; i++)
-        inputs_add(&set->inputs, call->operands[i], !option_given(call, OPTION_NO_LIBRARIES));
-    modules_scan(set);
-}
-
-void modules_drop_ptx(struct module_set *set, bool (*keep)(const struct module_place *))
-{
-    size_t total = set->count;
-
-    set->count = 0;
-    for (size_t i = 0; i < total; i++) {
-        struct module_place *place = &set->places[i];
-
-        if (place->entry.kind != IMAGE_PTX || (keep && keep(place)))
-            set->places[set->count++] = *place;
-        else
-            free(place->member);
-    }
-    set->dropped_ptx_count += total - set->count;
-}
-
-bool module_is_loadable_ptx(const struct module_place *place)
-{
-    return place->gpu_sm && place->place != SCAN_DATA_SECTION;
-}
-
 void modules_free(struct module_set *set)
 {
     for (size_t i = 0; i < set->count; i++)
         free(set->places[i].member);
     free(set->places);
     json_decref(set->other_archs);
+    left_out_free(&set->left_out);
     inputs_free(&set->inputs);
 }
 
@@ -272,9 +124,29 @@ int modules_run(const struct invocation *call, bool needs_target,
     return status;
 }
 
-/* Leaves the module's bytes in `content`, perhaps with padding after them. */
+/* The CUDA runtime passes no JIT options, so this is the job that the shim will ask for. */
+static bool make_job(const char *path, const struct module_place *place, struct bytes text,
+                     struct buffer *encoded, struct error *error)
+{
+    struct ptx_job job = {.gpu_sm = place->gpu_sm, .text = text};
+    struct fatbin_entry entry = place->entry;
+    struct buffer header = {0};
+    bool ok = !place->in_fatbin ||
+              file_read_range(path, place->header_offset, entry.header.size, &header, error);
+
+    entry.header = buffer_bytes(&header);
+    if (ok)
+        fatbin_read_flags(&entry, &job.flags);
+    buffer_free(&header);
+    return ok && ptx_job_encode(&job, encoded, error);
+}
+
+/*
+ * Leaves the module's bytes in `content`, perhaps with others around them. `lineup` stays empty
+ * unless the CUDA 11 runtime may load the module.
+ */
 static bool read_module(const char *path, const struct module_place *place, struct buffer *content,
-                        struct bytes *bytes, struct error *error)
+                        struct bytes *bytes, struct lineup *lineup, struct error *error)
 {
     struct fatbin_entry entry = place->entry;
     struct buffer unpacked = {0};
@@ -292,21 +164,29 @@ static bool read_module(const char *path, const struct module_place *place, stru
         buffer_free(content);
         *content = unpacked;
     }
-    if (!ok)
+    if (!ok || (place->place == SCAN_FATBIN_SECTION && image_predates_cuda_12(&image) &&
+                !lineup_of_image(&image, lineup, error)))
         return false;
     *bytes = image.bytes;
     if (image.kind == IMAGE_CUBIN)
         return true;
 
-    /* The CUDA runtime passes no JIT options, so this is the job that the shim will ask for. */
-    const struct ptx_job job = {.gpu_sm = place->gpu_sm, .text = image.bytes};
     struct buffer encoded = {0};
 
-    ok = ptx_job_encode(&job, &encoded, error);
+    ok = make_job(path, place, image.bytes, &encoded, error);
     buffer_free(content);
     *content = encoded;
     *bytes = buffer_bytes(content);
     return ok;
+}
+
+bool module_compile(const struct config *config, const struct module *module, struct buffer *cubin,
+                    struct error *error)
+{
+    struct ptx_job job;
+
+    return ptx_job_decode(module->bytes, &job, error) &&
+           compile_ptx(config->driver, &job, cubin, error);
 }
 
 struct pool {
@@ -314,7 +194,7 @@ struct pool {
     const char *activity;
     module_handler *handle;
     void *context;
-    pthread_mutex_t mutex; /* covers `next`, and the failures of the set's inputs */
+    pthread_mutex_t mutex; /* covers `next`, and what the set records of failures and omissions */
     size_t next;
 };
 
@@ -325,6 +205,9 @@ static void process_one(struct pool *pool, size_t index)
     const struct input *input = &set->inputs.files[place->file_index];
     struct module module = {place, index, .key.profile = set->config->profile,
                             .named = input->named};
+    struct omission omission = {input, place->gpu_sm ? place->gpu_sm : place->entry.target.sm,
+                                place->entry.kind, false};
+    struct lineup lineup = {0};
     struct buffer content = {0};
     struct error error;
     enum handled handled = HANDLED_FAILED;
@@ -335,7 +218,7 @@ static void process_one(struct pool *pool, size_t index)
         snprintf(module.source, sizeof(module.source), "%s(%s)", input->path, place->member);
     else
         snprintf(module.source, sizeof(module.source), "%s", input_label(input));
-    if (read_module(input->path, place, &content, &module.bytes, &error) &&
+    if (read_module(input->path, place, &content, &module.bytes, &lineup, &error) &&
         digest_compute(module.bytes, &module.key.digest, &error)) {
         handled = pool->handle(pool->context, &module, &error);
         digest_to_text(&module.key.digest, digest);
@@ -344,8 +227,14 @@ static void process_one(struct pool *pool, size_t index)
     }
     buffer_free(&content);
     pthread_mutex_lock(&pool->mutex);
-    if (handled != HANDLED_OK)
+    if (handled == HANDLED_OK && lineup.kernel_count > 0)
+        left_out_note_lineup(&set->left_out, omission, &module.key.digest, &lineup);
+    if (handled == HANDLED_LEFT_OUT) {
+        left_out_add(&set->left_out, omission, &error);
+        set->uncompiled_count++;
+    } else if (handled != HANDLED_OK) {
         inputs_fail(&set->inputs, module.source, &error);
+    }
     if (handled == HANDLED_FATAL)
         pool->next = set->count;
     pthread_mutex_unlock(&pool->mutex);
@@ -398,15 +287,17 @@ int modules_status(const struct module_set *set)
     json_t *value;
     struct error error;
 
-    if (set->count || set->inputs.status)
+    if (set->count > set->uncompiled_count || set->inputs.status)
         return set->inputs.status;
     json_object_foreach (set->other_archs, name, value) {
         size_t length = strlen(others);
 
         snprintf(others + length, sizeof(others) - length, " %s", name);
     }
-    if (set->dropped_ptx_count)
+    if (set->dropped_ptx_count || set->uncompiled_count)
         error_format(&error, REASON_NO_BINARY, "found only PTX, and no machine code");
+    else if (set->left_out.rows)
+        error_format(&error, REASON_NO_BINARY, "found only code that WarpGuard cannot compile");
     else if (others[0])
         error_format(&error, REASON_NO_BINARY, "found code only for other GPUs:%s", others);
     else

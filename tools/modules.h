@@ -6,13 +6,14 @@
 #include "image/fatbin.h"
 #include "image/scan.h"
 #include "tools/gpu.h"
-#include "tools/inputs.h"
+#include "tools/left_out.h"
 
 /* Where a module is, found from headers alone. */
 struct module_place {
     size_t file_index;
     char *member;              /* of an archive, or NULL */
     uint64_t offset;           /* of `entry.stored`, whose pointer is NULL */
+    uint64_t header_offset;    /* of `entry.header`, likewise */
     struct fatbin_entry entry; /* a bare image reads as an uncompressed entry */
     bool in_fatbin;
     enum scan_place place;
@@ -28,6 +29,8 @@ struct module_set {
     struct module_place *places;
     size_t count;
     size_t dropped_ptx_count;
+    size_t uncompiled_count; /* of the places, those that a handler left out */
+    struct left_out left_out;
     json_t *other_archs; /* of the code that was passed over, as keys */
 };
 
@@ -57,11 +60,18 @@ void modules_find(struct module_set *set, const struct invocation *call);
 void modules_drop_ptx(struct module_set *set, bool (*keep)(const struct module_place *));
 /* PTX among a library's data is mostly fragments that it links at run time, and never loads. */
 bool module_is_loadable_ptx(const struct module_place *place);
+/* What --no-ptx keeps: a file that is PTX itself. */
+bool module_is_bare_ptx(const struct module_place *place);
+
+/* Fills the empty `cubin` from a module that is a PTX job. */
+MUST_CHECK bool module_compile(const struct config *config, const struct module *module,
+                               struct buffer *cubin, struct error *error);
 
 enum handled {
     HANDLED_OK,
-    HANDLED_FAILED, /* report the error and go on with the other modules */
-    HANDLED_FATAL,  /* report it and stop */
+    HANDLED_LEFT_OUT, /* PTX that was not compiled, for the reason in `error` */
+    HANDLED_FAILED,   /* report the error and go on with the other modules */
+    HANDLED_FATAL,    /* report it and stop */
 };
 
 typedef enum handled module_handler(void *context, const struct module *module,

@@ -18,7 +18,8 @@
     X(cuMemAddressReserve, cuMemAddressReserve) \
     X(cuGraphAddMemAllocNode, cuGraphAddMemAllocNode) \
     X(cuGraphAddNode, cuGraphAddNode) \
-    X(cuGraphAddNode_v2, cuGraphAddNode_v2)
+    X(cuGraphAddNode_v2, cuGraphAddNode_v2) \
+    X(cuGraphAddNode_v3, cuGraphAddNode_v3)
 /* clang-format on */
 
 WATCHES(CALLS, allocate_watches);
@@ -200,13 +201,24 @@ static CUresult note_node(CUresult result, const CUgraphNodeParams *params)
 static CUresult watch_cuGraphAddNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
                                      size_t parent_count, CUgraphNodeParams *params)
 {
-    return note_node(next_cuGraphAddNode(added, graph, parents, parent_count, params), params);
+    CUresult result = guard_check_node(params);
+
+    if (result == CUDA_SUCCESS)
+        result = next_cuGraphAddNode(added, graph, parents, parent_count, params);
+    return note_node(result, params);
 }
 
-static CUresult watch_cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph,
-                                        const CUgraphNode *parents, const CUgraphEdgeData *edges,
-                                        size_t parent_count, CUgraphNodeParams *params)
-{
-    return note_node(next_cuGraphAddNode_v2(added, graph, parents, edges, parent_count, params),
-                     params);
-}
+#define DEFINE_ADD_NODE(name)                                                                      \
+    static CUresult watch_##name(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,    \
+                                 const CUgraphEdgeData *edges, size_t parent_count,                \
+                                 CUgraphNodeParams *params)                                        \
+    {                                                                                              \
+        CUresult result = guard_check_node(params);                                                \
+                                                                                                   \
+        if (result == CUDA_SUCCESS)                                                                \
+            result = next_##name(added, graph, parents, edges, parent_count, params);              \
+        return note_node(result, params);                                                          \
+    }
+
+DEFINE_ADD_NODE(cuGraphAddNode_v2)
+DEFINE_ADD_NODE(cuGraphAddNode_v3)

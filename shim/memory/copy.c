@@ -1,4 +1,6 @@
 /* Copies and memsets, which are judged before the driver sees them. */
+#include <string.h>
+
 #include "shim/memory/state.h"
 
 static CUresult check_range(const char *subject, struct range range)
@@ -88,6 +90,42 @@ static CUresult check_batch(const CUdeviceptr *to, const CUdeviceptr *from, cons
     return result;
 }
 
+static CUresult check_fabric(const struct fabric_copy *copies, size_t count)
+{
+    CUresult result = CUDA_SUCCESS;
+
+    for (size_t i = 0; copies && result == CUDA_SUCCESS && i < count; i++) {
+        const struct fabric_copy *copy = &copies[i];
+
+        result = check_copy(copy->to.type == FABRIC_OPERAND_POINTER ? copy->to.pointer : 0,
+                            copy->from.type == FABRIC_OPERAND_POINTER ? copy->from.pointer : 0,
+                            copy->size);
+    }
+    return result;
+}
+
+CUresult guard_check_node(const CUgraphNodeParams *node)
+{
+    struct copy_batch_node batch;
+    struct fabric_batch_node fabric;
+
+    switch (node ? (int)node->type : CU_GRAPH_NODE_TYPE_EMPTY) {
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+        return check_3d(&node->memcpy.copyParams);
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+        return check_memset(node->memset.dst, node->memset.pitch, node->memset.elementSize,
+                            node->memset.width, node->memset.height);
+    case NODE_TYPE_COPY_BATCH:
+        memcpy(&batch, node->reserved1, sizeof(batch));
+        return check_batch(batch.to, batch.from, batch.sizes, batch.count);
+    case NODE_TYPE_FABRIC_BATCH:
+        memcpy(&fabric, node->reserved1, sizeof(fabric));
+        return check_fabric(fabric.copies, fabric.count);
+    default:
+        return CUDA_SUCCESS;
+    }
+}
+
 #if CUDA_VERSION >= 12080
 /* With an array on the other side an element may be over a byte, and the box larger than this. */
 static uint64_t batch_side(const CUmemcpy3DOperand *side, CUextent3D extent, struct box *box)
@@ -147,6 +185,14 @@ static CUresult check_3d_batch(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t coun
     X(cuGraphExec##kind##NodeSetParams, \
       (CUgraphExec exec, CUgraphNode node, const type *params, CUcontext context), \
       (exec, node, params, context), check(params))
+#define SET_ANY_NODE(X, name) \
+    X(name, (CUgraphNode node, CUgraphNodeParams *params), (node, params), guard_check_node(params))
+/* The calls that add such a node are watched in allocate.c. */
+#define ANY_NODES(X) \
+    SET_ANY_NODE(X, cuGraphNodeSetParams) \
+    SET_ANY_NODE(X, cuGraphNodeSetParams_v2) \
+    X(cuGraphExecNodeSetParams, (CUgraphExec exec, CUgraphNode node, CUgraphNodeParams *params), \
+      (exec, node, params), guard_check_node(params))
 #define BATCH_PARAMETERS \
     CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, void *attributes, \
     size_t *indices, size_t attribute_count
@@ -160,7 +206,10 @@ static CUresult check_3d_batch(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t coun
               (count, copies, failed, flags), check_3d_batch(copies, count)) \
     IN_STREAM(X, cuMemcpy3DBatchAsync_v2, \
               (size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, unsigned long long flags), \
-              (count, copies, flags), check_3d_batch(copies, count))
+              (count, copies, flags), check_3d_batch(copies, count)) \
+    IN_STREAM(X, cuMemcpy3DWithAttributesAsync, \
+              (CUDA_MEMCPY3D_BATCH_OP *copy, unsigned long long flags), (copy, flags), \
+              check_3d_batch(copy, 1))
 #else
 #define BATCHES_3D(X)
 #endif
@@ -201,12 +250,19 @@ static CUresult check_3d_batch(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t coun
               (BATCH_ARGUMENTS, failed), check_batch(to, from, sizes, count)) \
     IN_STREAM(X, cuMemcpyBatchAsync_v2, (BATCH_PARAMETERS), (BATCH_ARGUMENTS), \
               check_batch(to, from, sizes, count)) \
+    IN_STREAM(X, cuMemcpyWithAttributesAsync, \
+              (CUdeviceptr to, CUdeviceptr from, size_t size, void *attributes), \
+              (to, from, size, attributes), check_copy(to, from, size)) \
+    IN_STREAM(X, cuFabricCpyBatchAsync, \
+              (size_t count, struct fabric_copy *copies, unsigned long long flags), \
+              (count, copies, flags), check_fabric(copies, count)) \
     BATCHES_3D(X) \
     MEMSETS(X, 8, unsigned char) \
     MEMSETS(X, 16, unsigned short) \
     MEMSETS(X, 32, unsigned) \
     NODES(X, Memcpy, CUDA_MEMCPY3D, check_3d) \
-    NODES(X, Memset, CUDA_MEMSET_NODE_PARAMS, check_memset_node)
+    NODES(X, Memset, CUDA_MEMSET_NODE_PARAMS, check_memset_node) \
+    ANY_NODES(X)
 
 #define DEFINE_FORM(name, parameters, arguments, check) \
     static CUresult (*next_##name) parameters; \

@@ -15,6 +15,9 @@ any_function guard_route(const char *name, any_function target);
 /* The arguments are the program's own. A function of no admitted module is not judged here. */
 MUST_CHECK CUresult guard_check_launch(CUfunction function, void **pointers, void **extra);
 
+/* The copies or the memset of a graph node of any type. */
+MUST_CHECK CUresult guard_check_node(const CUgraphNodeParams *node);
+
 /* A driver call has given CUDA_ERROR_ILLEGAL_ADDRESS. */
 void guard_notice_fault(void);
 

@@ -137,3 +137,44 @@ CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *
 {
     return edges ? CUDA_ERROR_INVALID_VALUE : cuGraphAddNode(node, graph, parents, count, params);
 }
+
+CUresult cuGraphAddNode_v3(CUgraphNode *node, CUgraph graph, const CUgraphNode *parents,
+                           const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *params)
+{
+    return cuGraphAddNode_v2(node, graph, parents, edges, count, params);
+}
+
+CUresult cuGraphNodeSetParams_v2(CUgraphNode node, CUgraphNodeParams *params)
+{
+    return cuGraphNodeSetParams(node, params);
+}
+
+CUresult cuGraphNodeGetParams(CUgraphNode node, CUgraphNodeParams *params)
+{
+    if (!node || !params)
+        return CUDA_ERROR_INVALID_VALUE;
+    *params = (CUgraphNodeParams){.type = CU_GRAPH_NODE_TYPE_KERNEL};
+    memcpy(&params->kernel, &((CUgraph)node)->params, sizeof(params->kernel));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
+{
+    if (!graph)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (nodes)
+        nodes[0] = (CUgraphNode)graph;
+    *count = 1;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type)
+{
+    *type = ((CUgraph)node)->params.func ? CU_GRAPH_NODE_TYPE_KERNEL : CU_GRAPH_NODE_TYPE_EMPTY;
+    return CUDA_SUCCESS;
+}
+
+const struct packed_params *node_arguments(CUgraphNode node)
+{
+    return &((CUgraph)node)->packed;
+}

@@ -105,7 +105,10 @@ static CUresult launch(const char *call, CUfunction function, CUstream stream, v
 
     CUresult result = pack_params(function, stream_context(stream), pointers, extra, &packed);
 
-    return result == CUDA_SUCCESS ? run_kernel(call, &packed) : result;
+    if (result != CUDA_SUCCESS)
+        return result;
+    return is_recapturing() ? recapture_launch(&packed, pointers, extra)
+                            : run_kernel(call, &packed);
 }
 
 #define SHAPE_PARAMS                                                                               \

@@ -9,10 +9,12 @@ standin = shared_library('cuda',
   'cubin.c',
   'graphs.c',
   'launches.c',
-  'linker.c',
   'memory.c',
   'modules.c',
   'pages.c',
+  'recapture.c',
   soversion: 1,
   dependencies: [config_dep, fatbin_dep, cuda_headers, image_libraries, dependency('libelf')],
   link_args: '-Wl,-Bsymbolic')
+
+shared_library('nvidia-ptxjitcompiler', 'ptx_compiler.c', soversion: 1)

@@ -359,3 +359,29 @@ CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, siz
 {
     return cuFuncGetParamInfo((CUfunction)kernel, index, offset, size);
 }
+
+CUresult cuFuncGetParamCount(CUfunction function, size_t *count)
+{
+    ENTER();
+    if (!function_is_live(function) || !count)
+        return CUDA_ERROR_INVALID_VALUE;
+    *count = function_layout(function, device_of(function->module))->count;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetParamCount(CUkernel kernel, size_t *count)
+{
+    return cuFuncGetParamCount((CUfunction)kernel, count);
+}
+
+/* Every variable is at its module's handle, which shows what module was asked. */
+CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule module, const char *name)
+{
+    ENTER();
+    if (!module || !module->is_live || !name)
+        return CUDA_ERROR_INVALID_VALUE;
+    *address = (uintptr_t)module;
+    if (size)
+        *size = 0;
+    return CUDA_SUCCESS;
+}

@@ -7,7 +7,7 @@
  *     STANDIN_GPUS    the devices' architectures, such as "90,80"; "90" if unset
  *     STANDIN_TRACE   a file that gets a line of JSON for each load, launch and compilation
  *     STANDIN_APART   if set, no GPU is another's peer
- *     STANDIN_PTXAS   the compiler behind cuLink*; "ptxas" on the PATH if unset
+ *     STANDIN_PTXAS   what the stand-in PTX compiler runs; "ptxas" on the PATH if unset
  *
  * It reuses a handle as soon as it can, to bring out stale state in its callers.
  */
@@ -17,6 +17,8 @@
 #pragma GCC visibility push(default)
 #include <cuda.h>
 #include <stdint.h>
+
+#include "shim/newer_api.h"
 
 /* The next launch with a private parameter acts as a failed check does. */
 void standin_violate(uint32_t site, uint32_t block, uint32_t thread, uint64_t target);
@@ -131,5 +133,9 @@ char *read_kernel_name(struct bytes image, unsigned sm, unsigned index);
 CUresult pack_params(CUfunction function, CUcontext context, void **pointers, void **extra,
                      struct packed_params *packed);
 CUresult run_kernel(const char *call, const struct packed_params *packed);
+
+const struct packed_params *node_arguments(CUgraphNode node);
+bool is_recapturing(void);
+CUresult recapture_launch(const struct packed_params *packed, void **pointers, void **extra);
 
 #endif

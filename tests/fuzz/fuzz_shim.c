@@ -5,6 +5,7 @@
 #include "abi/roster.h"
 #include "common/log.h"
 #include "image/fatbin.h"
+#include "image/lineup.h"
 #include "image/ptx.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -29,13 +30,23 @@ static void try_image(struct bytes input)
     struct buffer scratch = {0};
     struct fatbin_entry entry;
     struct image image;
+    struct ptx_flags flags;
+    struct lineup lineup;
     struct error error;
     bool ok = image_identify(input, &image, &error);
 
     require(!ok || image.bytes.size <= input.size);
-    if (ok && image.kind == IMAGE_FATBIN)
+    if (ok && image.kind == IMAGE_FATBIN) {
         ok = fatbin_select(image.bytes, 90, input.size % 2, &entry, &error) &&
              fatbin_unpack(&entry, &scratch, &image, &error);
+        if (ok)
+            fatbin_read_flags(&entry, &flags);
+    }
+    if (ok && image_check_kind(image.kind, &error)) {
+        (void)image_predates_cuda_12(&image);
+        require(!lineup_of_image(&image, &lineup, &error) ||
+                lineup.kernel_count < image.bytes.size);
+    }
     if (ok && image.kind == IMAGE_CUBIN)
         rewrap(&image);
     buffer_free(&scratch);
@@ -52,7 +63,8 @@ static void try_job(struct bytes input)
         require(ptx_job_encode(&job, &encoded, &error) &&
                 ptx_job_decode(buffer_bytes(&encoded), &again, &error) &&
                 again.gpu_sm == job.gpu_sm && bytes_equal(again.text, job.text) &&
-                memcmp(again.options.values, job.options.values, sizeof(job.options.values)) == 0);
+                memcmp(again.options.values, job.options.values, sizeof(job.options.values)) == 0 &&
+                ptx_flags_are_empty(&again.flags) == ptx_flags_are_empty(&job.flags));
     buffer_free(&encoded);
 }
 

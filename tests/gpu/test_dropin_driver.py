@@ -2,8 +2,6 @@
 
 import ctypes
 import itertools
-import json
-import os
 import re
 import shutil
 import signal
@@ -11,51 +9,14 @@ from ctypes import byref, c_size_t, c_void_p
 from pathlib import Path
 
 import pytest
-from shim.scenario import read_lines, scenario_command
 
 from shim import cuda_api as api
-from support.paths import ROOT, SHIM
+from support.paths import SHIM
 from support.process import run, warpguard
+from support.runs import DISPATCH, RECURSIVE, WORKLOADS, Guarded, build, script, strike_negate
 from support.toolkit import gpu_arch, library, nvcc, tool
 
 pytestmark = pytest.mark.gpu
-
-WORKLOADS = Path(__file__).with_name("workloads")
-DISPATCH = WORKLOADS / "dispatch.cu"
-RECURSIVE = ROOT / "tests" / "shim" / "calls.cu"
-
-
-def build(name, source, *options):
-    return nvcc(name, f"-arch={gpu_arch()}", *options, source)
-
-
-class Guarded:
-    """A command's run under WarpGuard, with its log."""
-
-    def __init__(self, folder, mode, *command, **options):
-        log = folder / "log.jsonl"
-        log.unlink(missing_ok=True)
-        self.result = warpguard("run", "--mode", mode, "--log", log, "--", *command, **options)
-        self.log = read_lines(log)
-
-    def events(self, name):
-        return [event for event in self.log if event["event"] == name]
-
-
-def script(function, *arguments):
-    return scenario_command(function, arguments, "libcuda.so.1")
-
-
-def strike_negate(folder, *command):
-    """Add the command's module with a manifest in which `negate` is no legal target."""
-    loads = Guarded(folder, "auto", *command).events("load")
-    (digest,) = {load["digest"] for load in loads if load["protected"]}
-    manifest = json.loads(warpguard("manifest", digest).stdout)
-    (site,) = (site for site in manifest["sites"] if site["class"] == "indirect-call")
-    site["targets"] = [item for item in site["targets"] if "negate" not in item["function"]]
-    (folder / "manifest.json").write_text(json.dumps(manifest))
-    warpguard("extract", "--original", digest, "-o", folder / "original.cubin")
-    warpguard("add", "--manifest", folder / "manifest.json", folder / "original.cubin")
 
 
 def test_every_route_delivers_the_private_parameter(tmp_path):
@@ -192,8 +153,7 @@ def test_queries_answer_as_they_do_natively(tmp_path):
             params = byref(cuda.node_params(function, given))
             node = cuda.get("cuGraphAddKernelNode_v2", graph, None, 0, params)
             cuda.ok("cuGraphKernelNodeGetParams_v2", node, byref(read))
-            extra = dict(zip(read.extra[0:4:2], read.extra[1:4:2], strict=True))
-            print(ctypes.string_at(extra[1], c_size_t.from_address(extra[2]).value))
+            print(api.packed_bytes(read.extra))
             print(cuda.cuFuncGetParamInfo(read.func, 2, byref(offset), byref(size)))
             cuda.ok("cuGraphKernelNodeSetParams_v2", node, byref(read))
 
@@ -281,15 +241,3 @@ def test_compute_sanitizer_runs_alongside(tmp_path):
     assert "21\n21\n" in guarded.result.stdout
     assert "ERROR SUMMARY: 0 errors" in guarded.result.stdout
     assert guarded.events("exit")[0]["patched_launches"] == 2
-
-
-def test_a_cuda_11_runtime_is_refused_at_its_first_launch(tmp_path):
-    runtime = os.environ.get("WARPGUARD_TEST_CUDART_11")
-    if not runtime:
-        pytest.skip("WARPGUARD_TEST_CUDART_11 does not name CUDA 11's libcudart")
-    run("cc", WORKLOADS / "cuda11_program.c", "-o", tmp_path / "program")
-    command = [tmp_path / "program", runtime, build("calls.fatbin", RECURSIVE, "-fatbin")]
-    assert run(*command).stdout == "0 21\n"
-    guarded = Guarded(tmp_path, "auto", *command, status=1)
-    assert guarded.result.stdout == f"{api.NOT_PERMITTED} 7\n"
-    assert [event["reason"] for event in guarded.events("refusal")] == ["unknown-function"]

@@ -106,6 +106,19 @@ def test_every_form_of_copy_and_memset_is_checked(guarded):
             sides = [w for at in (source, to) for w in (0, 0, 0, 0, 2, 0, at, 0, 0, 16, rows)]
             return api.memory(struct.pack("25Q", *sides, 16, rows, depth))
 
+        def nodes(kind, content):
+            """Each generic call, with a node of this type. The stand-in writes to each."""
+            added = byref(c_void_p())
+            for name, before in [
+                ("cuGraphAddNode", (added, 1, 0, 0)),
+                ("cuGraphAddNode_v2", (added, 1, 0, 0, 0)),
+                ("cuGraphAddNode_v3", (added, 1, 0, 0, 0)),
+                ("cuGraphNodeSetParams", (1,)),
+                ("cuGraphNodeSetParams_v2", (1,)),
+                ("cuGraphExecNodeSetParams", (1, 1)),
+            ]:
+                yield name, (*before, api.memory(struct.pack("i12x240s", kind, content)))
+
         def forms(at, room, size):
             """Each call, with arguments that use `size` bytes at `at`."""
             rows = size // 16
@@ -120,7 +133,15 @@ def test_every_form_of_copy_and_memset_is_checked(guarded):
                 lists = api.pointers(room, to), api.pointers(room, source), api.pointers(1, size)
                 yield "cuMemcpyBatch", (*lists, 2)
                 sides = [word for side in (source, to) for word in (1, side, 0, 0, 0)]
-                yield "cuMemcpy3DBatch", (1, api.memory(struct.pack("14Q", *sides, 16, rows, 1, 0)))
+                operation = api.memory(struct.pack("14Q", *sides, 16, rows, 1, 0))
+                yield "cuMemcpy3DBatch", (1, operation)
+                yield "cuMemcpy3DWithAttributes", (operation,)
+                yield "cuMemcpyWithAttributes", (to, source, size)
+                fabric = api.memory(struct.pack("8Q", 1, source, 0, 1, to, 0, size, 0))
+                yield "cuFabricCpyBatch", (1, fabric)
+                yield from nodes(1, bytes(16) + box(to, source, rows, 1).raw)
+                yield from nodes(14, struct.pack("4Q", 2, *map(ctypes.addressof, lists)))
+                yield from nodes(18, struct.pack("2Q", 1, ctypes.addressof(fabric)))
                 yield "cuGraphAddMemcpyNode", (0, 0, 0, 0, box(to, source, rows, 1))
             for name in ("DtoA", "HtoA"):
                 yield f"cuMemcpy{name}", (0, 0, at, size)
@@ -131,6 +152,7 @@ def test_every_form_of_copy_and_memset_is_checked(guarded):
                 yield f"cuMemsetD2D{8 * width}", (at, 16, 0, 16 // width, rows)
             node = api.memory(struct.pack("QQIIQQ", at, 16, 0, 4, 4, rows))
             yield "cuGraphAddMemsetNode", (0, 0, 0, 0, node)
+            yield from nodes(2, node.raw)
 
         cuda.start()
         standin = ctypes.CDLL(path)
@@ -139,14 +161,14 @@ def test_every_form_of_copy_and_memset_is_checked(guarded):
         tried = set()
         for size, expected in ((64, 0), (80, api.NOT_PERMITTED)):
             for stem, arguments in forms(start, room, size):
-                for name in (stem + ending for ending in endings):
+                for name in (stem + ending for ending in (endings if "Node" not in stem else [""])):
                     if hasattr(standin, name):
                         assert getattr(cuda, name)(*arguments, *[0] * 5) == expected, name
                         tried.add(name)
         print(len(tried))
 
     result = guarded.play(scenario, guarded.standin, status=1)
-    assert result.stdout == "80\n", result.stderr
+    assert result.stdout == "92\n", result.stderr
     assert set(guarded.reasons("violation")) == {"out-of-bounds"}
 
 

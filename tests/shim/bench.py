@@ -9,7 +9,8 @@ from pathlib import Path
 from shim.scenario import read_lines, sanitizer_environment, scenario_command
 from support.paths import BUILD, SHIM
 from support.process import run
-from support.toolkit import nvcc, tool
+from support.samples import as_json
+from support.toolkit import newest, nvcc, tool
 
 STANDIN = BUILD / "tests" / "driver" / "libcuda.so.1"
 PROGRAMS = BUILD / "tests" / "shim"
@@ -44,23 +45,40 @@ def job_digest(options="", sm=90):
     return hashlib.sha256(header.encode() + ptx().read_bytes()).hexdigest()
 
 
-def fatbin(*images, compression="none"):
-    """A container of files such as original(80) and ptx(), each given with its architecture."""
+def _container(program, options, images):
     output = BUILD / "fixtures" / "fatbins"
     output.mkdir(parents=True, exist_ok=True)
-    name = hashlib.sha256(repr((images, compression)).encode()).hexdigest()[:24]
+    name = hashlib.sha256(repr((program, options, images)).encode()).hexdigest()[:24]
     output /= f"{name}.fatbin"
-    packing = ["--compress-all", f"--compress-mode={compression}"]
     entries = [
         f"--image3=kind={'ptx' if path.suffix == '.ptx' else 'elf'},sm={sm},file={path}"
         for path, sm in images
     ]
     if not output.exists():
-        options = ["--compress=false"] if compression == "none" else packing
         draft = output.with_suffix(f".{os.getpid()}")
-        run(tool("fatbinary"), "-64", f"--create={draft}", *options, *entries)
+        run(program, "-64", f"--create={draft}", *options, *entries)
         draft.replace(output)
     return output
+
+
+def fatbin(*images, compression="none", flags=None):
+    """A container of files such as original(80) and ptx(), each given with its architecture."""
+    packing = ["--compress-all", f"--compress-mode={compression}"]
+    options = ["--compress=false"] if compression == "none" else packing
+    return _container(tool("fatbinary"), options + [f"--cmdline={flags}"] * bool(flags), images)
+
+
+def concatenated(*images, options=()):
+    """The same, as `nvcc --concat` packs it."""
+    output = _container(newest("bin/fatbinary"), ["--concat", *options], images)
+    assert output.read_bytes()[16:18] == b"\0\1", "its first entry is not a concatenated one"
+    return output
+
+
+def module_digest(image, sm=90):
+    """Of a container's one module. fatbinary changes PTX, so job_digest() cannot tell."""
+    (rule,) = as_json("config", "admit", "--arch", f"sm_{sm}", image)["rules"]
+    return rule["value"]
 
 
 def private_param(launch):

@@ -55,10 +55,13 @@ ROUTES = [
     *((call, packed) for call in DIRECT_LAUNCHES + GRAPH_CALLS for packed in (False, True)),
     *((call, False) for call in COOPERATIVE_LAUNCHES + LEGACY_LAUNCHES),
 ]
+# Those of CUDA 13.4, which only the stand-in driver is sure to have.
+NEWER_GRAPH_CALLS = ["cuGraphAddNode_v3", "cuGraphNodeSetParams_v2"]
 # These take a CUkernel as well as a CUfunction.
 KERNEL_CALLS = [
     *DIRECT_LAUNCHES,
     *COOPERATIVE_LAUNCHES[:2],
+    *NEWER_GRAPH_CALLS,
     *(call for call in GRAPH_CALLS if call.endswith("_v2") or "KernelNode" not in call),
 ]
 SHAPE = (1, 1, 1, 1, 1, 1, 0)
@@ -75,6 +78,12 @@ def numbers(*values):
 def memory(content):
     """Bytes at an aligned address, with a NUL after them."""
     return ctypes.create_string_buffer(content)
+
+
+def packed_bytes(extra):
+    """The buffer of an `extra` list."""
+    values = dict(zip(extra[0:4:2], extra[1:4:2], strict=True))
+    return ctypes.string_at(values[1], c_size_t.from_address(values[2]).value)
 
 
 class Arguments:
@@ -166,7 +175,7 @@ class Cuda:
         given = arguments or Arguments()
         if function in self.kernels and call not in KERNEL_CALLS:
             function = self.get("cuKernelGetFunction", function)
-        if call in GRAPH_CALLS:
+        if call in GRAPH_CALLS + NEWER_GRAPH_CALLS:
             return self._launch_graph(function, call, given)
         if call in LEGACY_LAUNCHES:
             self.ok("cuFuncSetBlockShape", function, 1, 1, 1)
@@ -194,7 +203,7 @@ class Cuda:
         params = self.node_params(function, arguments)
         params = byref(params if "KernelNode" in call else AnyNode(kernel=params))
         if "Add" in call:
-            no_parents = [0] * (3 if call == "cuGraphAddNode_v2" else 2)
+            no_parents = [0] * (3 if call.startswith("cuGraphAddNode_v") else 2)
             result = getattr(self, call)(byref(node), graph, *no_parents, params)
             return result or self.run_graph(graph)
 

@@ -2,7 +2,7 @@
 
 import struct
 
-from shim.bench import fatbin, original, ptx
+from shim.bench import concatenated, fatbin, original, ptx
 from support.fuzz import fuzz
 
 
@@ -10,9 +10,11 @@ def seeds():
     images = (original(80), 80), (original(), 90), (ptx(), 80)
     yield from (fatbin(*images, compression=mode) for mode in ("speed", "size"))
     yield fatbin((original(), 90))
+    yield concatenated((original(80), 80), (original(), 90), (ptx(), 80), (ptx(), 90))
     yield original()
     yield ptx()
     yield b"// warpguard-ptx-job 1 sm_90 0=32 7=3\n.version 8.0"
+    yield b"// warpguard-ptx-job 2 sm_90 0=32 --opt-level=2 -g --fmad false\n.version 8.0"
     yield struct.pack("<9I2s3I2s2s", 1, 0, 0, 1, 1, 2, 9, 16, 0, b"k", 7, 0, 64, b"f", b"s")
 
 

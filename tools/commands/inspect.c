@@ -14,6 +14,7 @@ struct inspection {
     json_t *modules; /* a slot for each place, so that threads do not change the order */
     size_t refused_count;
     size_t unmodified_count;
+    size_t compiled_count;
 };
 
 /* No check goes into a module that a rule admits as it is. */
@@ -41,17 +42,23 @@ static bool record_module(struct inspection *inspection, const struct module *mo
 {
     json_t *sites = unmodified || manifest->relocatable
                         ? json_array()
-                        : json_weak_sites(manifest, &module->key.digest, inspection->config);
+                        : weak_sites_json(manifest, &module->key.digest, module->source, NULL,
+                                          inspection->config);
     bool refused = !weak_sites_accepted(sites);
-    json_t *item = json_pack(
-        "{so so so sb sb sb so}", "digest", json_digest(&module->key.digest), "source",
-        json_text(module->source), "arch", json_arch(module->place->entry.target), "relocatable",
-        manifest->relocatable, "unmodified", unmodified, "refused", refused, "sites", sites);
+    struct image_target target = module->key.ptx_sm
+                                     ? (struct image_target){.sm = module->key.ptx_sm}
+                                     : module->place->entry.target;
+    json_t *item =
+        json_pack("{so so so sb sb sb sb so}", "digest", json_digest(&module->key.digest), "source",
+                  json_text(module->source), "arch", json_arch(target), "ptx",
+                  module->key.ptx_sm != 0, "relocatable", manifest->relocatable, "unmodified",
+                  unmodified, "refused", refused, "sites", sites);
 
     pthread_mutex_lock(&inspection->mutex);
     json_array_set_new(inspection->modules, module->index, item);
     inspection->refused_count += refused;
     inspection->unmodified_count += unmodified;
+    inspection->compiled_count += module->key.ptx_sm != 0;
 
     bool ok = coverage_add(manifest->relocatable ? &inspection->relocatable : &inspection->linked,
                            manifest, error);
@@ -60,13 +67,13 @@ static bool record_module(struct inspection *inspection, const struct module *mo
     return ok;
 }
 
-static enum handled inspect_module(void *context, const struct module *module, struct error *error)
+static enum handled inspect_cubin(struct inspection *inspection, const struct module *module,
+                                  struct bytes cubin, struct error *error)
 {
-    struct inspection *inspection = context;
     bool unmodified = config_admits_unmodified(inspection->config, &module->key.digest);
     struct manifest manifest;
 
-    if (!patch_plan(module->bytes, module->key.profile, NULL, &manifest, error))
+    if (!patch_plan(cubin, module->key.profile, NULL, &manifest, error))
         return HANDLED_FAILED;
 
     bool ok = (!unmodified || exclude_sites(&manifest, error)) &&
@@ -74,6 +81,22 @@ static enum handled inspect_module(void *context, const struct module *module, s
 
     manifest_free(&manifest);
     return ok ? HANDLED_OK : HANDLED_FATAL;
+}
+
+static enum handled inspect_module(void *context, const struct module *module, struct error *error)
+{
+    struct inspection *inspection = context;
+    struct buffer cubin = {0};
+
+    if (!module->key.ptx_sm)
+        return inspect_cubin(inspection, module, module->bytes, error);
+
+    enum handled handled = module_compile(inspection->config, module, &cubin, error)
+                               ? inspect_cubin(inspection, module, buffer_bytes(&cubin), error)
+                               : HANDLED_LEFT_OUT;
+
+    buffer_free(&cubin);
+    return handled;
 }
 
 static void print_refused(json_t *modules)
@@ -111,15 +134,17 @@ static void print_inspection(json_t *result)
     if (count_at(relocatable, "module_count"))
         say("Not counted: %lld relocatable %s, which can be patched only once linked",
             COUNTED(count_at(relocatable, "module_count"), "module"));
-    if (count_at(result, "ptx_count"))
-        say("Not counted: %lld PTX %s, which a GPU's driver must compile first",
-            COUNTED(count_at(result, "ptx_count"), "module"));
+    if (count_at(result, "ptx_skipped_count"))
+        say("Not counted: %lld PTX %s, which could not be compiled here",
+            COUNTED(count_at(result, "ptx_skipped_count"), "module"));
     print_refused(json_object_get(result, "modules"));
 }
 
-static json_t *json_inspection(struct inspection *inspection, const struct module_set *set)
+static json_t *json_inspection(struct inspection *inspection, const struct module_set *set,
+                               json_t *left_out)
 {
     json_t *result = coverage_finish(&inspection->linked);
+    size_t skipped_count = set->dropped_ptx_count + set->uncompiled_count;
 
     for (size_t i = set->count; i-- > 0;) {
         if (json_is_null(json_array_get(inspection->modules, i)))
@@ -128,7 +153,10 @@ static json_t *json_inspection(struct inspection *inspection, const struct modul
     json_object_set_new(result, "profile", json_string(profile_names[set->config->profile]));
     json_object_set_new(result, "refused_count", json_count(inspection->refused_count));
     json_object_set_new(result, "unmodified_count", json_count(inspection->unmodified_count));
-    json_object_set_new(result, "ptx_count", json_count(set->dropped_ptx_count));
+    json_object_set_new(result, "ptx_count",
+                        json_count(inspection->compiled_count + skipped_count));
+    json_object_set_new(result, "ptx_skipped_count", json_count(skipped_count));
+    json_object_set(result, "left_out", left_out);
     json_object_set_new(result, "relocatable", coverage_finish(&inspection->relocatable));
     json_object_set_new(result, "modules", inspection->modules);
     json_object_set_new(result, "failures", inputs_failures(&set->inputs));
@@ -140,18 +168,24 @@ static int inspect(const struct invocation *call, struct module_set *set)
     struct inspection inspection = {.config = &call->config, .mutex = PTHREAD_MUTEX_INITIALIZER};
 
     modules_find(set, call);
-    modules_drop_ptx(set, NULL);
+    modules_drop_ptx(set, option_given(call, OPTION_NO_PTX) ? module_is_bare_ptx
+                                                            : module_is_loadable_ptx);
     inspection.modules = json_array();
     for (size_t i = 0; i < set->count; i++)
         json_array_append_new(inspection.modules, json_null());
     modules_process(set, "inspecting modules", inspect_module, &inspection);
-    output_result(call, json_inspection(&inspection, set), print_inspection);
+
+    json_t *left_out = left_out_list(&set->left_out, set->config);
+    bool fails = (inspection.refused_count && option_given(call, OPTION_FAIL_ON_GAP)) ||
+                 (left_out_matters(left_out) && option_given(call, OPTION_FAIL_ON_SKIP));
+
+    output_result(call, json_inspection(&inspection, set, left_out), print_inspection);
+    left_out_complain(left_out);
+    json_decref(left_out);
 
     int status = modules_status(set);
 
-    if (status == STATUS_OK && inspection.refused_count && option_given(call, OPTION_FAIL_ON_GAP))
-        return STATUS_VERDICT;
-    return status;
+    return status == STATUS_OK && fails ? STATUS_VERDICT : status;
 }
 
 static int run(const struct invocation *call)
@@ -166,11 +200,12 @@ const struct command inspect_command = {
     .description =
         "Finds the GPU code in programs, libraries, archives, fatbins, cubins and folders,\n"
         "and says what `add` would do with each site. It changes nothing. Without --arch it\n"
-        "takes the code for the GPUs present, or all code if there are none.\n",
+        "takes the code for the GPUs present, or all code if there are none. PTX is compiled\n"
+        "with NVIDIA's driver or ptxas; each file with code that is left out is named.\n",
     .examples = "  $ warpguard inspect --arch sm_90 ./app\n"
                 "  $ warpguard inspect --arch sm_80 --arch sm_90 --fail-on-gap --json .venv\n",
-    .options = ALLOW(ARCH) | ALLOW(JOBS) | ALLOW(PROFILE) | ALLOW(NO_LIBRARIES) |
-               ALLOW(FAIL_ON_GAP) | ALLOW(JSON),
+    .options = ALLOW(ARCH) | ALLOW(JOBS) | ALLOW(PROFILE) | ALLOW(NO_LIBRARIES) | ALLOW(NO_PTX) |
+               ALLOW(ON_GAP) | ALLOW(FAIL_ON_GAP) | ALLOW(FAIL_ON_SKIP) | ALLOW(JSON),
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .run = run,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "tools/entries.h"
+#include "tools/left_out.h"
 #include "tools/pipeline/pipeline.h"
 #include "tools/report/coverage.h"
 #include "tools/report/events.h"
@@ -39,7 +40,8 @@ static bool list_gaps(struct report *report, const struct cache_key *key, struct
     if (!ok)
         return false;
 
-    json_t *sites = json_weak_sites(&manifest, &key->digest, report->config);
+    json_t *sites =
+        weak_sites_json(&manifest, &key->digest, entry.record.source, NULL, report->config);
 
     for (size_t i = 0; i < json_array_size(sites); i++) {
         json_t *site = json_array_get(sites, i);
@@ -203,9 +205,10 @@ static int run(const struct invocation *call)
     else
         ok = entries_each(&call->config, gather, &(struct gathering){&report, NULL}, &error);
 
-    json_t *result = json_pack("{ss so so so so}", "profile", profile_names[call->config.profile],
-                               "libraries", rank_libraries(report.libraries), "gaps", report.gaps,
-                               "unusable", report.unusable, "log", log);
+    json_t *result =
+        json_pack("{ss so so so so so}", "profile", profile_names[call->config.profile],
+                  "libraries", rank_libraries(report.libraries), "gaps", report.gaps, "unusable",
+                  report.unusable, "left_out", left_out_load(&call->config), "log", log);
 
     ok = ok && (!path || write_page(path, result, &error));
     if (ok && (!path || option_given(call, OPTION_JSON)))
@@ -226,7 +229,7 @@ const struct command report_command = {
         "With no log it shows the coverage and gaps of the whole cache.\n",
     .examples = "  $ warpguard report -o cache.html\n"
                 "  $ warpguard report -o run.html run-%p.jsonl\n",
-    .options = ALLOW(PROFILE) | ALLOW(OUTPUT) | ALLOW(JSON),
+    .options = ALLOW(PROFILE) | ALLOW(ON_GAP) | ALLOW(OUTPUT) | ALLOW(JSON),
     .max_operands = ANY_NUMBER,
     .run = run,
 };

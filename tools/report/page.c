@@ -258,6 +258,22 @@ static void write_unusable(FILE *page, json_t *entries)
     json_decref(rows);
 }
 
+static void write_left_out(FILE *page, json_t *rows)
+{
+    static const struct column columns[] = {
+        {"Library", "source", CELL_FILE},      {"GPU", "arch", CELL_TEXT},
+        {"Kind", "kind", CELL_TEXT},           {"Modules", "count", CELL_NUMBER},
+        {"Fragments", "fragments", CELL_FLAG}, {"Reason", "reason", CELL_TEXT},
+        {"Detail", "message", CELL_TEXT},      {0},
+    };
+
+    if (json_array_size(rows))
+        write_section(page, "Left out",
+                      "What <code>add</code> could not protect when it last read each file. "
+                      "It is not counted above.",
+                      rows, columns);
+}
+
 void page_write(FILE *page, json_t *report)
 {
     static const struct column gaps[] = {
@@ -285,6 +301,7 @@ void page_write(FILE *page, json_t *report)
     write_section(page, "Gaps in cached modules",
                   "Strict mode refuses a module until a rule accepts each of its gaps.",
                   json_object_get(report, "gaps"), gaps);
+    write_left_out(page, json_object_get(report, "left_out"));
     write_unusable(page, json_object_get(report, "unusable"));
     fputs("</html>\n", page);
 }

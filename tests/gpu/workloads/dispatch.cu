@@ -44,7 +44,7 @@ static void launch_captured(cudaStream_t stream, int *value, char operation)
     check(cudaGraphGetNodes(graph, &node, &count));
     check(cudaGraphKernelNodeGetParams(node, &params));
     check(cudaGraphKernelNodeSetParams(node, &params));
-    check(cudaGraphInstantiate(&executable, graph));
+    check(cudaGraphInstantiateWithFlags(&executable, graph, 0));
     check(cudaGraphLaunch(executable, stream));
 }
 

@@ -1,0 +1,64 @@
+/* Capturing a stream into its graph again, as CUDA 13.3's header describes it. */
+#include "tests/driver/standin.h"
+
+#include <string.h>
+
+static struct {
+    CUgraph graph; /* NULL unless one is under way */
+    CUgraphRecaptureCallback callback;
+    void *data;
+} recapture;
+
+CUresult cuStreamBeginRecaptureToGraph(CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
+                                       CUgraphRecaptureCallback callback, void *data)
+{
+    ENTER();
+    (void)stream, (void)mode;
+    if (!graph)
+        return CUDA_ERROR_INVALID_VALUE;
+    recapture.graph = graph;
+    recapture.callback = callback;
+    recapture.data = data;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                   CUgraph *graph, const CUgraphNode **parents, size_t *count)
+{
+    ENTER();
+    (void)stream;
+    *status = recapture.graph ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    *graph = recapture.graph;
+    return id || parents || count ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
+{
+    ENTER();
+    (void)stream;
+    *graph = recapture.graph;
+    recapture.graph = NULL;
+    return CUDA_SUCCESS;
+}
+
+bool is_recapturing(void)
+{
+    return recapture.graph;
+}
+
+CUresult recapture_launch(const struct packed_params *packed, void **pointers, void **extra)
+{
+    CUgraphNode node = (CUgraphNode)recapture.graph;
+    CUgraphNodeParams original;
+    CUresult result = cuGraphNodeGetParams(node, &original);
+    CUgraphNodeParams again = original;
+
+    again.kernel.func = function_in_context(packed->function, packed->context);
+    again.kernel.kernelParams = pointers;
+    again.kernel.extra = extra;
+    if (result == CUDA_SUCCESS && recapture.callback &&
+        (again.kernel.func != original.kernel.func ||
+         memcmp(node_arguments(node)->bytes, packed->bytes, packed->layout->size) != 0))
+        result = recapture.callback(recapture.data, node, &original, &again, 0);
+    return result == CUDA_SUCCESS ? cuGraphNodeSetParams(node, &again) : result;
+}
