@@ -13,6 +13,7 @@
 
 enum {
     PRIVATE_PARAM_ALIGNMENT = 8,
+    PRIVATE_IDENTITY_OFFSET = 48,
     VIOLATION_THREAD_BITS = 10,
     VIOLATION_SITE_LIMIT = (1 << (32 - VIOLATION_THREAD_BITS)) - 1,
 };
@@ -26,6 +27,17 @@ struct private_param {
     uint32_t mode;
 };
 
+/* The rest of that parameter, which only a kernel with an identity takes. */
+struct private_tail {
+    uint32_t identity; /* tells apart the kernels of a module that share functions; never 0 */
+    uint32_t unused[3];
+};
+
+static inline uint32_t private_param_bytes(uint32_t identity)
+{
+    return (uint32_t)(sizeof(struct private_param) + (identity ? sizeof(struct private_tail) : 0));
+}
+
 /*
  * One per kernel, 16-byte aligned, in mapped host memory. A failed check writes it with a single
  * store, and only while `site_thread` is zero, so it holds one thread's early violation.
@@ -36,7 +48,8 @@ struct violation_record {
     uint32_t site_thread; /* (site id + 1) << VIOLATION_THREAD_BITS | linear index in the block */
 };
 
-_Static_assert(sizeof(struct private_param) == 48, "patched code depends on this layout");
+_Static_assert(sizeof(struct private_param) == PRIVATE_IDENTITY_OFFSET,
+               "patched code depends on this layout");
 _Static_assert(sizeof(struct violation_record) == 16, "one 128-bit store writes a record");
 
 #endif

@@ -2,8 +2,11 @@
  * The encoded form is a sequence of little-endian u32 values and NUL-terminated strings:
  *
  *     version, gap_count, inexact_count, kernel_count, site_count
- *     each kernel: param_count, param_bytes, private_offset, added_stack_bytes, name
+ *     each kernel: param_count, param_bytes, private_offset, added_stack_bytes, name,
+ *                  and from version 2, identity
  *     each site:   id, site_class | SITE_ALWAYS_TRAPS if so, offset, function, source
+ *
+ * A roster has the lowest version that can hold it, so that a manifest always gives the same bytes.
  */
 #include "abi/roster.h"
 
@@ -13,7 +16,7 @@
 #include "abi/private_param.h"
 
 enum {
-    ROSTER_VERSION = 1,
+    ROSTER_VERSION = 2,
     SMALLEST_ITEM_BYTES = 14,
     SITE_ALWAYS_TRAPS = 0x100,
 };
@@ -31,11 +34,13 @@ static bool put_string(struct buffer *out, const char *text, struct error *error
     return buffer_append(out, text, strlen(text) + 1, error);
 }
 
-static bool put_kernel(struct buffer *out, const struct roster_kernel *kernel, struct error *error)
+static bool put_kernel(struct buffer *out, uint32_t version, const struct roster_kernel *kernel,
+                       struct error *error)
 {
     return put_u32(out, kernel->param_count, error) && put_u32(out, kernel->param_bytes, error) &&
            put_u32(out, kernel->private_offset, error) &&
-           put_u32(out, kernel->added_stack_bytes, error) && put_string(out, kernel->name, error);
+           put_u32(out, kernel->added_stack_bytes, error) && put_string(out, kernel->name, error) &&
+           (version < 2 || put_u32(out, kernel->identity, error));
 }
 
 static bool put_site(struct buffer *out, const struct roster_site *site, struct error *error)
@@ -47,18 +52,28 @@ static bool put_site(struct buffer *out, const struct roster_site *site, struct 
            put_string(out, site->source, error);
 }
 
+static uint32_t lowest_version(const struct roster *roster)
+{
+    for (size_t i = 0; i < roster->kernel_count; i++) {
+        if (roster->kernels[i].identity)
+            return 2;
+    }
+    return 1;
+}
+
 bool roster_encode(const struct roster *roster, struct buffer *out, struct error *error)
 {
     if (roster->kernel_count > UINT32_MAX || roster->site_count > UINT32_MAX)
         return error_set(error, REASON_LIMIT, "too many kernels or sites for a roster");
 
-    bool ok = put_u32(out, ROSTER_VERSION, error) && put_u32(out, roster->gap_count, error) &&
+    uint32_t version = lowest_version(roster);
+    bool ok = put_u32(out, version, error) && put_u32(out, roster->gap_count, error) &&
               put_u32(out, roster->inexact_count, error) &&
               put_u32(out, (uint32_t)roster->kernel_count, error) &&
               put_u32(out, (uint32_t)roster->site_count, error);
 
     for (size_t i = 0; ok && i < roster->kernel_count; i++)
-        ok = put_kernel(out, &roster->kernels[i], error);
+        ok = put_kernel(out, version, &roster->kernels[i], error);
     for (size_t i = 0; ok && i < roster->site_count; i++)
         ok = put_site(out, &roster->sites[i], error);
     return ok;
@@ -85,16 +100,18 @@ static bool take_string(struct bytes *rest, const char **text)
 static bool layout_is_possible(const struct roster_kernel *kernel)
 {
     return kernel->private_offset % PRIVATE_PARAM_ALIGNMENT == 0 &&
-           kernel->private_offset <= ROSTER_MAX_PARAM_BYTES - sizeof(struct private_param) &&
+           kernel->private_offset <=
+               ROSTER_MAX_PARAM_BYTES - private_param_bytes(kernel->identity) &&
            kernel->param_bytes <= kernel->private_offset &&
            kernel->param_count <= ROSTER_MAX_PARAM_COUNT;
 }
 
-static bool take_kernel(struct bytes *rest, struct roster_kernel *kernel)
+static bool take_kernel(struct bytes *rest, uint32_t version, struct roster_kernel *kernel)
 {
     return take_u32(rest, &kernel->param_count) && take_u32(rest, &kernel->param_bytes) &&
            take_u32(rest, &kernel->private_offset) && take_u32(rest, &kernel->added_stack_bytes) &&
-           take_string(rest, &kernel->name) && layout_is_possible(kernel);
+           take_string(rest, &kernel->name) && (version < 2 || take_u32(rest, &kernel->identity)) &&
+           layout_is_possible(kernel);
 }
 
 static bool take_site(struct bytes *rest, struct roster_site *site)
@@ -139,7 +156,7 @@ static bool take_roster(struct bytes rest, struct roster *roster, struct error *
     if (!roster->kernels || !roster->sites)
         return false;
     while (roster->kernel_count < kernel_count)
-        if (!take_kernel(&rest, &roster->kernels[roster->kernel_count++]))
+        if (!take_kernel(&rest, version, &roster->kernels[roster->kernel_count++]))
             return malformed(error);
     while (roster->site_count < site_count)
         if (!take_site(&rest, &roster->sites[roster->site_count++]))

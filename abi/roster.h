@@ -21,6 +21,7 @@ struct roster_kernel {
     uint32_t param_bytes;    /* of the original */
     uint32_t private_offset; /* in the parameter buffer; can lie well past param_bytes */
     uint32_t added_stack_bytes;
+    uint32_t identity; /* for the private parameter's tail; 0 if the kernel takes none */
 };
 
 /* A protected site. */

@@ -46,6 +46,7 @@ const struct manifest_field manifest_kernel_fields[] = {
     REQUIRED(FIELD_NUMBER, registers),
     REQUIRED(FIELD_NUMBER, added_registers),
     REQUIRED(FIELD_NUMBER, added_stack_bytes),
+    OPTIONAL(FIELD_NUMBER, identity, 0),
     {0},
 };
 #undef OBJECT

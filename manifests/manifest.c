@@ -132,6 +132,7 @@ static void fill_roster(const struct manifest *manifest, struct roster *roster)
                 .param_bytes = kernel->param_bytes,
                 .private_offset = kernel->private_offset,
                 .added_stack_bytes = kernel->added_stack_bytes,
+                .identity = kernel->identity,
             };
     }
     for (uint32_t i = 0; i < manifest->site_count; i++) {

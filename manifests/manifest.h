@@ -140,6 +140,7 @@ struct manifest_kernel {
     uint32_t registers;
     uint32_t added_registers;
     uint32_t added_stack_bytes;
+    uint32_t identity; /* in the private parameter's tail, or 0 if it has none */
 };
 
 /* A function that is emitted again at its section's end, to make room for inline code. */

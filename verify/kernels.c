@@ -111,6 +111,8 @@ static bool verify_param(struct verifier *verifier, const struct flow_function *
     const struct flow_unit *unit = &verifier->program.units[function->unit];
     uint32_t offset = kernel->private_offset;
 
+    if (kernel->identity)
+        return reject(verifier, "identity: no check reads it");
     if (demands->private_slot == MANIFEST_NONE)
         return offset == MANIFEST_NONE || reject(verifier, "private_offset: no check reads it");
     if (demands->private_slot != (uint64_t)unit->meta->param_base + offset ||
@@ -118,7 +120,7 @@ static bool verify_param(struct verifier *verifier, const struct flow_function *
         return reject(verifier, "private_offset: its checks read slot %#x", demands->private_slot);
     if (function->address_taken ||
         !cubin_meta_can_append(&verifier->program.cubin, unit->section, unit->meta, offset,
-                               sizeof(struct private_param)))
+                               private_param_bytes(kernel->identity)))
         return reject(verifier, "private_offset: the kernel cannot take a parameter there");
     return true;
 }

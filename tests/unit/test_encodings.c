@@ -32,7 +32,7 @@ static void hmac_joins_its_parts(void **state)
 
 static void a_roster_decodes_only_when_whole(void **state)
 {
-    struct roster_kernel kernel = {"kernel", 2, 9, 16, 8};
+    struct roster_kernel kernel = {"kernel", 2, 9, 16, 8, 5};
     struct roster_site site = {7, SITE_INDIRECT_CALL, "function", 0x40, "", true};
     struct roster decoded;
     struct buffer encoded = {0};
@@ -45,6 +45,7 @@ static void a_roster_decodes_only_when_whole(void **state)
     assert_true(roster_decode(buffer_bytes(&encoded), &decoded, &error));
     assert_int_equal(decoded.inexact_count, 4);
     assert_int_equal(decoded.kernels[0].private_offset, 16);
+    assert_int_equal(decoded.kernels[0].identity, 5);
     assert_string_equal(decoded.sites[0].function, "function");
     assert_true(decoded.sites[0].site_class == SITE_INDIRECT_CALL && decoded.sites[0].always_traps);
     roster_free(&decoded);
@@ -64,7 +65,7 @@ static void a_job_cannot_smuggle_in_an_option_that_is_a_pointer(void **state)
     assert_true(ptx_job_decode(text_bytes("// warpguard-ptx-job 1 sm_90 0=32\nx"), &job, &error));
     assert_true(job.gpu_sm == 90 && job.options.values[0] == 32 && job.text.size == 1);
     assert_false(ptx_job_decode(text_bytes("// warpguard-ptx-job 1 sm_90 3=4096\n"), &job, &error));
-    assert_false(ptx_job_decode(text_bytes("// warpguard-ptx-job 2 sm_90\n"), &job, &error));
+    assert_false(ptx_job_decode(text_bytes("// warpguard-ptx-job 9 sm_90\n"), &job, &error));
     assert_int_equal(error.reason, REASON_NEWER_FORMAT);
 }
 
