@@ -66,6 +66,8 @@ static inline void fill_param(struct arguments *arguments, const struct kernel *
     arguments->param = kernel->edition->param;
     arguments->param.record = record;
     arguments->param.nonce = next_nonce();
+    if (__builtin_expect(kernel->layout->identity != 0, false))
+        arguments->tail = (struct private_tail){.identity = kernel->layout->identity};
 }
 
 CUresult arguments_begin(struct arguments *arguments, CUfunction function,
@@ -140,7 +142,7 @@ static void extend_pointers(struct arguments *arguments)
 
     for (size_t i = 0; i < count; i++)
         arguments->storage.pointers[i] = arguments->pointers[i];
-    arguments->storage.pointers[count] = &arguments->param;
+    arguments->storage.pointers[count] = arguments_private(arguments);
     arguments->pointers = arguments->storage.pointers;
     arguments->extra = NULL;
 }
@@ -149,6 +151,7 @@ static void extend_pointers(struct arguments *arguments)
 __attribute__((noinline)) static CUresult extend_packed(struct arguments *arguments)
 {
     const struct roster_kernel *layout = arguments->kernel->layout;
+    uint32_t private_bytes = private_param_bytes(layout->identity);
     uint8_t *packed = arguments->storage.packed;
     struct error error;
     void *buffer;
@@ -165,8 +168,8 @@ __attribute__((noinline)) static CUresult extend_packed(struct arguments *argume
         size = layout->param_bytes;
     memcpy(packed, buffer, size);
     memset(packed + size, 0, layout->private_offset - size);
-    memcpy(packed + layout->private_offset, &arguments->param, sizeof(arguments->param));
-    arguments->packed_size = layout->private_offset + sizeof(arguments->param);
+    memcpy(packed + layout->private_offset, arguments_private(arguments), private_bytes);
+    arguments->packed_size = layout->private_offset + private_bytes;
     arguments_write_extra(arguments->extra_storage, packed, &arguments->packed_size);
     arguments->extra = arguments->extra_storage;
     return CUDA_SUCCESS;

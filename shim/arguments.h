@@ -19,6 +19,7 @@ struct arguments {
     const struct kernel *kernel; /* NULL if the arguments are the program's own */
 
     struct private_param param;
+    struct private_tail tail; /* set only if the kernel takes it */
     size_t packed_size;
     void *extra_storage[5];
     union {
@@ -26,6 +27,16 @@ struct arguments {
         uint8_t packed[ROSTER_MAX_PARAM_BYTES];
     } storage;
 };
+
+_Static_assert(offsetof(struct arguments, tail) ==
+                   offsetof(struct arguments, param) + sizeof(struct private_param),
+               "the driver reads both as one parameter");
+
+/* The private parameter, with its tail if the kernel takes one. */
+static inline void *arguments_private(struct arguments *arguments)
+{
+    return (uint8_t *)arguments + offsetof(struct arguments, param);
+}
 
 /*
  * Judges the function, and sets `kernel` and `param` if it takes the private parameter. Once it has
@@ -62,7 +73,7 @@ static inline void arguments_wipe(struct arguments *arguments)
         return;
     memset(&arguments->param, 0, sizeof(arguments->param));
     if (arguments->packed_size > 0)
-        memset(arguments->storage.packed + arguments->packed_size - sizeof(arguments->param), 0,
+        memset(arguments->storage.packed + arguments->kernel->layout->private_offset, 0,
                sizeof(arguments->param));
     __asm__ volatile("" : : "r"(arguments) : "memory");
 }

@@ -141,11 +141,11 @@ static CUresult begin_legacy_launch(struct arguments *arguments, CUfunction func
         return result;
 
     unsigned offset = arguments->kernel->layout->private_offset;
+    unsigned size = private_param_bytes(arguments->kernel->layout->identity);
 
-    result = driver.cuParamSetSize(function, offset + sizeof(arguments->param));
+    result = driver.cuParamSetSize(function, offset + size);
     if (result == CUDA_SUCCESS)
-        result =
-            driver.cuParamSetv(function, (int)offset, &arguments->param, sizeof(arguments->param));
+        result = driver.cuParamSetv(function, (int)offset, arguments_private(arguments), size);
     return result;
 }
 

@@ -59,7 +59,8 @@ static void fail_check(const struct packed_params *packed)
 {
     struct private_param param;
 
-    memcpy(&param, packed->bytes + packed->layout->size - sizeof(param), sizeof(param));
+    memcpy(&param, packed->bytes + packed->layout->offsets[packed->layout->count - 1],
+           sizeof(param));
 
     struct violation_record *record = (void *)(uintptr_t)param.record;
 
@@ -89,7 +90,8 @@ CUresult run_kernel(const char *call, const struct packed_params *packed)
               packed->function->name, layout->cubin_digest, hex);
     }
     if (planned_violation.site_thread && layout->count > 0 &&
-        layout->sizes[layout->count - 1] == sizeof(struct private_param)) {
+        (layout->sizes[layout->count - 1] == private_param_bytes(0) ||
+         layout->sizes[layout->count - 1] == private_param_bytes(1))) {
         fail_check(packed);
         planned_violation.site_thread = 0;
     }
