@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cache/pack.h"
+#include "cache/sources.h"
+
 #define REASON_KEY "\"reason\":\""
 
 enum {
@@ -45,12 +48,23 @@ static const char *take_reason(struct bytes *rest, const struct gap *gap)
     return NULL;
 }
 
+/* A rule for a library covers a module that came from that library and from others too. */
+static bool is_accepted(const struct config *config, struct gap gap, struct bytes sources)
+{
+    struct source source;
+    bool accepted = config_gap_rule(config, &gap);
+
+    while (!accepted && sources_next(&sources, &source)) {
+        gap.added_from = source.path;
+        accepted = config_gap_rule(config, &gap);
+    }
+    return accepted;
+}
+
 static size_t count_open_gaps(const struct config *config, const struct cache_entry *entry,
-                              const char *found_in)
+                              struct bytes manifest, const char *found_in)
 {
     const struct buffer *gaps = &entry->parts[PART_GAPS];
-    struct bytes manifest = buffer_bytes(&entry->parts[PART_MANIFEST]);
-    bool needs_reasons = has_reason_rule(config);
     size_t count = 0;
 
     for (size_t at = 0; at + CACHE_GAP_BYTES <= gaps->size; at += CACHE_GAP_BYTES) {
@@ -58,12 +72,11 @@ static size_t count_open_gaps(const struct config *config, const struct cache_en
             .module = &entry->record.key.digest,
             .section = load_u32(gaps->data + at),
             .offset = load_u32(gaps->data + at + 4),
-            .added_from = entry->record.source,
             .found_in = found_in,
         };
 
-        gap.reason = needs_reasons ? take_reason(&manifest, &gap) : NULL;
-        count += !config_gap_rule(config, &gap);
+        gap.reason = take_reason(&manifest, &gap);
+        count += !is_accepted(config, gap, buffer_bytes(&entry->sources));
     }
     return count;
 }
@@ -71,8 +84,15 @@ static size_t count_open_gaps(const struct config *config, const struct cache_en
 enum admission admission_judge(const struct config *config, const struct cache_entry *entry,
                                const char *found_in, struct error *objection)
 {
-    size_t open_count = count_open_gaps(config, entry, found_in);
+    struct buffer manifest = {0};
 
+    if (entry->record.gap_count && has_reason_rule(config) &&
+        !entry_unpack(entry, PART_MANIFEST, (struct bytes){0}, &manifest, objection))
+        return ADMISSION_REFUSE;
+
+    size_t open_count = count_open_gaps(config, entry, buffer_bytes(&manifest), found_in);
+
+    buffer_free(&manifest);
     if (open_count) {
         error_format(objection, REASON_GAP, "it has %zu unprotected site%s that no rule accepts",
                      open_count, open_count == 1 ? "" : "s");

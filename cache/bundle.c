@@ -4,12 +4,10 @@
 
 #include "cache/record.h"
 
-#define BUNDLE_MAGIC "WGBUNDLE"
-
 /* The index is a header and then records, each after its size. The signature and parts follow it.
  */
 enum {
-    BUNDLE_FORMAT_VERSION = 1,
+    BUNDLE_FORMAT_VERSION = 2,
     AT_VERSION = 8,
     AT_INDEX_SIZE = 12,
     AT_PUBLIC_KEY = 16,
@@ -41,18 +39,20 @@ static bool reserve_header(struct bundle_writer *writer, struct error *error)
 }
 
 bool bundle_list(struct bundle_writer *writer, const struct cache_record *record,
-                 struct error *error)
+                 struct bytes sources, struct error *error)
 {
-    struct encoded_record encoded;
-    uint8_t size[SIZE_FIELD_BYTES];
+    struct buffer *index = &writer->index;
 
-    record_encode(record, &encoded);
-    store_u32(size, (uint32_t)encoded.size);
-    if (writer->index.size + sizeof(size) + encoded.size > INDEX_LIMIT_BYTES)
-        return error_set(error, REASON_LIMIT, "too many entries for one bundle; use --source");
-    return reserve_header(writer, error) &&
-           buffer_append(&writer->index, size, sizeof(size), error) &&
-           buffer_append(&writer->index, encoded.data, encoded.size, error);
+    if (!reserve_header(writer, error) || !buffer_append(index, NULL, SIZE_FIELD_BYTES, error))
+        return false;
+
+    size_t start = index->size;
+
+    if (!record_encode(record, sources, index, error))
+        return false;
+    store_u32(index->data + start - SIZE_FIELD_BYTES, (uint32_t)(index->size - start));
+    return index->size <= INDEX_LIMIT_BYTES ||
+           error_set(error, REASON_LIMIT, "too many entries for one bundle; use --source");
 }
 
 bool bundle_begin(struct bundle_writer *writer, const char *path, const struct private_key *key,
@@ -78,12 +78,16 @@ bool bundle_begin(struct bundle_writer *writer, const char *path, const struct p
 bool bundle_append(struct bundle_writer *writer, const struct cache_entry *entry,
                    struct error *error)
 {
-    struct encoded_record encoded;
-    struct bytes listed;
+    struct cache_entry listed = {0};
+    struct bytes encoded = {0};
+    bool is_listed = take_record(&writer->index, &writer->next_record, &encoded);
+    bool ok = !is_listed || record_decode(encoded, &listed.record, &listed.sources, error);
 
-    record_encode(&entry->record, &encoded);
-    if (!take_record(&writer->index, &writer->next_record, &listed) ||
-        !bytes_equal(listed, (struct bytes){encoded.data, encoded.size}))
+    cache_entry_free(&listed);
+    if (!ok)
+        return false;
+    if (!is_listed || memcmp(listed.record.part_digests, entry->record.part_digests,
+                             sizeof(listed.record.part_digests)) != 0)
         return error_set(error, REASON_CACHE_BUSY, "an entry changed during the export");
     for (size_t part = 0; part < PART_COUNT; part++) {
         if (!file_draft_append(&writer->draft, buffer_bytes(&entry->parts[part]), error))
@@ -134,31 +138,36 @@ static bool read_index(struct bytes file, struct bundle_reader *reader, struct e
         return false;
     memcpy(key.bytes, reader->index.data + AT_PUBLIC_KEY, SIGNER_KEY_BYTES);
     return signer_verify(&key, buffer_bytes(&reader->index), file.data + size, error) &&
-           signer_fingerprint(&key, &reader->signer, error);
+           signer_fingerprint(&key, &reader->signer, error) &&
+           digest_compute(buffer_bytes(&reader->index), &reader->id, error);
 }
 
-static bool next_record(struct bundle_reader *reader, struct cache_record *record,
+bool bundle_next_record(struct bundle_reader *reader, struct cache_entry *entry,
                         struct error *error)
 {
     struct bytes encoded;
 
+    *entry = (struct cache_entry){0};
     if (!take_record(&reader->index, &reader->next_record, &encoded))
         return malformed("its index is malformed", error);
-    if (record_decode(encoded, record, error))
+    if (record_decode(encoded, &entry->record, &entry->sources, error)) {
+        reader->next_part += record_total_bytes(&entry->record);
         return true;
-    if (error->reason != REASON_NEWER_FORMAT)
+    }
+    if (error->reason == REASON_CACHE_CORRUPT)
         error->reason = REASON_BAD_BUNDLE;
     return false;
 }
 
 static bool count_entries(struct bundle_reader *reader, uint64_t file_size, struct error *error)
 {
-    struct cache_record record;
-
     for (bundle_rewind(reader); reader->next_record < reader->index.size; reader->entry_count++) {
-        if (!next_record(reader, &record, error))
+        struct cache_entry entry;
+        bool ok = bundle_next_record(reader, &entry, error);
+
+        cache_entry_free(&entry);
+        if (!ok)
             return false;
-        reader->next_part += record_total_bytes(&record);
     }
     if (reader->next_part != file_size)
         return malformed(reader->next_part > file_size ? "it is cut short" : "it has trailing data",
@@ -182,15 +191,16 @@ bool bundle_open(const char *path, struct bundle_reader *reader, struct error *e
 
 bool bundle_next(struct bundle_reader *reader, struct cache_entry *entry, struct error *error)
 {
-    *entry = (struct cache_entry){0};
-    if (!next_record(reader, &entry->record, error))
+    uint64_t at = reader->next_part;
+
+    if (!bundle_next_record(reader, entry, error))
         return false;
     for (size_t part = 0; part < PART_COUNT; part++) {
         size_t size = entry->record.part_sizes[part];
 
-        if (!file_read_range(reader->path, reader->next_part, size, &entry->parts[part], error))
+        if (!file_read_range(reader->path, at, size, &entry->parts[part], error))
             return false;
-        reader->next_part += size;
+        at += size;
     }
     if (entry_check_parts(entry, PART_COUNT, error))
         return true;

@@ -2,8 +2,9 @@
 
 #include <pthread.h>
 
+#include "cache/pack.h"
 #include "cache/record.h"
-#include "cache/row.h"
+#include "cache/snapshot.h"
 
 /* A child must not inherit SQLite's locks and mutexes, so a fork waits for the open connection. */
 static pthread_mutex_t connection_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -26,31 +27,41 @@ static void install_fork_handlers(void)
         pthread_atfork(lock_connection, unlock_connection, unlock_connection) == 0;
 }
 
-static bool fetch(const struct config *config, const struct cache_key *key,
-                  struct cache_entry *entry, struct error *error)
+/* A failure `is_final` if it came from a file that nothing changes in place. */
+static bool fetch(enum database_access access, const struct config *config,
+                  const struct cache_key *key, struct cache_entry *entry, bool *is_final,
+                  struct error *error)
 {
-    struct database database;
+    struct snapshot snapshot = {.config = config, .access = access, .counts_as_use = true};
 
-    pthread_once(&fork_handlers_once, install_fork_handlers);
-    if (!fork_handlers_installed)
-        return error_no_memory(error);
     lock_connection();
 
-    /* A lookup reads most pages once, and each page that it keeps is fresh memory to fault in. */
-    bool ok = database_open(config, SQLITE_OPEN_READONLY, &database, error) &&
-              database_execute(&database, "PRAGMA cache_size = 8", error) &&
-              row_fetch(&database, config, key, PART_ORIGINAL, entry, error);
+    bool ok = snapshot_fetch(&snapshot, key, PART_ORIGINAL, entry, error);
 
-    database_close(&database);
+    *is_final = snapshot.database.format == DATABASE_FORMAT_VERSION;
+    snapshot_close(&snapshot);
     unlock_connection();
-    return ok;
+    if (ok && entry_check_parts(entry, PART_ORIGINAL, error))
+        return true;
+    cache_entry_free(entry);
+    return false;
 }
 
 bool cache_lookup(const struct config *config, const struct cache_key *key,
                   struct cache_entry *entry, struct error *error)
 {
+    bool is_final;
+
     *entry = (struct cache_entry){0};
-    if (fetch(config, key, entry, error) && entry_check_parts(entry, PART_ORIGINAL, error) &&
+    pthread_once(&fork_handlers_once, install_fork_handlers);
+    if (!fork_handlers_installed)
+        return error_no_memory(error);
+    /*
+     * An earlier release may be changing a file of format 1 in place. What authenticates is right
+     * however it was read, but a failure means something only under that release's locks.
+     */
+    if ((fetch(DATABASE_IMMUTABLE, config, key, entry, &is_final, error) ||
+         (!is_final && fetch(DATABASE_LOCKED, config, key, entry, &is_final, error))) &&
         record_check_version(&entry->record, config, error))
         return true;
     cache_entry_free(entry);
@@ -60,8 +71,8 @@ bool cache_lookup(const struct config *config, const struct cache_key *key,
 bool cache_take_payload(struct cache_entry *entry, struct bytes module, struct buffer *cubin,
                         struct error *error)
 {
-    (void)module;
-    (void)error;
+    if (entry_part_is_compressed(&entry->record, PART_PAYLOAD))
+        return entry_unpack(entry, PART_PAYLOAD, module, cubin, error);
     *cubin = entry->parts[PART_PAYLOAD];
     entry->parts[PART_PAYLOAD] = (struct buffer){0};
     return true;
@@ -71,26 +82,6 @@ bool cache_is_miss(enum reason reason)
 {
     return reason == REASON_CACHE_MISSING || reason == REASON_CACHE_INTERRUPTED ||
            reason == REASON_ENTRY_MISSING || reason == REASON_ENTRY_STALE;
-}
-
-bool cache_check_policy(const struct config *config, const struct cache_entry *entry,
-                        struct error *error)
-{
-    const struct cache_record *record = &entry->record;
-    const struct buffer *gaps = &entry->parts[PART_GAPS];
-    size_t open_count = 0;
-
-    for (size_t at = 0; at + CACHE_GAP_BYTES <= gaps->size; at += CACHE_GAP_BYTES)
-        open_count += !config_accepts_gap(config, &record->key.digest, load_u32(gaps->data + at),
-                                          load_u32(gaps->data + at + 4));
-    if (open_count)
-        return error_set(error, REASON_GAP, "it has %zu unprotected site%s that no rule accepts",
-                         open_count, open_count == 1 ? "" : "s");
-    if (config->require_exact_returns && record->inexact_count)
-        return error_set(error, REASON_INEXACT_RETURN,
-                         "the config demands exact returns, and %u of its returns are not",
-                         record->inexact_count);
-    return true;
 }
 
 const char *cache_remedy(enum reason reason)

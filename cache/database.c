@@ -1,15 +1,32 @@
 #include "cache/database.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/file.h"
 
+/* Only an earlier release takes a lock that these can wait for, and it does so for one commit. */
 enum {
-    /* A reader waits only for one commit; a writer may queue behind many. */
-    READER_WAIT_MS = 60 * 1000,
-    WRITER_WAIT_MS = 600 * 1000,
+    PROGRAM_WAIT_MS = 5 * 1000,
+    COMMAND_WAIT_MS = 60 * 1000,
+};
+
+static const struct {
+    int flags;
+    const char *parameters;
+    int wait_ms;
+    const char *settings;
+} accesses[] = {
+    [DATABASE_IMMUTABLE] = {SQLITE_OPEN_READONLY, "immutable=1", 0, ""},
+    [DATABASE_LOCKED] = {SQLITE_OPEN_READONLY, "", PROGRAM_WAIT_MS, "BEGIN"},
+    /* SQLite falls back to reading if the file is write-protected. */
+    [DATABASE_RECOVERING] = {SQLITE_OPEN_READWRITE, "", COMMAND_WAIT_MS, "BEGIN"},
+    /* Nothing in it is secret, and a container may have no temporary folder to write. */
+    [DATABASE_DRAFT] = {SQLITE_OPEN_READWRITE, "nolock=1", 0,
+                        "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; "
+                        "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY"},
 };
 
 static enum reason reason_for(int code)
@@ -39,14 +56,16 @@ static enum reason reason_for(int code)
 
 void database_format_error(const struct database *database, struct error *error)
 {
-    enum reason reason = reason_for(sqlite3_extended_errcode(database->handle));
+    int code = sqlite3_extended_errcode(database->handle);
+    enum reason reason = reason_for(code);
 
     error_format(error, reason, "%s: %s", database->path,
                  reason == REASON_CACHE_INTERRUPTED ? "a writer was stopped in mid-write"
                                                     : sqlite3_errmsg(database->handle));
+    errno = code == SQLITE_FULL ? ENOSPC : sqlite3_system_errno(database->handle);
 }
 
-static bool check_file(const char *path, int flags, struct error *error)
+static bool check_file(const char *path, struct error *error)
 {
     struct stat status;
 
@@ -55,8 +74,7 @@ static bool check_file(const char *path, int flags, struct error *error)
                error_set(error, REASON_CACHE_CORRUPT, "%s is not a regular file", path);
     if (errno != ENOENT)
         return file_error(error, "open", path);
-    return (flags & SQLITE_OPEN_CREATE) ||
-           error_set(error, REASON_CACHE_MISSING, "there is no cache at %s", path);
+    return error_set(error, REASON_CACHE_MISSING, "there is no cache at %s", path);
 }
 
 /* A planted view or trigger would otherwise run inside our statements, perhaps for ever. */
@@ -69,24 +87,60 @@ static bool distrust_schema(sqlite3 *handle)
            sqlite3_drop_modules(handle, NULL) == SQLITE_OK;
 }
 
-bool database_open(const struct config *config, int flags, struct database *database,
-                   struct error *error)
+/* Returns a string to free. Only a URI can carry the parameters. */
+static char *make_uri(const char *path, const char *parameters, struct error *error)
+{
+    char *uri = array_new(sizeof("file://?") + 3 * strlen(path) + strlen(parameters), 1, error);
+
+    if (!uri)
+        return NULL;
+
+    char *end = stpcpy(uri, "file://");
+
+    for (; *path; path++) {
+        if (strchr("%?#", *path))
+            end += sprintf(end, "%%%02x", (unsigned)*path);
+        else
+            *end++ = *path;
+    }
+    stpcpy(stpcpy(end, "?"), parameters);
+    return uri;
+}
+
+bool database_open(const struct config *config, const char *name, enum database_access access,
+                   struct database *database, struct error *error)
 {
     *database = (struct database){0};
     if (!config->cache)
         return error_set(error, REASON_BAD_CONFIG,
                          "there is no home folder to keep the cache in; set WARPGUARD_CACHE");
-    database->path = text_format(error, "%s/" DATABASE_FILE, config->cache);
-    if (!database->path || !check_file(database->path, flags, error))
+    database->path = text_format(error, "%s/%s", config->cache, name);
+    if (!database->path || !check_file(database->path, error))
         return false;
 
-    int wait_ms = flags & SQLITE_OPEN_READONLY ? READER_WAIT_MS : WRITER_WAIT_MS;
+    char *uri = make_uri(database->path, accesses[access].parameters, error);
 
-    if (sqlite3_open_v2(database->path, &database->handle, flags, NULL) != SQLITE_OK ||
-        sqlite3_busy_timeout(database->handle, wait_ms) != SQLITE_OK ||
+    if (!uri)
+        return false;
+
+    int code =
+        sqlite3_open_v2(uri, &database->handle, accesses[access].flags | SQLITE_OPEN_URI, NULL);
+
+    free(uri);
+    if (code != SQLITE_OK ||
+        sqlite3_busy_timeout(database->handle, accesses[access].wait_ms) != SQLITE_OK ||
         !distrust_schema(database->handle))
         return database_error(database, error);
-    return database_execute(database, "PRAGMA cell_size_check = ON", error);
+    return database_execute(database, "PRAGMA cell_size_check = ON", error) &&
+           database_execute(database, accesses[access].settings, error);
+}
+
+bool database_is_replaced(const struct database *database)
+{
+    int has_moved = 0;
+
+    sqlite3_file_control(database->handle, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+    return has_moved;
 }
 
 void database_close(struct database *database)
@@ -140,7 +194,7 @@ struct bytes database_column(sqlite3_stmt *statement, int column)
     return (struct bytes){data, data ? (size_t)size : 0};
 }
 
-bool database_check_format(const struct database *database, struct error *error)
+bool database_check_format(struct database *database, struct error *error)
 {
     int64_t application;
     int64_t version;
@@ -159,15 +213,6 @@ bool database_check_format(const struct database *database, struct error *error)
         return error_set(error, REASON_NEWER_FORMAT,
                          "%s has format %lld, and this release reads up to %d", database->path,
                          (long long)version, DATABASE_FORMAT_VERSION);
+    database->format = version;
     return true;
-}
-
-bool database_end(const struct database *database, bool ok, struct error *error)
-{
-    if (ok && database_execute(database, "COMMIT", error))
-        return true;
-    /* Some failures roll back by themselves. If this one fails too, the journal undoes the work. */
-    if (!sqlite3_get_autocommit(database->handle))
-        sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
-    return false;
 }

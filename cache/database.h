@@ -1,7 +1,4 @@
-/*
- * The SQLite file, treated as untrusted input. It uses a rollback journal: a write-ahead log would
- * need a writable folder for readers, and does not work on network file systems.
- */
+/* The SQLite file that indexes the entries, treated as untrusted input. */
 #ifndef WARPGUARD_CACHE_DATABASE_H
 #define WARPGUARD_CACHE_DATABASE_H
 
@@ -13,20 +10,31 @@
 
 enum {
     DATABASE_APPLICATION_ID = 0x57474331, /* "WGC1" */
-    DATABASE_FORMAT_VERSION = 1,
+    DATABASE_FORMAT_VERSION = 2,
+};
+
+enum database_access {
+    DATABASE_IMMUTABLE,  /* reads with no lock, and looks for no journal */
+    DATABASE_LOCKED,     /* for format 1: holds SQLite's read lock until it is closed */
+    DATABASE_RECOVERING, /* the same, and undoes an interrupted write if it may */
+    DATABASE_DRAFT,      /* writes a file that no other process opens */
 };
 
 struct database {
     sqlite3 *handle;
     char *path;
+    int64_t format; /* 0 until database_check_format has passed */
 };
 
-/* `flags` are sqlite3_open_v2's. Close the database after a failure too. */
-MUST_CHECK bool database_open(const struct config *config, int flags, struct database *database,
+/* Opens a file in the cache's folder. Close the database after a failure too. */
+MUST_CHECK bool database_open(const struct config *config, const char *name,
+                              enum database_access access, struct database *database,
                               struct error *error);
 void database_close(struct database *database);
+/* Whether another file has taken its name since it was opened. */
+bool database_is_replaced(const struct database *database);
 
-/* Sets `error` from SQLite's last failure, and is always false. */
+/* Sets `error` from SQLite's last failure, and is always false. A full disk sets errno too. */
 #define database_error(database, error) (database_format_error(database, error), false)
 void database_format_error(const struct database *database, struct error *error);
 
@@ -42,10 +50,7 @@ MUST_CHECK bool database_number(const struct database *database, const char *sql
 /* Valid until the statement's next step. */
 struct bytes database_column(sqlite3_stmt *statement, int column);
 
-/* Takes the read lock. A file with no tables yet fails with REASON_CACHE_MISSING. */
-MUST_CHECK bool database_check_format(const struct database *database, struct error *error);
-
-/* Commits if `ok`, and otherwise rolls back and leaves `error` as it is. */
-MUST_CHECK bool database_end(const struct database *database, bool ok, struct error *error);
+/* Sets `format`. A file with no tables fails with REASON_CACHE_MISSING. */
+MUST_CHECK bool database_check_format(struct database *database, struct error *error);
 
 #endif

@@ -1,16 +1,22 @@
 #include "cache/record.h"
 
+#include <stdio.h>
 #include <string.h>
+
+#include "cache/sources.h"
 
 #define RECORD_MAGIC "WGENTRY\0"
 
 enum {
-    RECORD_FORMAT_VERSION = 1,
+    RECORD_FORMAT_VERSION = 2,
     FLAG_REVIEWED = 1,
+    FLAG_PACKED = 2,
+    FLAG_FIRST_SOURCE_ONLY = 4,
+    ALL_FLAGS = FLAG_REVIEWED | FLAG_PACKED | FLAG_FIRST_SOURCE_ONLY,
     PART_FIELD_BYTES = 8 + DIGEST_BYTES,
 };
 
-/* The layout, as docs/formats.md gives it. The source's name fills the rest. */
+/* The layout, as docs/formats.md gives it. The sources fill the rest. */
 enum {
     AT_VERSION = 8,
     AT_PROFILE = 12,
@@ -23,15 +29,18 @@ enum {
     AT_FLAGS = 68,
     AT_ADDED_TIME = 72,
     AT_PARTS = 80,
+    AT_BOUNDS = AT_PARTS + PART_COUNT * PART_FIELD_BYTES,
+    AT_SOURCES = AT_BOUNDS + 4,
+    AT_FORMAT_1_PATH = AT_BOUNDS,
 };
 
 const char *const cache_part_names[PART_COUNT] = {"gaps", "roster", "manifest", "payload",
                                                   "original"};
 
-void record_encode(const struct cache_record *record, struct encoded_record *encoded)
+bool record_encode(const struct cache_record *record, struct bytes sources, struct buffer *encoded,
+                   struct error *error)
 {
-    uint8_t *data = encoded->data;
-    size_t source_size = strnlen(record->source, CACHE_SOURCE_BYTES - 1);
+    uint8_t data[AT_SOURCES];
 
     memcpy(data, RECORD_MAGIC, AT_VERSION);
     store_u32(data + AT_VERSION, RECORD_FORMAT_VERSION);
@@ -42,7 +51,9 @@ void record_encode(const struct cache_record *record, struct encoded_record *enc
     store_u32(data + AT_PATCHER_VERSION, record->patcher_version);
     store_u32(data + AT_PROTECTED_COUNT, record->protected_count);
     store_u32(data + AT_INEXACT_COUNT, record->inexact_count);
-    store_u32(data + AT_FLAGS, record->reviewed ? FLAG_REVIEWED : 0);
+    store_u32(data + AT_FLAGS, (record->reviewed ? FLAG_REVIEWED : 0) |
+                                   (record->packed ? FLAG_PACKED : 0) |
+                                   (record->first_source_only ? FLAG_FIRST_SOURCE_ONLY : 0));
     store_u64(data + AT_ADDED_TIME, record->added_time);
     for (size_t part = 0; part < PART_COUNT; part++) {
         uint8_t *field = data + AT_PARTS + part * PART_FIELD_BYTES;
@@ -50,8 +61,9 @@ void record_encode(const struct cache_record *record, struct encoded_record *enc
         store_u64(field, record->part_sizes[part]);
         memcpy(field + 8, record->part_digests[part].bytes, DIGEST_BYTES);
     }
-    memcpy(data + RECORD_FIXED_BYTES, record->source, source_size);
-    encoded->size = RECORD_FIXED_BYTES + source_size;
+    store_u32(data + AT_BOUNDS, record->key.bounds);
+    return buffer_append(encoded, data, sizeof(data), error) &&
+           buffer_append(encoded, sources.data, sources.size, error);
 }
 
 static bool malformed(struct error *error)
@@ -76,7 +88,38 @@ static bool decode_parts(const uint8_t *data, struct cache_record *record, struc
     return true;
 }
 
-bool record_decode(struct bytes encoded, struct cache_record *record, struct error *error)
+static bool decode_format_1_tail(struct bytes encoded, struct cache_record *record,
+                                 struct buffer *sources, struct error *error)
+{
+    size_t path_size = encoded.size - AT_FORMAT_1_PATH;
+    bool changed;
+
+    if (path_size >= sizeof(record->source) || load_u32(encoded.data + AT_FLAGS) > FLAG_REVIEWED)
+        return malformed(error);
+    memcpy(record->source, encoded.data + AT_FORMAT_1_PATH, path_size);
+    record->first_source_only = true;
+    return sources_add(sources, &(struct source){record->source, "", ""}, &changed, error);
+}
+
+static bool decode_tail(struct bytes encoded, struct cache_record *record, struct buffer *sources,
+                        struct error *error)
+{
+    struct bytes list;
+    struct source first;
+
+    if (!bytes_slice(encoded, AT_SOURCES, encoded.size - AT_SOURCES, &list) ||
+        !sources_are_whole(list) || load_u32(encoded.data + AT_BOUNDS) >= CACHE_BOUNDS_COUNT)
+        return malformed(error);
+    record->key.bounds = load_u32(encoded.data + AT_BOUNDS);
+    if (!buffer_append(sources, list.data, list.size, error))
+        return false;
+    if (sources_next(&list, &first))
+        snprintf(record->source, sizeof(record->source), "%s", first.path);
+    return true;
+}
+
+bool record_decode(struct bytes encoded, struct cache_record *record, struct buffer *sources,
+                   struct error *error)
 {
     const uint8_t *data = encoded.data;
 
@@ -89,8 +132,8 @@ bool record_decode(struct bytes encoded, struct cache_record *record, struct err
         return error_set(error, REASON_NEWER_FORMAT,
                          "the entry has format %u, and this release reads up to %d", version,
                          RECORD_FORMAT_VERSION);
-    if (version == 0 || encoded.size < RECORD_FIXED_BYTES || encoded.size > RECORD_LIMIT_BYTES ||
-        load_u32(data + AT_PROFILE) >= PROFILE_COUNT || load_u32(data + AT_FLAGS) > FLAG_REVIEWED)
+    if (version == 0 || encoded.size < AT_BOUNDS || load_u32(data + AT_PROFILE) >= PROFILE_COUNT ||
+        load_u32(data + AT_FLAGS) > ALL_FLAGS)
         return malformed(error);
     *record = (struct cache_record){
         .key.profile = (enum profile)load_u32(data + AT_PROFILE),
@@ -100,17 +143,20 @@ bool record_decode(struct bytes encoded, struct cache_record *record, struct err
         .protected_count = load_u32(data + AT_PROTECTED_COUNT),
         .inexact_count = load_u32(data + AT_INEXACT_COUNT),
         .reviewed = load_u32(data + AT_FLAGS) & FLAG_REVIEWED,
+        .packed = load_u32(data + AT_FLAGS) & FLAG_PACKED,
+        .first_source_only = load_u32(data + AT_FLAGS) & FLAG_FIRST_SOURCE_ONLY,
         .added_time = load_u64(data + AT_ADDED_TIME),
     };
     memcpy(record->key.digest.bytes, data + AT_DIGEST, DIGEST_BYTES);
-    memcpy(record->source, data + RECORD_FIXED_BYTES, encoded.size - RECORD_FIXED_BYTES);
-    return decode_parts(data, record, error);
+    sources->size = 0;
+    return decode_parts(data, record, error) &&
+           (version == 1 ? decode_format_1_tail : decode_tail)(encoded, record, sources, error);
 }
 
 bool cache_key_equal(const struct cache_key *left, const struct cache_key *right)
 {
     return digest_equal(&left->digest, &right->digest) && left->profile == right->profile &&
-           left->ptx_sm == right->ptx_sm;
+           left->ptx_sm == right->ptx_sm && left->bounds == right->bounds;
 }
 
 uint64_t record_total_bytes(const struct cache_record *record)
@@ -164,6 +210,7 @@ bool entry_check_parts(const struct cache_entry *entry, size_t count, struct err
 
 void cache_entry_free(struct cache_entry *entry)
 {
+    buffer_free(&entry->sources);
     for (size_t part = 0; part < PART_COUNT; part++)
         buffer_free(&entry->parts[part]);
 }

@@ -5,24 +5,21 @@
 #include "cache/cache.h"
 
 enum {
-    RECORD_FIXED_BYTES = 80 + PART_COUNT * (8 + DIGEST_BYTES),
-    RECORD_LIMIT_BYTES = RECORD_FIXED_BYTES + CACHE_SOURCE_BYTES - 1,
-    /* An entry's parts together. SQLite stores no row of more than 10^9 bytes. */
-    ENTRY_LIMIT_BYTES = 990 * 1000 * 1000,
+    ENTRY_LIMIT_BYTES = 990 * 1000 * 1000, /* its parts together, as they are stored */
 };
 
-struct encoded_record {
-    uint8_t data[RECORD_LIMIT_BYTES];
-    size_t size;
-};
-
-/* Also the names of the table's columns. */
+/* Also the names of the columns that held them in format 1. */
 extern const char *const cache_part_names[PART_COUNT];
 
-void record_encode(const struct cache_record *record, struct encoded_record *encoded);
-/* Fails with REASON_NEWER_FORMAT, or REASON_CACHE_CORRUPT for anything malformed. */
+/* Appends to `encoded`. */
+MUST_CHECK bool record_encode(const struct cache_record *record, struct bytes sources,
+                              struct buffer *encoded, struct error *error);
+/*
+ * Reads any version, and replaces what `sources` held. Fails with REASON_NEWER_FORMAT, or
+ * REASON_CACHE_CORRUPT for anything malformed.
+ */
 MUST_CHECK bool record_decode(struct bytes encoded, struct cache_record *record,
-                              struct error *error);
+                              struct buffer *sources, struct error *error);
 
 bool cache_key_equal(const struct cache_key *left, const struct cache_key *right);
 uint64_t record_total_bytes(const struct cache_record *record);

@@ -1,4 +1,4 @@
-/* The one route from a row of the table to an authenticated entry. */
+/* The one route from a row of the index to an authenticated record. */
 #ifndef WARPGUARD_CACHE_ROW_H
 #define WARPGUARD_CACHE_ROW_H
 
@@ -6,41 +6,48 @@
 #include "cache/database.h"
 #include "cache/keyring.h"
 
-#define ROW_SELECT "SELECT id, digest, profile, ptx_sm, key_id, tag, record FROM entries "
-
 enum row_column {
     ROW_ID,
     ROW_DIGEST,
     ROW_PROFILE,
     ROW_PTX_SM,
+    ROW_BOUNDS,
     ROW_KEY_ID,
     ROW_TAG,
     ROW_RECORD,
+    ROW_FILE, /* NULL in format 1, which has the parts in further columns */
+    ROW_COLUMN_COUNT,
 };
 
-/*
- * Starts a transaction and then loads the keys. In that order they match the rows, because a
- * rotation cannot commit meanwhile. Follow it with row_end, after a failure too.
- */
-MUST_CHECK bool row_begin(const struct database *database, const struct config *config, bool write,
-                          struct keyring *keyring, struct error *error);
-MUST_CHECK bool row_end(const struct database *database, struct keyring *keyring, bool ok,
-                        struct error *error);
+/* Prepares a query for these columns, in either format. `clauses` follow the table's name. */
+MUST_CHECK bool row_select(const struct database *database, const char *clauses, sqlite3_stmt **row,
+                           struct error *error);
+/* Steps to the row for `key`, or fails with REASON_ENTRY_MISSING. Finalize `row` either way. */
+MUST_CHECK bool row_find(const struct database *database, const struct cache_key *key,
+                         sqlite3_stmt **row, struct error *error);
 
-/* Binds the key to parameters 1 to 3. It must outlive the statement's use. */
-MUST_CHECK bool row_bind_key(sqlite3_stmt *statement, const struct cache_key *key);
+/* Binds the key to four parameters in the order of the columns. It must outlive their use. */
+MUST_CHECK bool row_bind_key(sqlite3_stmt *statement, int first, const struct cache_key *key);
 
-/* Checks the current row of a ROW_SELECT: its key id, its tag, and that it was made for `key`. */
+static inline uint64_t row_file(sqlite3_stmt *row)
+{
+    return (uint64_t)sqlite3_column_int64(row, ROW_FILE);
+}
+
+/* Checks a row's key id, its tag, and that it was made for `key`. Fills in all but the parts. */
 MUST_CHECK bool row_authenticate(sqlite3_stmt *row, const struct keyring *keyring,
-                                 const struct cache_key *key, struct cache_record *record,
+                                 const struct cache_key *key, struct cache_entry *entry,
                                  struct error *error);
 
 /*
- * In one transaction, finds and authenticates a record and reads its first `part_count` parts. They
- * are untrusted until entry_check_parts passes, which is left out here so that it holds no lock.
+ * The same, for whatever key the row claims, which it gives. `fault` has REASON_NONE for an
+ * authentic row. Only a failure to find out is an error.
  */
-MUST_CHECK bool row_fetch(const struct database *database, const struct config *config,
-                          const struct cache_key *key, size_t part_count, struct cache_entry *entry,
-                          struct error *error);
+MUST_CHECK bool row_judge(sqlite3_stmt *row, const struct keyring *keyring, struct cache_key *key,
+                          struct cache_entry *entry, struct error *fault, struct error *error);
+
+/* Reads the first `count` parts from a row of format 1. */
+MUST_CHECK bool row_read_parts(const struct database *database, sqlite3_stmt *row, size_t count,
+                               struct cache_entry *entry, struct error *error);
 
 #endif

@@ -12,13 +12,20 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "cache/write/writer.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "shim/process.h"
+#include "shim/report.h"
+
+#define HELPER_PREFIX "warpguard: "
 
 enum {
     HELPER_TIME_LIMIT_MS = 20 * 60 * 1000, /* large PTX takes minutes to compile */
     HELPER_POLL_MS = 2,
+    HELPER_LISTEN_MS = 200,
+    HELPER_PATIENCE_MS = 30 * 1000,
+    HELPER_LINE_BYTES = 512,
 };
 
 /* Files and not pipes: a pipe never ends if another thread forks while it is open. */
@@ -34,8 +41,7 @@ static int open_memory_file(struct bytes content)
 
     (void)close(first);
     for (size_t done = 0; file >= 0 && done < content.size;) {
-        ssize_t count =
-            TEMP_FAILURE_RETRY(pwrite(file, content.data + done, content.size - done, (off_t)done));
+        ssize_t count = file_write_calmly(file, content.data + done, content.size - done);
 
         if (count <= 0) {
             (void)close(file);
@@ -78,7 +84,8 @@ static char **make_environment(char *config_variable)
 }
 
 /* Returns an errno value. */
-static int spawn_with_files(const char *const *arguments, char **environment, int input, int output,
+static int spawn_with_files(const char *const *arguments, char **environment,
+                            const posix_spawnattr_t *attributes, int input, int output,
                             pid_t *child)
 {
     posix_spawn_file_actions_t actions;
@@ -92,9 +99,32 @@ static int spawn_with_files(const char *const *arguments, char **environment, in
         posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1) != 0)
         cause = ENOMEM;
     else
-        cause =
-            posix_spawn(child, arguments[0], &actions, NULL, (char *const *)arguments, environment);
+        cause = posix_spawn(child, arguments[0], &actions, attributes, (char *const *)arguments,
+                            environment);
     (void)posix_spawn_file_actions_destroy(&actions);
+    return cause;
+}
+
+/*
+ * The job may handle a signal that would kill the helper, and other jobs may be waiting for it. A
+ * session of its own keeps away what is sent to the process group. The mask covers the moment
+ * before it has one, and schedulers that signal every process. It ends by itself, or by SIGKILL.
+ */
+static int spawn_apart(const char *const *arguments, char **environment, int input, int output,
+                       pid_t *child)
+{
+    posix_spawnattr_t attributes;
+    sigset_t all;
+    int cause = posix_spawnattr_init(&attributes);
+
+    if (cause != 0)
+        return cause;
+    if (sigfillset(&all) != 0 || posix_spawnattr_setsigmask(&attributes, &all) != 0 ||
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK) != 0)
+        cause = EINVAL;
+    else
+        cause = spawn_with_files(arguments, environment, &attributes, input, output, child);
+    (void)posix_spawnattr_destroy(&attributes);
     return cause;
 }
 
@@ -126,21 +156,65 @@ static bool start_helper(unsigned gpu_sm, int input, int output, pid_t *child, s
         NULL,
     };
     char **environment = make_environment(config->user_file ? config_variable : NULL);
-    int cause =
-        environment ? spawn_with_files(arguments, environment, input, output, child) : ENOMEM;
+    int cause = environment ? spawn_apart(arguments, environment, input, output, child) : ENOMEM;
 
     free(environment);
     return cause == 0 ||
            error_set(error, REASON_HELPER_FAILED, "cannot run %s: %s", helper, strerror(cause));
 }
 
-/* `status` stays as it is if the program reaps its children itself, or ignores SIGCHLD. */
-static bool wait_for_helper(pid_t child, int *status, struct error *error)
+/* Returns the end of `tail`. The helper shares the file's offset, so this leaves that alone. */
+static const char *read_last_line(int output, char tail[HELPER_LINE_BYTES])
 {
-    for (int waited_ms = 0; waited_ms < HELPER_TIME_LIMIT_MS; waited_ms += HELPER_POLL_MS) {
+    struct stat status;
+    off_t start = fstat(output, &status) == 0 ? status.st_size - HELPER_LINE_BYTES + 1 : 0;
+    ssize_t length = pread(output, tail, HELPER_LINE_BYTES - 1, start > 0 ? start : 0);
+
+    length = length > 0 ? length : 0;
+    while (length > 0 && tail[length - 1] == '\n')
+        length--;
+    tail[length] = '\0';
+
+    const char *newline = strrchr(tail, '\n');
+
+    return newline ? newline + 1 : tail;
+}
+
+/* So that a program is never held in silence. `said` is the last notice that was passed on. */
+static void pass_on_notice(int output, char said[HELPER_LINE_BYTES])
+{
+    static const char notice[] = HELPER_PREFIX WRITER_WAITING;
+    char tail[HELPER_LINE_BYTES];
+    const char *line = read_last_line(output, tail);
+
+    if (strncmp(line, notice, strlen(notice)) == 0 && strcmp(line, said) != 0) {
+        report_say("%s", line + strlen(HELPER_PREFIX));
+        (void)snprintf(said, HELPER_LINE_BYTES, "%s", line);
+    }
+}
+
+/* The wait is counted in pauses, so the program's signals must not cut them short. */
+static void pause_for(long milliseconds)
+{
+    struct timespec left = {.tv_nsec = milliseconds * 1000000};
+
+    (void)TEMP_FAILURE_RETRY(nanosleep(&left, &left));
+}
+
+/* `status` stays as it is if the program reaps its children itself, or ignores SIGCHLD. */
+static bool wait_for_helper(pid_t child, int output, int *status, struct error *error)
+{
+    char said[HELPER_LINE_BYTES] = "";
+
+    for (int waited_ms = HELPER_POLL_MS; waited_ms < HELPER_TIME_LIMIT_MS;
+         waited_ms += HELPER_POLL_MS) {
         if (waitpid(child, status, WNOHANG) != 0)
             return true;
-        (void)nanosleep(&(struct timespec){.tv_nsec = HELPER_POLL_MS * 1000000L}, NULL);
+        if (waited_ms % HELPER_LISTEN_MS == 0)
+            pass_on_notice(output, said);
+        if (waited_ms == HELPER_PATIENCE_MS && !said[0])
+            report_say(WRITER_WAITING "process %d, which is still adding a module", (int)child);
+        pause_for(HELPER_POLL_MS);
     }
     (void)kill(child, SIGKILL);
     (void)TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
@@ -150,15 +224,8 @@ static bool wait_for_helper(pid_t child, int *status, struct error *error)
 
 static bool explain_failure(int status, int output, struct error *error)
 {
-    char tail[sizeof(error->message)] = "";
-    off_t start = lseek(output, 0, SEEK_END) - (off_t)sizeof(tail) + 1;
-    ssize_t length = pread(output, tail, sizeof(tail) - 1, start > 0 ? start : 0);
-
-    while (length > 0 && tail[length - 1] == '\n')
-        tail[--length] = '\0';
-
-    const char *newline = strrchr(tail, '\n');
-    const char *line = newline ? newline + 1 : tail;
+    char tail[HELPER_LINE_BYTES];
+    const char *line = read_last_line(output, tail);
 
     if (WIFSIGNALED(status))
         return error_set(error, REASON_HELPER_FAILED, "the helper died of signal %d",
@@ -178,7 +245,7 @@ bool miss_run_helper(const struct pick *pick, unsigned gpu_sm, struct error *err
                                        "cannot pass the module to the helper: %s", strerror(errno));
 
     ok = ok && start_helper(gpu_sm, input, output, &child, error) &&
-         wait_for_helper(child, &status, error) &&
+         wait_for_helper(child, output, &status, error) &&
          (status == 0 || explain_failure(status, output, error));
     if (input >= 0)
         (void)close(input);

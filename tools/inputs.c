@@ -49,32 +49,46 @@ static void fail_with_errno(struct inputs *inputs, const char *path, int cause)
     inputs_fail(inputs, path, &error);
 }
 
-static bool is_first_visit(struct inputs *inputs, const struct stat *status)
+void file_identity(const struct stat *status, char identity[FILE_IDENTITY_BYTES])
 {
-    char identity[40];
-
-    snprintf(identity, sizeof(identity), "%llx:%llx", (unsigned long long)status->st_dev,
+    snprintf(identity, FILE_IDENTITY_BYTES, "%llx:%llx", (unsigned long long)status->st_dev,
              (unsigned long long)status->st_ino);
+}
+
+/* Where the path of this file goes: into a new input, or among the aliases of an earlier one. */
+static char **make_room(struct inputs *inputs, const struct stat *status, bool named,
+                        struct error *error)
+{
+    char identity[FILE_IDENTITY_BYTES];
+    struct input *input;
+
+    file_identity(status, identity);
     if (!inputs->seen)
         inputs->seen = json_object();
-    return !json_object_get(inputs->seen, identity) &&
-           json_object_set_new(inputs->seen, identity, json_true()) == 0;
+    if (json_object_get(inputs->seen, identity)) {
+        input = &inputs->files[count_at(inputs->seen, identity)];
+        return ARRAY_PUSH(input->aliases, input->alias_count, error);
+    }
+    input = ARRAY_PUSH(inputs->files, inputs->count, error);
+    if (!input)
+        return NULL;
+    json_object_set_new(inputs->seen, identity, json_count(inputs->count - 1));
+    input->named = named;
+    return &input->path;
 }
 
 static void add_file(struct inputs *inputs, const char *path, const struct stat *status, bool named)
 {
     struct error error;
 
-    if (!is_first_visit(inputs, status))
-        return;
     while (strncmp(path, "./", 2) == 0)
         path += 1 + strspn(path + 1, "/");
 
     char *absolute = path_absolute(path, &error);
-    struct input *input = absolute ? ARRAY_PUSH(inputs->files, inputs->count, &error) : NULL;
+    char **room = absolute ? make_room(inputs, status, named, &error) : NULL;
 
-    if (input) {
-        *input = (struct input){.path = absolute, .named = named};
+    if (room) {
+        *room = absolute;
     } else {
         free(absolute);
         inputs_fail(inputs, path, &error);
@@ -148,8 +162,14 @@ void inputs_add(struct inputs *inputs, const char *path, bool with_libraries)
 
 void inputs_free(struct inputs *inputs)
 {
-    for (size_t i = 0; i < inputs->count; i++)
-        free(inputs->files[i].path);
+    for (size_t i = 0; i < inputs->count; i++) {
+        struct input *input = &inputs->files[i];
+
+        for (size_t alias = 0; alias < input->alias_count; alias++)
+            free(input->aliases[alias]);
+        free(input->aliases);
+        free(input->path);
+    }
     free(inputs->files);
     json_decref(inputs->seen);
     json_decref(inputs->failures);

@@ -2,22 +2,33 @@
 #ifndef WARPGUARD_TOOLS_INPUTS_H
 #define WARPGUARD_TOOLS_INPUTS_H
 
+#include <sys/stat.h>
+
 #include "tools/output.h"
 
+enum {
+    FILE_IDENTITY_BYTES = 40,
+};
+
 struct input {
-    char *path;    /* absolute, with links as they were named */
-    bool named;    /* by the user, so it is a mistake if it is not code */
-    bool from_log; /* a program asked for it, so it is wanted whatever GPUs this host has */
+    char *path;     /* absolute, with links as they were named */
+    bool named;     /* by the user, so it is a mistake if it is not code */
+    bool from_log;  /* a program asked for it, so it is wanted whatever GPUs this host has */
+    char **aliases; /* the paths of other links to it that were met */
+    size_t alias_count;
 };
 
 /* A failure is reported at once and kept here, and the other files go on. Zero it to start. */
 struct inputs {
     struct input *files;
     size_t count;
-    json_t *seen;     /* so that a file with several names is read once */
+    json_t *seen;     /* each file's index, so that one with several names is read once */
     json_t *failures; /* of json_fault objects with a "file" */
     int status;       /* of the first failure */
 };
+
+/* A text that is the same for all of a file's names. */
+void file_identity(const struct stat *status, char identity[FILE_IDENTITY_BYTES]);
 
 /* Adds a file, or all that a folder holds. */
 void inputs_add(struct inputs *inputs, const char *path, bool with_libraries);

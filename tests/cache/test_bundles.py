@@ -14,9 +14,9 @@ import pytest
 from support.paths import ROOT, TOOLCHAIN, WARPGUARD
 from support.process import run, warpguard
 from support.samples import add, as_json, cached, configure, cubin, digest, load, variants
+from support.stored import AT_BOUNDS, AT_PARTS, split_parts
 
-HEADER_BYTES, SIGNATURE_BYTES, AT_PARTS = 48, 64, 80
-PARTS = "gaps", "roster", "manifest", "payload", "original"
+HEADER_BYTES, SIGNATURE_BYTES = 48, 64
 
 
 @pytest.fixture
@@ -44,6 +44,16 @@ def test_bundles_from_several_hosts_merge_and_are_sealed_anew(signer, tmp_path):
     assert "Imported 0 modules" in import_(signer, *bundles).stdout
     assert load(tmp_path, *modules).status == 0
     warpguard("verify")
+
+
+def test_threads_change_nothing_in_an_import(signer, tmp_path):
+    modules = variants(tmp_path / "in", 40)
+    bundle = make_bundle(signer, "bundle", *modules)
+    add(*modules[:5])
+    assert "Imported 35 modules, and kept 5" in import_(signer, "--jobs", 8, bundle).stdout
+    assert cached() == set(map(digest, modules))
+    warpguard("verify")
+    assert "not `0`" in import_(signer, "--jobs", 0, bundle, status=2).stderr
 
 
 def test_a_merge_never_widens_a_reviewed_entry(signer, tmp_path):
@@ -78,8 +88,8 @@ def test_a_change_anywhere_imports_nothing(signer, tmp_path, cache):
 
 
 def test_a_newer_bundle_gets_a_clear_message(signer, tmp_path):
-    (tmp_path / "new").write_bytes(b"WGBUNDLE" + struct.pack("<I", 2))
-    assert "has format 2" in import_(signer, tmp_path / "new", status=3).stderr
+    (tmp_path / "new").write_bytes(b"WGBUNDLE" + struct.pack("<I", 3))
+    assert "has format 3" in import_(signer, tmp_path / "new", status=3).stderr
 
 
 def forge(bundle, signer, change):
@@ -87,10 +97,7 @@ def forge(bundle, signer, change):
     content = bundle.read_bytes()
     (index_size,) = struct.unpack_from("<I", content, 12)
     record = bytearray(content[HEADER_BYTES + 4 : index_size])
-    parts, at = {}, index_size + SIGNATURE_BYTES
-    for number, name in enumerate(PARTS):
-        (size,) = struct.unpack_from("<Q", record, AT_PARTS + 40 * number)
-        parts[name], at = content[at : at + size], at + size
+    parts = split_parts(record, content[index_size + SIGNATURE_BYTES :])
     change(record, parts)
     for number, part in enumerate(parts.values()):
         struct.pack_into("<Q32s", record, AT_PARTS + 40 * number, len(part),
@@ -104,7 +111,10 @@ def forge(bundle, signer, change):
 FORGERIES = {
     "none": lambda record, parts: None,
     "no payload": lambda record, parts: parts.update(payload=b""),
-    "unpatched payload": lambda record, parts: parts.update(payload=cubin().read_bytes()),
+    "unpatched payload": lambda record, parts: parts.update(payload=parts["original"]),
+    "plain payload": lambda record, parts: parts.update(payload=cubin().read_bytes()),
+    "bad manifest": lambda record, parts: parts.update(manifest=parts["manifest"][:-9]),
+    "bounds checks": lambda record, parts: struct.pack_into("<I", record, AT_BOUNDS, 2),
     "hidden gaps": lambda record, parts: parts.update(gaps=b""),
     "other roster": lambda record, parts: parts.update(roster=parts["roster"] + b"\0"),
     "bad original": lambda record, parts: parts.update(original=parts["original"][:-9]),

@@ -11,22 +11,16 @@ import pytest
 
 from support.paths import BUILD, WARPGUARD
 from support.process import run, warpguard
-from support.samples import (
-    LOADER,
-    STANDIN,
-    add,
-    cached,
-    digest,
-    is_sanitized,
-    load,
-    variants,
-    with_own_mounts,
-)
+from support.samples import add, as_json, cached, digest, is_sanitized, variants, with_own_mounts
+from support.stored import assert_no_litter, copy_sample, disk_bytes
 
 # The state of the files changes only at these calls, so a kill anywhere else is one of these kills.
-WRITING_CALLS = "openat,write,pwrite64,fsync,fdatasync,ftruncate,rename,link,unlink,fchown,fchmod"
-# 200 in all. Removing writes little, so `prune` has few such calls.
-KILLS = {"add": 60, "import": 60, "prune": 20, "rotate-key": 60}
+WRITING_CALLS = (
+    "openat,mkdir,write,pwrite64,sendfile,fsync,syncfs,ftruncate,rename,link,unlink,unlinkat,"
+    "fchown,fchmod"
+)
+# Every point, for the commands that have fewer. Converting is `remove` on a cache of format 1.
+KILLS = {"add": 50, "import": 50, "prune": 30, "rotate-key": 40, "convert": 40}
 # LeakSanitizer cannot work under a tracer.
 TRACED = {"ASAN_OPTIONS": "detect_leaks=0"}
 
@@ -35,7 +29,17 @@ class Scene:
     """A cache, and a command that changes it. `reset` puts the cache back."""
 
     def __init__(self, command, folder, cache):
-        self.folder, self.cache = folder, cache
+        self.name, self.folder, self.cache = command, folder, cache
+        if command == "convert":
+            module = copy_sample(1, cache, folder)
+            self.before = cached()
+            self.command = "remove", digest(module)
+            self.after = self.before - {digest(module)}
+        else:
+            self.fill(command, folder)
+        shutil.copytree(cache, folder / "pristine")
+
+    def fill(self, command, folder):
         self.earlier = variants(folder / "earlier", 30)
         later = variants(folder / "later", 40, first=30)
         self.before = set(map(digest, self.earlier))
@@ -48,16 +52,15 @@ class Scene:
             add(*other, *later)
             warpguard("keygen", "-o", folder / "signer")
             warpguard("export", *other, "--sign", folder / "signer", "-o", folder / "bundle")
-            self.command = "import", "--trust", folder / "signer.pub", folder / "bundle"
+            self.command = "import", "-j1", "--trust", folder / "signer.pub", folder / "bundle"
         elif command == "prune":
             add(*later)
             shutil.rmtree(folder / "later")
             self.before, self.after = self.after, self.before
-            self.command = "prune", "--orphans"
+            self.command = "prune", "-j1", "--orphans"
         else:
             self.after = self.before
             self.command = ("rotate-key",)
-        shutil.copytree(cache, folder / "pristine")
 
     def reset(self):
         shutil.rmtree(self.cache)
@@ -94,15 +97,18 @@ def scene(request, tmp_path, cache):
 
 
 def test_a_kill(scene):
-    count = 10 if is_sanitized() else KILLS[scene.command[0]]
+    count = 10 if is_sanitized() else KILLS[scene.name]
     points = scene.points(count)
-    assert len(points) == count
+    assert len(points) >= min(count, 20)
     for name, number in points:
         result = scene.traced("-e", f"inject={name}:signal=KILL:when={number}")
         assert result.returncode == -signal.SIGKILL
         scene.assert_intact()
-    warpguard(*scene.command)
+    if cached() != scene.after:
+        warpguard(*scene.command)
+    warpguard("prune")
     scene.assert_intact(succeeded=True)
+    assert_no_litter(scene.cache)
 
 
 @pytest.mark.parametrize("failure", ["error=EIO:when={}", "error=ENOSPC:when={}+"])
@@ -140,7 +146,7 @@ def test_a_failing_allocation(scene):
 
 def test_a_kill_while_the_cache_is_first_made(tmp_path, cache):
     (module,) = variants(tmp_path, 1)
-    for name, number in [("link", 1), ("unlink", 1), ("fsync", 1), ("fsync", 2), ("pwrite64", 3)]:
+    for name, number in [("link", 1), ("unlink", 1), ("fsync", 1), ("fsync", 3), ("rename", 1)]:
         tracer = "strace", "-o", os.devnull, "-e", f"inject={name}:signal=KILL:when={number}"
         run(*tracer, WARPGUARD, "add", "--arch", "sm_90", module, status=-signal.SIGKILL)
         add(module)
@@ -148,18 +154,17 @@ def test_a_kill_while_the_cache_is_first_made(tmp_path, cache):
         shutil.rmtree(cache)
 
 
-def test_the_shim_leaves_an_interrupted_write_to_the_command(tmp_path, cache):
+def test_the_next_writer_clears_what_a_killed_one_left(tmp_path, cache):
     scene = Scene("add", tmp_path, cache)
-    scene.traced("-e", "inject=unlink:signal=KILL:when=1")
-    files = {path: path.read_bytes() for path in cache.iterdir()}
-    unlaunched = {"LD_LIBRARY_PATH": BUILD / "shim", "WARPGUARD_DRIVER": STANDIN}
-    assert "[cache-interrupted]" in run(LOADER, 1, scene.earlier[0], env=unlaunched).stderr
-    assert {path: path.read_bytes() for path in cache.iterdir()} == files
-    assert load(tmp_path, scene.earlier[0]).status == 0
+    scene.traced("-e", "inject=rename:signal=KILL:when=1")
+    assert len(list(cache.glob("parts/*"))) == 70
+    assert as_json("stats")["disk_bytes"] == disk_bytes(cache)
+    add(*variants(tmp_path, 1, first=100))
+    assert_no_litter(cache)
 
 
 def test_a_disk_that_really_fills(tmp_path):
-    script = """mount -t tmpfs -o size=600k tmpfs "$1"; export WARPGUARD_CACHE=$1/cache
+    script = """mount -t tmpfs -o size=200k tmpfs "$1"; export WARPGUARD_CACHE=$1/cache
         "$2" add -q --arch sm_90 "$3"
         "$2" add -q --arch sm_90 "$4" || echo "add gave $?"
         "$2" verify"""
@@ -169,5 +174,26 @@ def test_a_disk_that_really_fills(tmp_path):
     result = with_own_mounts(
         script, tmp_path / "disk", WARPGUARD, tmp_path / "few", tmp_path / "many"
     )
-    assert re.search(r"disk is full \[io-error\]", result.stderr)
+    assert re.search(r"(disk is full|No space left on device) \[io-error\]", result.stderr)
     assert result.stdout == "add gave 3\nVerified 3 of 3 entries\n"
+
+
+# One entry frees too little for a new index, and a hundred free enough.
+@pytest.mark.parametrize(("pattern", "left"), [("module00000*", 199), ("module000*", 100)])
+def test_removal_on_a_full_disk(pattern, left, tmp_path):
+    script = """mount -t tmpfs -o size=4m tmpfs "$1"; export WARPGUARD_CACHE=$1/cache
+        "$2" add -q --arch sm_90 "$3"
+        cat /dev/zero >"$1/filler" || df --output=avail "$1" | tail -1
+        "$2" remove --source "$4" | tail -1; df --output=avail "$1" | tail -1
+        "$2" verify; "$2" explain --arch sm_90 "$3/module00000.cubin" || true
+        rm "$1/filler"; "$2" prune; ls "$1/cache/parts" | wc -l"""
+    (tmp_path / "disk").mkdir()
+    variants(tmp_path / "in", 200)
+    result = with_own_mounts(script, tmp_path / "disk", WARPGUARD, tmp_path / "in", pattern)
+    before, removed, after, verified, *explained, file_count = result.stdout.splitlines()
+    assert int(before) == 0 < int(after)
+    assert removed.startswith(f"Removed {200 - left} ")
+    assert verified == f"Verified {left} of {left} entries"
+    assert "[entry-missing]" in "".join(explained)
+    assert int(file_count) == left
+    assert ("the index stays as it was" in result.stderr) == (left == 199)

@@ -1,9 +1,8 @@
 """Many processes on one cache, and a cache that its readers cannot write."""
 
-import contextlib
 import os
 import shutil
-import sqlite3
+import struct
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -20,9 +19,11 @@ from support.samples import (
     cached,
     cubin,
     digest,
+    load,
     variants,
     with_own_mounts,
 )
+from support.stored import copy_sample, row_of
 
 ON_STANDIN = {"WARPGUARD_DRIVER": STANDIN}
 
@@ -63,16 +64,6 @@ def test_eight_processes_make_one_cache_at_once(tmp_path):
     assert cached() == set(map(digest, [*modules, cubin()]))
 
 
-def test_a_lock_that_is_never_released_ends_in_a_refusal(cache):
-    add(cubin())
-    # SQLite adds up the time that it asked to sleep, so skipping the sleeps skips the wait.
-    tracer = "strace", "-o", os.devnull, "-e", "inject=clock_nanosleep:retval=0"
-    env = ON_STANDIN | {"LD_LIBRARY_PATH": BUILD / "shim", "ASAN_OPTIONS": "detect_leaks=0"}
-    with contextlib.closing(sqlite3.connect(cache / "cache.db")) as database:
-        database.execute("BEGIN EXCLUSIVE")
-        assert "[cache-busy]" in run(*tracer, LOADER, 1, cubin(), env=env).stderr
-
-
 def test_a_cache_on_a_read_only_mount(cache):
     add(cubin())
     script = """mount --bind -o ro "$1" "$1"
@@ -97,10 +88,49 @@ def test_an_administrator_populates_and_a_service_only_reads():
         env["XDG_CONFIG_HOME"] = home
         add(module, env=env)
         run("chgrp", "-R", group, home / "cache")
-        run("chmod", "-R", "g+rX", home / "cache")
+        run("chmod", "-R", "g+rX,o=", home / "cache")
         warpguard("rotate-key", env=env)
+        (later,) = variants(home, 1)
+        add(later, env=env, umask=0o077)
 
         member = {"env": env, "user": service, "group": group, "extra_groups": [], "cwd": home}
-        assert "1 patched" in run(command, "run", loader, 1, module, **member).stderr
+        assert "2 patched" in run(command, "run", loader, 1, module, later, **member).stderr
         run(command, "remove", digest(cubin()), status=3, **member)
         run(command, "run", loader, 1, module, status=1, **(member | {"group": service}))
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.parametrize("version", [1, 2])
+def test_new_files_take_the_owner_group_mode_and_acl_of_the_index(version, tmp_path, cache):
+    if version == 1:
+        copy_sample(1, cache, tmp_path)
+    else:
+        add(cubin())
+    # Version 2, then the owner, user 777, the group, the mask and others: see acl(5).
+    grants = [(1, 6, -1), (2, 4, 777), (4, 4, -1), (16, 4, -1), (32, 0, -1)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *grant) for grant in grants)
+    run("chown", "-R", "54321:54322", cache)
+    os.setxattr(cache / "cache.db", "system.posix_acl_access", acl)
+    (module,) = variants(tmp_path, 1)
+    add(module, umask=0o077)
+    for path in cache / "cache.db", row_of(cache, digest(module))[1]:
+        assert path.stat().st_mode & 0o777 == 0o640
+        assert os.getxattr(path, "system.posix_acl_access") == acl
+    assert {(path.stat().st_uid, path.stat().st_gid) for path in cache.rglob("*")} == {
+        (54321, 54322)
+    }
+    assert (cache / "parts").stat().st_mode & 0o777 == 0o755
+
+
+def test_adding_what_a_read_only_cache_has_is_no_failure(tmp_path, cache):
+    add(cubin())
+    script = """mount --bind -o ro "$1" "$1"; "$2" add --arch sm_90 "$3"; "$2" prune"""
+    result = with_own_mounts(script, cache, WARPGUARD, shutil.copy(cubin(), tmp_path))
+    assert "1 was already cached" in result.stdout
+    assert "sources of cached modules were not recorded" in result.stderr
+
+
+def test_a_folder_whose_name_means_something_in_a_uri(tmp_path):
+    odd = "--cache", tmp_path / "a b?mode=memory#%41"
+    add(*odd, cubin())
+    assert load(tmp_path, cubin(), flags=odd).status == 0

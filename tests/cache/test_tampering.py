@@ -1,6 +1,5 @@
 """Whatever is done to a cache, the shim names the reason and the driver gets nothing."""
 
-import hmac
 import os
 import shutil
 import struct
@@ -9,6 +8,17 @@ import pytest
 
 from support.process import warpguard
 from support.samples import add, as_json, configure, cubin, digest, load, sql, variants
+from support.stored import (
+    AT_BOUNDS,
+    AT_FLAGS,
+    PARTS,
+    copy_sample,
+    flipped,
+    read_parts,
+    reseal,
+    row_of,
+    write_parts,
+)
 
 
 @pytest.fixture
@@ -27,11 +37,18 @@ def assert_refused(folder, module, reason, flags=()):
     assert verdict["fault"]["reason"] == reason
 
 
-def flip_a_bit(cache, column):
-    ((value,),) = sql(cache, f"SELECT {column} FROM entries WHERE id = 1")
-    changed = bytearray(value or b"\0")
-    changed[len(changed) // 2] ^= 1
-    sql(cache, f"UPDATE entries SET {column} = ? WHERE id = 1", bytes(changed))
+def flip_a_bit(cache, module, column):
+    key = digest(module)
+    if column in PARTS and (cache / "parts").exists():
+        write_parts(cache, key, **{column: flipped(read_parts(cache, key)[column])})
+        return
+    ((value,),) = sql(cache, f"SELECT {column} FROM entries WHERE digest = ?", bytes.fromhex(key))
+    sql(
+        cache,
+        f"UPDATE entries SET {column} = ? WHERE digest = ?",
+        flipped(value),
+        bytes.fromhex(key),
+    )
 
 
 @pytest.mark.parametrize(
@@ -47,7 +64,7 @@ def flip_a_bit(cache, column):
     ],
 )
 def test_a_changed_column(column, reason, victim, tmp_path, cache):
-    flip_a_bit(cache, column)
+    flip_a_bit(cache, victim, column)
     assert_refused(tmp_path, victim, reason)
     assert f"[{reason}]" in warpguard("verify", status=1).stdout
     assert load(tmp_path, victim, flags=["--mode", "auto"]).received == []
@@ -56,15 +73,47 @@ def test_a_changed_column(column, reason, victim, tmp_path, cache):
     assert load(tmp_path, victim).status == 0
 
 
+@pytest.mark.parametrize(
+    ("column", "reason"), [("tag", "entry-tampered"), ("payload", "part-tampered")]
+)
+def test_damage_in_format_1_is_refused_before_and_after_its_conversion(
+    column, reason, tmp_path, cache
+):
+    module = copy_sample(1, cache, tmp_path)
+    flip_a_bit(cache, module, column)
+    assert_refused(tmp_path, module, reason)
+    assert "converting" in add(*variants(tmp_path, 1)).stderr
+    assert_refused(tmp_path, module, reason)
+
+
 def test_a_changed_original_is_found_by_verify_as_the_shim_never_reads_it(victim, cache):
-    flip_a_bit(cache, "original")
+    flip_a_bit(cache, victim, "original")
     assert "original was changed" in warpguard("verify", status=1).stdout
 
 
-@pytest.mark.parametrize("value", ["x''", "(SELECT payload FROM entries WHERE id = 2)", "7"])
-def test_a_payload_dropped_swapped_or_retyped(value, victim, tmp_path, cache):
-    sql(cache, f"UPDATE entries SET payload = {value} WHERE id = 1")
-    assert_refused(tmp_path, victim, "cache-corrupt" if value == "7" else "part-tampered")
+@pytest.mark.parametrize("kind", ["no payload", "another's file", "no file", "a FIFO", "a folder"])
+def test_parts_dropped_or_swapped(kind, victim, tmp_path, cache):
+    file = row_of(cache, digest(victim))[1]
+    if kind == "no payload":
+        write_parts(cache, digest(victim), payload=b"")
+    elif kind == "another's file":
+        sql(cache, "UPDATE entries SET file = (SELECT file FROM entries WHERE id = 2)")
+    else:
+        file.unlink()
+        {"a FIFO": os.mkfifo, "a folder": os.mkdir, "no file": id}[kind](file)
+    assert_refused(tmp_path, victim, "part-tampered")
+    assert "replacing it" in add(victim).stderr
+    assert "Verified 2 of 2" in warpguard("verify").stdout
+
+
+def test_entries_with_and_without_bounds_checks_lie_side_by_side(victim, tmp_path, cache):
+    sql(cache, "UPDATE entries SET bounds = 1 WHERE id = 1")
+    assert "[entry-misplaced]" in warpguard("verify", status=1).stdout
+    reseal(cache, digest(victim), "<I", AT_BOUNDS, 1)
+    assert "other bounds checks" in load(tmp_path, victim).stderr
+    add(victim)
+    assert [entry["fault"] for entry in as_json("list", digest(victim))["entries"]] == [None] * 2
+    assert load(tmp_path, victim).status == 0
 
 
 def test_an_entry_moved_to_another_digest(victim, tmp_path, cache):
@@ -87,7 +136,7 @@ def test_a_weaker_profiles_entry_passed_off_as_full(tmp_path, cache):
 
 def test_gaps_cannot_be_hidden(tmp_path, cache):
     add("--profile", "forward", cubin())
-    sql(cache, "UPDATE entries SET gaps = x''")
+    write_parts(cache, digest(cubin()), gaps=b"")
     assert_refused(tmp_path, cubin(), "part-tampered", ("--profile", "forward"))
 
 
@@ -118,13 +167,13 @@ def overwrite(path, offset, content):
 DAMAGE = {
     "no database": (lambda cache: (cache / "cache.db").unlink(), "cache-missing"),
     "emptied": (lambda cache: os.truncate(cache / "cache.db", 0), "cache-missing"),
-    "truncated": (lambda cache: os.truncate(cache / "cache.db", 20000), "cache-corrupt"),
+    "truncated": (lambda cache: os.truncate(cache / "cache.db", 6000), "cache-corrupt"),
     "not SQLite": (lambda cache: overwrite(cache / "cache.db", 0, b"x" * 99), "cache-corrupt"),
     "a FIFO": (lambda cache: replace_with_fifo(cache / "cache.db"), "cache-corrupt"),
     "not ours": (lambda cache: sql(cache, "PRAGMA application_id = 1"), "cache-corrupt"),
     "no table": (lambda cache: sql(cache, "DROP TABLE entries"), "cache-corrupt"),
     "a view": (plant_endless_view, "cache-corrupt"),
-    "newer": (lambda cache: sql(cache, "PRAGMA user_version = 2"), "newer-format"),
+    "newer": (lambda cache: sql(cache, "PRAGMA user_version = 3"), "newer-format"),
     "no key": (lambda cache: (cache / "key").unlink(), "key-missing"),
     "short key": (lambda cache: os.truncate(cache / "key", 30), "key-invalid"),
     "not a key": (lambda cache: overwrite(cache / "key", 0, b"x"), "key-invalid"),
@@ -164,24 +213,20 @@ def test_a_revoked_patcher_version(victim, tmp_path):
     assert [entry["why"] for entry in as_json("prune", *revoked)["entries"]] == ["entry-stale"] * 2
 
 
-def backdate(cache, reviewed):
-    """Make row 1 an entry of patcher version 0, sealed as docs/formats.md says."""
-    ((record,),) = sql(cache, "SELECT record FROM entries WHERE id = 1")
-    record = bytearray(record)
-    struct.pack_into("<I", record, 56, 0)
-    struct.pack_into("<I", record, 68, reviewed)
-    tag = hmac.digest((cache / "key").read_bytes()[12:44], record, "sha256")
-    sql(cache, "UPDATE entries SET record = ?, tag = ? WHERE id = 1", record, tag)
+def backdate(cache, module, reviewed):
+    """Make it an entry of patcher version 0."""
+    reseal(cache, digest(module), "<I", 56, 0)
+    reseal(cache, digest(module), "<I", AT_FLAGS, 2 | reviewed)
 
 
 def test_auto_mode_replaces_a_revoked_entry(victim, tmp_path, cache):
-    backdate(cache, reviewed=False)
+    backdate(cache, victim, reviewed=False)
     assert_refused(tmp_path, victim, "entry-stale")
     assert load(tmp_path, victim, flags=["--mode", "auto"]).status == 0
 
 
 def test_a_revoked_review_is_not_silently_widened(victim, tmp_path, cache):
-    backdate(cache, reviewed=True)
+    backdate(cache, victim, reviewed=True)
     assert "--manifest again" in add(victim, status=1).stderr
     assert load(tmp_path, victim, flags=["--mode", "auto"]).received == []
 
@@ -191,7 +236,7 @@ def test_the_key_reaches_no_output_log_bundle_or_environment(victim, tmp_path, c
     warpguard("export", "--sign", tmp_path / "signer", "-o", tmp_path / "bundle")
     commands = "run env", "list --json", "config show", "stats", "report", "doctor"
     text = "".join(warpguard(*command.split(), status=None).stdout for command in commands)
-    files = tmp_path / "load.jsonl", tmp_path / "bundle", cache / "cache.db"
+    files = tmp_path / "load.jsonl", tmp_path / "bundle", cache / "cache.db", *cache.glob("parts/*")
     everything = text.encode() + b"".join(file.read_bytes() for file in files)
     secret = (cache / "key").read_bytes()[-32:]
     assert secret[:8] not in everything

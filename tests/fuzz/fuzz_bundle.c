@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "cache/bundle.h"
+#include "cache/pack.h"
+#include "cache/sources.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -27,6 +29,19 @@ static void sign(struct buffer *bundle)
                             bundle->data + index_size, &error));
 }
 
+static void unpack(const struct cache_entry *entry)
+{
+    struct buffer original = {0};
+    struct buffer payload = {0};
+    struct error error;
+
+    if (entry_original(entry, &original, &error) &&
+        !entry_unpack(entry, PART_PAYLOAD, buffer_bytes(&original), &payload, &error))
+        require(payload.size == 0);
+    buffer_free(&original);
+    buffer_free(&payload);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct buffer bundle = {0};
@@ -44,6 +59,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
         ok = bundle_next(&reader, &entry, &error);
         require(memchr(entry.record.source, '\0', sizeof(entry.record.source)));
+        require(sources_are_whole(buffer_bytes(&entry.sources)));
+        /* Even if a digest is wrong, as a signer could have given the right one. */
+        unpack(&entry);
         cache_entry_free(&entry);
     }
     bundle_close(&reader);

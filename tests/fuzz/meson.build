@@ -1,6 +1,6 @@
 # Each NAME is a file fuzz_NAME.c in this folder, with what it links to. See tests/support/fuzz.py.
 fuzzers = {
-  'bundle': [bundle_dep, dependency('sqlite3')],
+  'bundle': [bundle_dep, dependency('sqlite3'), dependency('libzstd')],
   'config': config_dep,
   'log': tool_dep,
   'manifest': manifests_dep,

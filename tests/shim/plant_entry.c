@@ -3,12 +3,13 @@
  *
  *     plant_entry DIGEST PTX_SM PAYLOAD_FILE GAPS INEXACT [KERNEL COUNT BYTES PRIVATE_OFFSET]...
  */
+#include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "abi/roster.h"
 #include "cache/record.h"
-#include "cache/store.h"
+#include "cache/write/writer.h"
 #include "common/file.h"
 #include "image/size.h"
 
@@ -58,17 +59,16 @@ int main(int count, char **words)
 {
     struct cache_entry entry = {0};
     struct config config;
-    struct store store;
     struct error error = {REASON_USAGE, "too few arguments"};
     bool ok = count >= FIXED_WORDS && config_load(NULL, &config, &error);
 
     if (ok) {
+        struct writer writer = writer_make(&config, warnx);
+
         entry.record.patcher_version = config.min_patcher_version;
-        ok = make_entry(count, words, &entry, &error) && store_open(&config, true, &store, &error);
-        if (ok) {
-            ok = store_put(&store, &entry, 1, &error);
-            store_close(&store);
-        }
+        ok = make_entry(count, words, &entry, &error) && writer_create(&writer, &error) &&
+             writer_put(&writer, &entry, 1, &error);
+        writer_close(&writer);
         cache_entry_free(&entry);
         config_free(&config);
     }

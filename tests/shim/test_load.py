@@ -144,10 +144,10 @@ def test_a_rule_admits_a_module_unmodified_and_it_is_accounted(bench):
 
 
 def corrupt_payload(cache):
-    (database,) = cache.glob("*.db")
-    content, payload = database.read_bytes(), patched().read_bytes()[:64]
+    (file,) = cache.glob("parts/*")
+    content, payload = file.read_bytes(), patched().read_bytes()[:64]
     assert payload in content
-    database.write_bytes(content.replace(payload, payload[:-1] + b"\xff"))
+    file.write_bytes(content.replace(payload, payload[:-1] + b"\xff"))
 
 
 FAULTS = {

@@ -113,7 +113,8 @@ def test_a_log_cannot_name_other_files(tmp_path):
 @pytest.mark.parametrize("flags", [[], ["-DNO_SURFACE"]])
 def test_a_fatbins_ptx_is_added_as_the_shim_will_ask_for_it(flags, tmp_path):
     fatbin = nvcc("ptx.fatbin", "-fatbin", "-arch=compute_80", *flags, SOURCE)
-    assert "could not compile 1 PTX" in add(fatbin, env=NO_DRIVER, status=1).stderr
+    no_compiler = NO_DRIVER | {"PATH": "/nonexistent", "CUDA_HOME": "/nonexistent"}
+    assert "left out 1 PTX module" in add(fatbin, env=no_compiler, status=1).stderr
     assert "only PTX" in add("--no-ptx", fatbin, env=with_compiler(), status=1).stderr
     add(fatbin, env=with_compiler())
     assert load(tmp_path, fatbin).status == 0

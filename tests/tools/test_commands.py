@@ -11,6 +11,7 @@ import pytest
 from support.paths import ROOT, WARPGUARD
 from support.process import run, warpguard
 from support.samples import STANDIN, add, as_json, cached, cubin, digest, load, sql, variants
+from support.stored import write_parts
 from support.toolkit import tool
 
 
@@ -152,7 +153,7 @@ def test_prune_takes_only_what_is_useless_or_asked_for(tmp_path, cache):
     kept, orphan, damaged = map(digest, modules := variants(tmp_path, 3))
     add(*modules)
     modules[1].unlink()
-    sql(cache, "UPDATE entries SET original = x'00' WHERE digest = ?", bytes.fromhex(damaged))
+    write_parts(cache, damaged, original=b"\0")
 
     def pruned(*flags):
         return {entry["digest"]: entry["why"] for entry in as_json("prune", *flags)["entries"]}

@@ -4,11 +4,10 @@
 
 #include "cache/record.h"
 #include "common/file.h"
-#include "tools/compile_ptx.h"
-#include "tools/entries.h"
 #include "tools/modules.h"
 #include "tools/pipeline/pipeline.h"
 #include "tools/report/events.h"
+#include "tools/upkeep/expiry.h"
 
 struct review {
     const char *path;
@@ -18,6 +17,7 @@ struct review {
 
 struct addition {
     const struct config *config;
+    const struct inputs *inputs;
     struct review *reviews;
     size_t review_count;
 
@@ -27,8 +27,6 @@ struct addition {
     size_t cached_count;
     size_t unmodified_count;
     size_t relocatable_count;
-    size_t uncompiled_count;
-    struct error uncompiled_cause;
     uint64_t protected_count;
     uint64_t gap_count;
     size_t gap_module_count;
@@ -111,6 +109,40 @@ static void count_sites(struct addition *addition, const struct cache_record *re
         digest_to_text(&record->key.digest, addition->gap_example);
 }
 
+/* Package managers link one file into several versions, and any of them may be deleted first. */
+static bool list_sources(const struct addition *addition, const struct module *module,
+                         struct buffer *sources, struct error *error)
+{
+    const struct input *input = &addition->inputs->files[module->place->file_index];
+    const char *member = module->place->member;
+    struct source source = {module->source, "", ""};
+    size_t alias_count = source_is_run_time(&source) ? 0 : input->alias_count;
+    char alias[CACHE_SOURCE_BYTES];
+    bool changed;
+    bool ok = sources_add(sources, &source, &changed, error);
+
+    source.path = alias;
+    for (size_t i = 0; ok && i < alias_count; i++) {
+        if (member)
+            snprintf(alias, sizeof(alias), "%s(%s)", input->aliases[i], member);
+        else
+            snprintf(alias, sizeof(alias), "%s", input->aliases[i]);
+        ok = sources_add(sources, &source, &changed, error);
+    }
+    return ok;
+}
+
+static enum handled note_sources(struct addition *addition, const struct module *module,
+                                 bool was_found, struct error *error)
+{
+    struct buffer sources = {0};
+    bool ok = list_sources(addition, module, &sources, error) &&
+              batch_note(&addition->batch, &module->key, buffer_bytes(&sources), was_found, error);
+
+    buffer_free(&sources);
+    return ok ? HANDLED_OK : HANDLED_FATAL;
+}
+
 /* Called with the mutex held. */
 static enum handled decide(struct addition *addition, const struct module *module, bool *needed,
                            struct error *error)
@@ -122,7 +154,7 @@ static enum handled decide(struct addition *addition, const struct module *modul
     *needed = false;
     digest_to_text(&module->key.digest, digest);
     if (json_object_get(addition->seen, digest))
-        return HANDLED_OK;
+        return note_sources(addition, module, false, error);
     json_object_set_new(addition->seen, digest, json_true());
     if (config_admits_unmodified(addition->config, &module->key.digest)) {
         addition->unmodified_count++;
@@ -141,7 +173,7 @@ static enum handled decide(struct addition *addition, const struct module *modul
     }
     addition->cached_count++;
     count_sites(addition, &record);
-    return HANDLED_OK;
+    return note_sources(addition, module, true, error);
 }
 
 static enum handled add_cubin(struct addition *addition, const struct module *module,
@@ -156,11 +188,11 @@ static enum handled add_cubin(struct addition *addition, const struct module *mo
             error_prepend(error, "%s", review->path);
         return HANDLED_FAILED;
     }
-    memcpy(entry.record.source, module->source, sizeof(entry.record.source));
 
-    enum handled handled = plan.relocatable || protect_cubin(cubin, &plan, &entry, error)
-                               ? HANDLED_OK
-                               : HANDLED_FAILED;
+    bool ok = plan.relocatable ||
+              (list_sources(addition, module, &entry.sources, error) &&
+               protect_cubin(cubin, &plan, &entry, error) && entry_pack(&entry, cubin, error));
+    enum handled handled = ok ? HANDLED_OK : HANDLED_FAILED;
 
     pthread_mutex_lock(&addition->mutex);
     addition->relocatable_count += plan.relocatable;
@@ -179,20 +211,12 @@ static enum handled add_cubin(struct addition *addition, const struct module *mo
 static enum handled add_ptx(struct addition *addition, const struct module *module,
                             struct error *error)
 {
-    struct ptx_job job;
     struct buffer cubin = {0};
-    enum handled handled = HANDLED_FAILED;
+    enum handled handled =
+        module->place->in_fatbin || !module->named ? HANDLED_LEFT_OUT : HANDLED_FAILED;
 
-    if (ptx_job_decode(module->bytes, &job, error) &&
-        compile_ptx(addition->config->driver, &job, &cubin, error)) {
+    if (module_compile(addition->config, module, &cubin, error))
         handled = add_cubin(addition, module, buffer_bytes(&cubin), error);
-    } else if (module->place->in_fatbin || !module->named) {
-        pthread_mutex_lock(&addition->mutex);
-        addition->uncompiled_count++;
-        addition->uncompiled_cause = *error;
-        pthread_mutex_unlock(&addition->mutex);
-        handled = HANDLED_OK;
-    }
     buffer_free(&cubin);
     return handled;
 }
@@ -231,7 +255,8 @@ static void print_addition(json_t *result)
             COUNTED(count_at(result, "ptx_skipped_count"), "module"));
 }
 
-static json_t *json_addition(const struct addition *addition, const struct module_set *set)
+static json_t *json_addition(const struct addition *addition, const struct module_set *set,
+                             json_t *left_out)
 {
     json_t *result = json_object();
 
@@ -240,27 +265,19 @@ static json_t *json_addition(const struct addition *addition, const struct modul
     count_add(result, "cached_count", addition->cached_count);
     count_add(result, "unmodified_count", addition->unmodified_count);
     count_add(result, "relocatable_count", addition->relocatable_count);
-    count_add(result, "ptx_skipped_count", addition->uncompiled_count + set->dropped_ptx_count);
+    count_add(result, "ptx_skipped_count", set->uncompiled_count + set->dropped_ptx_count);
     count_add(result, "protected_count", addition->protected_count);
     count_add(result, "gap_count", addition->gap_count);
+    json_object_set(result, "left_out", left_out);
     json_object_set_new(result, "failures", inputs_failures(&set->inputs));
     return result;
 }
 
-static int conclude(const struct invocation *call, const struct addition *addition,
-                    const struct module_set *set)
+static int status_of(const struct invocation *call, const struct addition *addition,
+                     const struct module_set *set)
 {
     struct error error;
 
-    if (!option_given(call, OPTION_QUIET) || option_given(call, OPTION_JSON))
-        output_result(call, json_addition(addition, set), print_addition);
-    if (addition->gap_module_count)
-        complain("strict mode refuses a gap that no rule accepts, and there are some in %lld %s; "
-                 "see `warpguard explain %.12s`",
-                 COUNTED(addition->gap_module_count, "module"), addition->gap_example);
-    if (addition->uncompiled_count)
-        complain("could not compile %lld PTX %s: %s", COUNTED(addition->uncompiled_count, "module"),
-                 addition->uncompiled_cause.message);
     if (set->inputs.status || addition->batch.stored_count || addition->cached_count ||
         addition->unmodified_count)
         return set->inputs.status;
@@ -271,9 +288,59 @@ static int conclude(const struct invocation *call, const struct addition *additi
     return fail(&error);
 }
 
-static bool is_bare_ptx(const struct module_place *place)
+static int conclude(const struct invocation *call, const struct addition *addition,
+                    const struct module_set *set)
 {
-    return module_is_loadable_ptx(place) && !place->in_fatbin;
+    json_t *left_out = left_out_list(&set->left_out, set->config);
+    bool fails_on_skip = option_given(call, OPTION_FAIL_ON_SKIP) && left_out_matters(left_out);
+
+    if (!option_given(call, OPTION_QUIET) || option_given(call, OPTION_JSON))
+        output_result(call, json_addition(addition, set, left_out), print_addition);
+    if (addition->gap_module_count && call->config.on_gap == ON_GAP_REFUSE)
+        complain("strict mode refuses a gap that no rule accepts, and there are some in %lld %s; "
+                 "see `warpguard explain %.12s`",
+                 COUNTED(addition->gap_module_count, "module"), addition->gap_example);
+    left_out_complain(left_out);
+    left_out_save(set->config, &set->inputs, set->gpu_sms, set->gpu_count, left_out);
+    json_decref(left_out);
+
+    int status = status_of(call, addition, set);
+
+    return status == STATUS_OK && fails_on_skip ? STATUS_VERDICT : status;
+}
+
+/*
+ * The processes of a job miss a module together, and each starts an `add` for it. One patches it,
+ * and the others wait without a copy of their own, and then find it cached.
+ */
+static void claim_module(struct addition *addition, const struct module_set *set)
+{
+    const struct module_place *place = &set->places[0];
+    struct bytes file;
+    struct bytes stored;
+    struct digest work;
+    struct error ignored; /* reading the module reports it */
+    bool is_known = file_map(set->inputs.files[place->file_index].path, &file, &ignored) &&
+                    bytes_slice(file, place->offset, place->entry.stored.size, &stored) &&
+                    digest_compute(stored, &work, &ignored);
+
+    file_unmap(&file);
+    if (is_known)
+        writer_claim(&addition->batch.writer, &work);
+}
+
+static bool add_modules(struct addition *addition, struct module_set *set, struct error *error)
+{
+    if (!batch_open(&addition->batch, addition->config, complain, error))
+        return false;
+    if (set->count == 1)
+        claim_module(addition, set);
+    modules_process(set, "adding modules", add_module, addition);
+    if (!batch_close(&addition->batch, error))
+        inputs_fail(&set->inputs, addition->config->cache, error);
+    if (addition->batch.stored_count && !expiry_enforce(addition->config, error))
+        complain("could not remove expired entries: %s", error->message);
+    return true;
 }
 
 static int add_all(const struct invocation *call, struct module_set *set, struct addition *addition)
@@ -289,23 +356,20 @@ static int add_all(const struct invocation *call, struct module_set *set, struct
     for (size_t i = 0; i < logs->count; i++)
         events_add_missed(logs->items[i], &set->inputs);
     modules_find(set, call);
-    modules_drop_ptx(set, option_given(call, OPTION_NO_PTX) ? is_bare_ptx : module_is_loadable_ptx);
-    if (!match_reviews(addition, set, &error))
+    modules_drop_ptx(set, option_given(call, OPTION_NO_PTX) ? module_is_bare_ptx
+                                                            : module_is_loadable_ptx);
+    if (!match_reviews(addition, set, &error) ||
+        (set->count && !add_modules(addition, set, &error)))
         return fail(&error);
-    if (set->count) {
-        if (!batch_open(&addition->batch, &call->config, entry_report_damage, &error))
-            return fail(&error);
-        modules_process(set, "adding modules", add_module, addition);
-        if (!batch_close(&addition->batch, &error))
-            inputs_fail(&set->inputs, call->config.cache, &error);
-    }
     return conclude(call, addition, set);
 }
 
 static int add(const struct invocation *call, struct module_set *set)
 {
-    struct addition addition = {
-        .config = &call->config, .mutex = PTHREAD_MUTEX_INITIALIZER, .seen = json_object()};
+    struct addition addition = {.config = &call->config,
+                                .inputs = &set->inputs,
+                                .mutex = PTHREAD_MUTEX_INITIALIZER,
+                                .seen = json_object()};
     int status = add_all(call, set, &addition);
 
     for (size_t i = 0; i < addition.review_count; i++)
@@ -339,13 +403,15 @@ const struct command add_command = {
         "fatbins, cubins, PTX files and folders. Each module is patched, checked by the\n"
         "verifier and stored in the cache, which the first `add` creates. The files do not\n"
         "change. A bad file is named and the rest are added. --arch defaults to the GPUs\n"
-        "present; compiling PTX needs such a GPU.\n",
+        "present. PTX is compiled with NVIDIA's driver or ptxas, and each file with code that\n"
+        "is left out is named.\n",
     .examples = "  $ warpguard add ./app\n"
                 "  $ warpguard add --arch sm_80 --arch sm_90 .venv\n"
                 "  $ warpguard add --from-log run.jsonl\n"
                 "  $ warpguard add --manifest reviewed.json ./app\n",
     .options = ALLOW(ARCH) | ALLOW(JOBS) | ALLOW(PROFILE) | ALLOW(MANIFEST) | ALLOW(FROM_LOG) |
-               ALLOW(NO_LIBRARIES) | ALLOW(NO_PTX) | ALLOW(JSON) | ALLOW(QUIET),
+               ALLOW(NO_LIBRARIES) | ALLOW(NO_PTX) | ALLOW(FAIL_ON_SKIP) | ALLOW(JSON) |
+               ALLOW(QUIET),
     .max_operands = ANY_NUMBER,
     .run = run,
 };

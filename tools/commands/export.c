@@ -35,13 +35,13 @@ static bool list_entry(void *context, struct store *store, const struct store_it
 
     if (key)
         *key = item->key;
-    return key && bundle_list(&export->writer, &item->record, error);
+    return key && bundle_list(&export->writer, &item->record, item->sources, error);
 }
 
 static bool append_entries(struct export *export, const struct config *config, struct error *error)
 {
     struct store store;
-    bool ok = store_open(config, false, &store, error);
+    bool ok = store_open(config, &store, error);
 
     for (size_t i = 0; ok && i < export->count; i++) {
         struct cache_entry entry;

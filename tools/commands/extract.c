@@ -6,21 +6,23 @@ static int run(const struct invocation *call)
 {
     struct cache_entry entry;
     struct buffer original = {0};
+    struct buffer patched = {0};
     struct error error;
 
     if (!entries_load(&call->config, call->operands[0], &entry, &error))
         return fail(&error);
 
-    const struct buffer *cubin = &entry.parts[PART_PAYLOAD];
-
-    if (cubin->size == 0 || option_given(call, OPTION_ORIGINAL))
-        cubin = &original;
-
-    bool ok = (cubin == &original ? entry_original(&entry, &original, &error)
-                                  : record_check_version(&entry.record, &call->config, &error)) &&
-              output_write_file(option_value(call, OPTION_OUTPUT), buffer_bytes(cubin), &error);
+    bool wants_original =
+        entry.parts[PART_PAYLOAD].size == 0 || option_given(call, OPTION_ORIGINAL);
+    bool ok = entry_original(&entry, &original, &error) &&
+              (wants_original ||
+               (record_check_version(&entry.record, &call->config, &error) &&
+                cache_take_payload(&entry, buffer_bytes(&original), &patched, &error))) &&
+              output_write_file(option_value(call, OPTION_OUTPUT),
+                                buffer_bytes(wants_original ? &original : &patched), &error);
 
     buffer_free(&original);
+    buffer_free(&patched);
     cache_entry_free(&entry);
     return ok ? STATUS_OK : fail(&error);
 }

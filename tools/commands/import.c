@@ -1,15 +1,16 @@
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "cache/bundle.h"
 #include "cache/record.h"
-#include "tools/entries.h"
-#include "tools/inputs.h"
+#include "tools/modules.h"
 #include "tools/pipeline/pipeline.h"
 
 struct import {
     const struct config *config;
     struct digest *trusted; /* from --trust */
     size_t trusted_count;
+    unsigned thread_count;
     struct batch batch;
     bool is_open;
     size_t kept_count;
@@ -73,47 +74,115 @@ static bool supersedes(const struct cache_record *offered, const struct cache_re
     return offered->reviewed && offered->added_time > held->added_time;
 }
 
-/* An entry that fails is reported, and the others go on. A fault of the cache is an error. */
-static bool merge_entry(struct import *import, const char *path, struct cache_entry *entry,
-                        struct error *error)
+/* The threads' work on one bundle. */
+struct merge {
+    struct import *import;
+    struct bundle_reader reader;
+    char *absolute_path;
+    char id[DIGEST_TEXT_BYTES];
+
+    pthread_mutex_t mutex; /* covers the reader, the import and the rest */
+    size_t next;
+    bool has_failed;
+    struct error failure;
+};
+
+/* The files that the signer knew are not this host's, so each is recorded with the bundle. */
+static bool mark_imported(const struct merge *merge, struct cache_entry *entry, struct error *error)
 {
+    struct buffer signers = entry->sources;
+    struct bytes rest = buffer_bytes(&signers);
+    struct source source;
+    bool changed;
+    bool ok = true;
+
+    entry->sources = (struct buffer){0};
+    entry->record.first_source_only = false;
+    while (ok && sources_next(&rest, &source))
+        ok = sources_add(&entry->sources,
+                         &(struct source){source.path, merge->absolute_path, merge->id}, &changed,
+                         error);
+    buffer_free(&signers);
+    return ok;
+}
+
+/* Called with the mutex held. */
+static bool take_next(struct merge *merge, struct cache_entry *entry, bool *needed,
+                      struct error *error)
+{
+    struct import *import = merge->import;
+    const struct cache_record *offered = &entry->record;
     struct cache_record held;
-    char digest[DIGEST_TEXT_BYTES];
     bool found;
 
-    if (!batch_find(&import->batch, &entry->record.key, &held, &found, error))
+    progress_show("verifying entries", merge->next++, merge->reader.entry_count);
+    if (!bundle_next(&merge->reader, entry, error) || !mark_imported(merge, entry, error) ||
+        !batch_find(&import->batch, &offered->key, &held, &found, error))
         return false;
-    if (found && !supersedes(&entry->record, &held)) {
-        import->kept_count++;
-        return true;
-    }
-    if (record_check_version(&entry->record, import->config, error) &&
-        protect_recheck(entry, error))
+    *needed = !found || supersedes(offered, &held);
+    import->kept_count += !*needed;
+    return *needed ||
+           batch_note(&import->batch, &offered->key, buffer_bytes(&entry->sources), true, error);
+}
+
+/* An entry that fails is reported, and the others go on. A fault of the cache is an error. */
+static bool verify_and_add(struct merge *merge, struct cache_entry *entry, struct error *error)
+{
+    struct import *import = merge->import;
+    char digest[DIGEST_TEXT_BYTES];
+
+    pthread_mutex_unlock(&merge->mutex);
+
+    bool is_verified = record_check_version(&entry->record, import->config, error) &&
+                       protect_recheck(entry, error) && entry_repack(entry, error);
+
+    pthread_mutex_lock(&merge->mutex);
+    if (is_verified)
         return batch_add(&import->batch, entry, error);
     digest_to_text(&entry->record.key.digest, digest);
     error_prepend(error, "module %.12s", digest);
-    inputs_fail(&import->inputs, path, error);
+    inputs_fail(&import->inputs, merge->reader.path, error);
     return true;
+}
+
+static void *merge_entries(void *argument)
+{
+    struct merge *merge = argument;
+
+    pthread_mutex_lock(&merge->mutex);
+    while (!merge->has_failed && merge->next < merge->reader.entry_count) {
+        struct cache_entry entry;
+        struct error error;
+        bool needed;
+
+        if (!take_next(merge, &entry, &needed, &error) ||
+            (needed && !verify_and_add(merge, &entry, &error))) {
+            merge->has_failed = true;
+            merge->failure = error;
+        }
+        cache_entry_free(&entry);
+    }
+    pthread_mutex_unlock(&merge->mutex);
+    return NULL;
 }
 
 static bool import_bundle(struct import *import, const char *path, struct error *error)
 {
-    struct bundle_reader reader;
-    bool ok = bundle_open(path, &reader, error) && check_signer(import, &reader.signer, error) &&
-              check_parts(&reader, error);
+    struct merge merge = {.import = import, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    struct bundle_reader *reader = &merge.reader;
+    bool ok = bundle_open(path, reader, error) && check_signer(import, &reader->signer, error) &&
+              check_parts(reader, error) && (merge.absolute_path = path_absolute(path, error));
 
     if (ok && !import->is_open)
-        ok = import->is_open =
-            batch_open(&import->batch, import->config, entry_report_damage, error);
-    for (size_t i = 0; ok && i < reader.entry_count; i++) {
-        struct cache_entry entry;
-
-        progress_show("verifying entries", i, reader.entry_count);
-        ok = bundle_next(&reader, &entry, error) && merge_entry(import, path, &entry, error);
-        cache_entry_free(&entry);
+        ok = import->is_open = batch_open(&import->batch, import->config, complain, error);
+    if (ok) {
+        digest_to_text(&reader->id, merge.id);
+        work_in_parallel(import->thread_count, merge_entries, &merge);
+        *error = merge.failure;
     }
-    bundle_close(&reader);
-    return ok;
+    bundle_close(reader);
+    free(merge.absolute_path);
+    return ok && !merge.has_failed;
 }
 
 static void print_import(json_t *result)
@@ -127,6 +196,8 @@ static int import_all(const struct invocation *call, struct import *import)
     const struct words *keys = &call->options[OPTION_TRUST];
     struct error error;
 
+    if (!modules_thread_count(call, &import->thread_count, &error))
+        return fail(&error);
     for (size_t i = 0; i < keys->count; i++) {
         if (!load_trusted(import, keys->items[i], &error))
             return fail(&error);
@@ -164,7 +235,7 @@ const struct command import_command = {
         "runs the verifier on each new entry, and seals it with this host's key. An entry\n"
         "replaces one in the cache only if it was reviewed, or comes from a later patcher.\n",
     .examples = "  $ warpguard import --trust signer.pub ampere.wgb hopper.wgb\n",
-    .options = ALLOW(TRUST) | ALLOW(JSON),
+    .options = ALLOW(JOBS) | ALLOW(TRUST) | ALLOW(JSON),
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .run = run,

@@ -1,4 +1,5 @@
 #include "cache/store.h"
+#include "cache/write/writer.h"
 #include "tools/output.h"
 
 static void print_rotation(json_t *result)
@@ -12,14 +13,16 @@ static void print_rotation(json_t *result)
 
 static int run(const struct invocation *call)
 {
+    struct writer writer = writer_make(&call->config, complain);
     struct store store;
     struct rotation rotation;
     struct error error;
     char key_id[2 * KEY_ID_BYTES + 1];
-    bool ok = store_open(&call->config, false, &store, &error) &&
-              store_rotate_key(&store, &rotation, &error);
+    bool ok =
+        store_open(&call->config, &store, &error) && writer_rotate_key(&writer, &rotation, &error);
 
     store_close(&store);
+    writer_close(&writer);
     if (!ok)
         return fail(&error);
     bytes_to_hex(rotation.key_id, KEY_ID_BYTES, key_id);

@@ -22,9 +22,16 @@ static json_t *json_kernels(const struct manifest *manifest)
 static void print_entry(json_t *entry)
 {
     json_t *kernels = json_object_get(entry, "kernels");
+    json_t *sources = json_object_get(entry, "sources");
 
     say("Module   %s", text_at(entry, "digest"));
-    say("Source   %s", text_at(entry, "source"));
+    for (size_t i = 0; i < json_array_size(sources); i++) {
+        json_t *source = json_array_get(sources, i);
+        const char *bundle = text_at(source, "bundle");
+
+        say("Source   %s%s%s", text_at(source, "path"), bundle[0] ? ", imported from " : "",
+            bundle);
+    }
     say("Code     %s for %s, profile %s%s", text_at(entry, "kind"), text_at(entry, "arch"),
         text_at(entry, "profile"), flag_at(entry, "reviewed") ? ", from a reviewed manifest" : "");
     say("Added    %s, by patcher version %lld%s", text_at(entry, "added"),
@@ -43,12 +50,13 @@ static void print_entry(json_t *entry)
     }
 }
 
-static bool show(const struct invocation *call, const struct cache_record *record,
+static bool show(const struct invocation *call, const struct cache_entry *entry,
                  const struct manifest *manifest, struct error *error)
 {
+    const struct cache_record *record = &entry->record;
     struct coverage coverage = {0};
     bool ok = coverage_add(&coverage, manifest, error);
-    json_t *result = json_record(record);
+    json_t *result = json_record(record, buffer_bytes(&entry->sources));
 
     json_object_update_new(result, coverage_finish(&coverage));
     if (!ok) {
@@ -57,8 +65,9 @@ static bool show(const struct invocation *call, const struct cache_record *recor
     }
     json_object_set_new(result, "revoked",
                         json_boolean(!record_check_version(record, &call->config, error)));
-    json_object_set_new(result, "sites",
-                        json_weak_sites(manifest, &record->key.digest, &call->config));
+    json_object_set_new(
+        result, "sites",
+        weak_sites_json(manifest, &record->key.digest, record->source, NULL, &call->config));
     json_object_set_new(result, "kernels", json_kernels(manifest));
     output_result(call, result, print_entry);
     return true;
@@ -76,7 +85,7 @@ static int run(const struct invocation *call)
     bool ok = entry_manifest(&entry, &manifest, &error);
 
     if (ok) {
-        ok = show(call, &entry.record, &manifest, &error);
+        ok = show(call, &entry, &manifest, &error);
         manifest_free(&manifest);
     }
     cache_entry_free(&entry);

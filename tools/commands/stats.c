@@ -35,7 +35,7 @@ static void print_cache(json_t *cache)
     say_counts(json_object_get(cache, "profiles"));
     say("Protected sites  %lld", count_at(cache, "protected_count"));
     say("Gaps             %lld", count_at(cache, "gap_count"));
-    say("Size             %.1f MB", (double)count_at(cache, "bytes") / 1e6);
+    say("Size             %.1f MB on disk", (double)count_at(cache, "disk_bytes") / 1e6);
     if (json_object_size(json_object_get(cache, "unusable")))
         say("Unusable entries, which `warpguard prune` removes");
     say_counts(json_object_get(cache, "unusable"));
@@ -66,11 +66,14 @@ static int run(const struct invocation *call)
         json_pack("{so si si si si si s{} s{} s{}}", "folder", json_text(call->config.cache),
                   "entry_count", 0, "patched_count", 0, "protected_count", 0, "gap_count", 0,
                   "bytes", 0, "archs", "profiles", "unusable");
+    uint64_t disk_bytes;
 
-    if (!entries_each(&call->config, count_entry, cache, &error)) {
+    if (!entries_each(&call->config, count_entry, cache, &error) ||
+        !store_disk_bytes(&call->config, &disk_bytes, &error)) {
         json_decref(cache);
         return fail(&error);
     }
+    count_add(cache, "disk_bytes", disk_bytes);
     output_result(call, cache, print_cache);
     return STATUS_OK;
 }

@@ -52,7 +52,7 @@ static int run(const struct invocation *call)
 {
     struct store store;
     struct error error;
-    bool ok = store_open(&call->config, false, &store, &error) &&
+    bool ok = store_open(&call->config, &store, &error) &&
               (call->operand_count || store_check_integrity(&store, &error));
     struct verification verification = {.failures = json_array()};
 

@@ -1,17 +1,9 @@
 #include "tools/pipeline/pipeline.h"
 
-#include <stdlib.h>
 #include <time.h>
-#include <zstd.h>
 
 #include "cache/record.h"
-#include "image/size.h"
 #include "verify/verify.h"
-
-enum {
-    /* Compression is on the path of every `add`, and its result is read only by `verify`. */
-    ZSTD_FAST_LEVEL = 1,
-};
 
 /* Sets what the shim is told about a module, all of which follows from the manifest. */
 static bool summarize(const struct manifest *manifest, struct cache_entry *entry,
@@ -37,25 +29,6 @@ static bool summarize(const struct manifest *manifest, struct cache_entry *entry
     return manifest_to_roster(manifest, &entry->parts[PART_ROSTER], error);
 }
 
-static bool compress(struct bytes cubin, struct buffer *packed, struct error *error)
-{
-    if (!buffer_reserve(packed, ZSTD_compressBound(cubin.size), error))
-        return false;
-
-    size_t size =
-        ZSTD_compress(packed->data, packed->capacity, cubin.data, cubin.size, ZSTD_FAST_LEVEL);
-
-    if (ZSTD_isError(size))
-        return error_set(error, REASON_NO_MEMORY, "zstd failed: %s", ZSTD_getErrorName(size));
-    /* The worst case that was reserved is as large as the cubin, and the entry is kept a while. */
-    uint8_t *fitted = realloc(packed->data, size);
-
-    if (!fitted)
-        return error_no_memory(error);
-    *packed = (struct buffer){fitted, size, size};
-    return true;
-}
-
 /* The verifier reads the manifest back from the entry, so that it judges what will be stored. */
 static bool verify_and_summarize(struct bytes cubin, struct cache_entry *entry, struct error *error)
 {
@@ -76,8 +49,7 @@ bool protect_cubin(struct bytes cubin, const struct manifest *plan, struct cache
 {
     struct buffer *payload = &entry->parts[PART_PAYLOAD];
 
-    if (!compress(cubin, &entry->parts[PART_ORIGINAL], error) ||
-        !manifest_to_json(plan, false, &entry->parts[PART_MANIFEST], error) ||
+    if (!manifest_to_json(plan, false, &entry->parts[PART_MANIFEST], error) ||
         !patch_apply(cubin, plan, payload, error) || !verify_and_summarize(cubin, entry, error))
         return false;
     /* For PTX the shim has no cubin of its own to load. */
@@ -85,28 +57,17 @@ bool protect_cubin(struct bytes cubin, const struct manifest *plan, struct cache
         !buffer_append(payload, cubin.data, cubin.size, error))
         return false;
     entry->record.added_time = (uint64_t)time(NULL);
-    return entry_describe_parts(entry, error);
-}
-
-bool entry_original(const struct cache_entry *entry, struct buffer *cubin, struct error *error)
-{
-    struct bytes packed = buffer_bytes(&entry->parts[PART_ORIGINAL]);
-    unsigned long long size = ZSTD_getFrameContentSize(packed.data, packed.size);
-
-    /* zstd's two failure values are past the limit too. */
-    if (size == 0 || size > IMAGE_MAX_CODE_BYTES)
-        return error_set(error, REASON_VERIFY_FAILED, "the stored original has no usable size");
-    if (!buffer_reserve(cubin, size, error))
-        return false;
-    if (ZSTD_decompress(cubin->data, size, packed.data, packed.size) != size)
-        return error_set(error, REASON_VERIFY_FAILED, "the stored original does not decompress");
-    cubin->size = size;
     return true;
 }
 
 bool entry_manifest(const struct cache_entry *entry, struct manifest *manifest, struct error *error)
 {
-    return manifest_from_json(buffer_bytes(&entry->parts[PART_MANIFEST]), manifest, error);
+    struct buffer text = {0};
+    bool ok = entry_unpack(entry, PART_MANIFEST, (struct bytes){0}, &text, error) &&
+              manifest_from_json(buffer_bytes(&text), manifest, error);
+
+    buffer_free(&text);
+    return ok;
 }
 
 static bool disagrees(const char *what, struct error *error)
@@ -123,7 +84,7 @@ static bool check_summary(const struct cache_entry *entry, const struct manifest
     bool ok = summarize(manifest, &derived, error);
 
     if (ok && (manifest->relocatable || manifest->profile != record->key.profile ||
-               derived.record.sm != record->sm ||
+               record->key.bounds != 0 || derived.record.sm != record->sm ||
                derived.record.patcher_version != record->patcher_version ||
                derived.record.protected_count != record->protected_count ||
                derived.record.inexact_count != record->inexact_count))
@@ -138,11 +99,9 @@ static bool check_summary(const struct cache_entry *entry, const struct manifest
 
 /* That a PTX entry's cubin came from its PTX cannot be checked: the key or signer vouches for it.
  */
-static bool check_code(const struct cache_entry *entry, struct bytes original,
+static bool check_code(const struct cache_key *key, struct bytes original, struct bytes patched,
                        const struct manifest *manifest, struct error *error)
 {
-    const struct cache_key *key = &entry->record.key;
-    struct bytes patched = buffer_bytes(&entry->parts[PART_PAYLOAD]);
     struct digest digest;
 
     if (!digest_compute(original, &digest, error))
@@ -161,15 +120,19 @@ bool protect_recheck(const struct cache_entry *entry, struct error *error)
 {
     struct manifest manifest;
     struct buffer original = {0};
+    struct buffer payload = {0};
 
     if (!entry_manifest(entry, &manifest, error))
         return false;
 
     bool ok = entry_original(entry, &original, error) &&
-              check_code(entry, buffer_bytes(&original), &manifest, error) &&
+              entry_unpack(entry, PART_PAYLOAD, buffer_bytes(&original), &payload, error) &&
+              check_code(&entry->record.key, buffer_bytes(&original), buffer_bytes(&payload),
+                         &manifest, error) &&
               check_summary(entry, &manifest, error);
 
     buffer_free(&original);
+    buffer_free(&payload);
     manifest_free(&manifest);
     return ok;
 }
