@@ -98,7 +98,7 @@ static bool add_param(struct rewrite *rewrite, const struct manifest_kernel *ker
 {
     const struct cubin_section *code = &rewrite->cubin.sections[kernel->section];
     const struct cubin_meta *meta = &rewrite->metas[kernel->section];
-    uint32_t total_bytes = kernel->private_offset + (uint32_t)sizeof(struct private_param);
+    uint32_t total_bytes = kernel->private_offset + private_param_bytes(kernel->identity);
     struct buffer *bank = cubin_draft_edit(&rewrite->draft, code->param_bank, error);
     struct buffer *records = cubin_draft_edit(&rewrite->draft, code->info_section, error);
     uint8_t param[NVINFO_PARAM_RECORD_BYTES];
@@ -106,7 +106,7 @@ static bool add_param(struct rewrite *rewrite, const struct manifest_kernel *ker
     size_t cursor = 0;
 
     nvinfo_encode_param(param, meta->large_params, kernel->param_count, kernel->private_offset,
-                        sizeof(struct private_param));
+                        private_param_bytes(kernel->identity));
     if (!bank || !records || !buffer_append(bank, NULL, total_bytes - meta->param_bytes, error) ||
         !buffer_append(records, param, sizeof(param), error) ||
         (meta->param_count == 0 && !add_size_records(records, meta, error)))

@@ -3,6 +3,7 @@
 #define WARPGUARD_VERIFY_CONTEXT_H
 
 #include "flow/program.h"
+#include "manifests/manifest.h"
 
 #define reject(verifier, ...) error_set((verifier)->error, REASON_VERIFY_FAILED, __VA_ARGS__)
 

@@ -23,7 +23,7 @@ static uint32_t new_param_bytes(const struct verifier *verifier, uint32_t sectio
 
     if (!kernel || kernel->private_offset == MANIFEST_NONE)
         return 0;
-    return kernel->private_offset + (uint32_t)sizeof(struct private_param);
+    return kernel->private_offset + private_param_bytes(kernel->identity);
 }
 
 static bool record_follows(const struct verifier *verifier, uint32_t section,
@@ -68,7 +68,7 @@ static bool declares_param(const struct verifier *verifier, uint32_t section, st
     if (!param_bytes)
         return added.size == 0;
     nvinfo_encode_param(param, meta->large_params, meta->param_count, kernel->private_offset,
-                        sizeof(struct private_param));
+                        private_param_bytes(kernel->identity));
     if (added.size < sizeof(param) || memcmp(added.data, param, sizeof(param)) != 0)
         return false;
     if (meta->param_count > 0)

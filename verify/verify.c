@@ -16,6 +16,7 @@
 #include "verify/verify.h"
 
 #include "flow/digest.h"
+#include "verify/cfi/original.h"
 #include "verify/context.h"
 
 const struct manifest_rewrite *verify_rewrite_of(const struct verifier *verifier, size_t site)
@@ -90,7 +91,7 @@ bool verify_patch(struct bytes original, struct bytes patched, const struct mani
     struct verifier verifier = {.manifest = manifest, .error = error};
     const struct flow_program *program = &verifier.program;
 
-    if (!flow_open(original, &verifier.program, error))
+    if (!verify_open_original(original, manifest, &verifier.program, error))
         return false;
     verifier.claims = array_new(program->site_count, sizeof(void *), error);
     verifier.moved_to = array_new(program->site_count, sizeof(*verifier.moved_to), error);
