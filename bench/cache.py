@@ -5,9 +5,15 @@ bench/cache.py speed LIBRARY     add, beside nvdisasm only listing the same cubi
 bench/cache.py jobs LIBRARY      add, with more and more jobs
 bench/cache.py memory LIBRARY    add's peak heap, beside the largest cubin
 bench/cache.py lookup            a load among 100,000 entries, beside one among 100
+
+These two compare with --earlier, the build folder of a release that wrote format 1:
+
+bench/cache.py size LIBRARY      a cache and a bundle, and the time to convert and to import
+bench/cache.py warm LIBRARY      loading each of its modules from the cache
 """
 
 import argparse
+import json
 import os
 import resource
 import shutil
@@ -18,6 +24,8 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+
+from commands import output
 
 ROOT = Path(__file__).resolve().parents[1]
 ARCH = "sm_90"
@@ -113,23 +121,93 @@ def lookup(build: Path, work: Path) -> None:
     print(f"ratio: {many / few:.2f}")
 
 
+def fill_both(builds: Mapping[str, Path], arch: str, library: Path, work: Path) -> None:
+    """Makes a cache for each build, named after it."""
+    for name, build in builds.items():
+        options = "--cache", work / name, "--arch", arch, "--no-ptx", "--jobs", 1
+        seconds = run(build / "tools/warpguard", "add", *options, library)
+        print(f"add --jobs 1, {name}: {seconds:.1f} s")
+
+
+def size(builds: Mapping[str, Path], arch: str, library: Path, work: Path) -> None:
+    fill_both(builds, arch, library, work)
+    shutil.copytree(work / "earlier", work / "converted")
+    print(f"converting: {run('warpguard', 'prune', '--cache', work / 'converted'):.1f} s")
+    run("warpguard", "keygen", "-o", work / "signer")
+    sizes = {}
+    for name in "earlier", "converted", "now":
+        command = builds.get(name, builds["now"]) / "tools/warpguard"
+        bundle = work / f"{name}.wgb"
+        run(command, "export", "--cache", work / name, "--sign", work / "signer", "-o", bundle)
+        disk = sum(path.stat().st_blocks * 512 for path in (work / name).rglob("*"))
+        sizes[name] = disk, bundle.stat().st_size
+        cells = (
+            f"{kind} {count / MEGABYTE:.1f} MB ({count / before:.0%})"
+            for kind, count, before in zip(
+                ("cache", "bundle"), sizes[name], sizes["earlier"], strict=True
+            )
+        )
+        print(f"{name}:", ", ".join(cells))
+    for jobs in 1, len(os.sched_getaffinity(0)):
+        options = "--cache", work / f"node{jobs}", "--jobs", jobs, "--trust", work / "signer.pub"
+        print(
+            f"import --jobs {jobs}: {run('warpguard', 'import', *options, work / 'now.wgb'):.1f} s"
+        )
+
+
+def warm(builds: Mapping[str, Path], arch: str, library: Path, work: Path) -> None:
+    """Both sides load the same patches, and on the same stand-in driver."""
+    fill_both({"earlier": builds["earlier"]}, arch, library, work)
+    shutil.copytree(work / "earlier", work / "now")
+    run("warpguard", "prune", "--cache", work / "now")
+    entries = json.loads(output("warpguard", "list", "--cache", work / "now", "--json"))["entries"]
+    modules = [work / entry["digest"] for entry in entries if not entry["gap_count"]]
+    for module in modules:
+        run(
+            "warpguard", "extract", "--cache", work / "now", "--original", module.name, "-o", module
+        )
+    rounds = max(
+        1,
+        min(LOADS // len(modules), 200 * MEGABYTE // sum(path.stat().st_size for path in modules)),
+    )
+    os.environ["WARPGUARD_DRIVER"] = str(builds["now"] / "tests/driver/libcuda.so.1")
+    os.environ["STANDIN_GPUS"] = arch.removeprefix("sm_")
+
+    def load(name: str) -> float:
+        program = builds["now"] / "tests/tools/load_modules", rounds, *modules
+        command = builds[name] / "tools/warpguard", "run", "-q", "--cache", work / name
+        return run(*command, *program) / (rounds * len(modules)) * 1e6
+
+    earlier, now = compare({name: partial(load, name) for name in builds}, "µs a module")
+    print(f"ratio, over {len(modules)} modules: {now / earlier:.2f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     measures = {"speed": speed, "jobs": scaling, "memory": memory}
     parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("measure", choices=[*measures, "lookup"])
+    comparisons = {"size": size, "warm": warm}
+    parser.add_argument("--earlier", type=Path)
+    parser.add_argument("--arch", default=ARCH, help="for size and warm")
+    parser.add_argument("measure", choices=[*measures, *comparisons, "lookup"])
     parser.add_argument("library", nargs="?", type=Path)
     arguments = parser.parse_args()
     if (arguments.measure == "lookup") != (arguments.library is None):
         parser.error("lookup takes no library, and the others take one")
+    if arguments.measure in comparisons and not arguments.earlier:
+        parser.error(f"{arguments.measure} needs --earlier")
     build = arguments.build.resolve()
     folders = build / "tools", ROOT / ".toolchain/cuda13/nvidia/cu13/bin", os.environ["PATH"]
     os.environ["PATH"] = os.pathsep.join(map(str, folders))
     with tempfile.TemporaryDirectory() as work:
         if arguments.measure == "lookup":
             lookup(build, Path(work))
+        elif arguments.measure in comparisons:
+            builds = {"earlier": arguments.earlier.resolve(), "now": build}
+            library = arguments.library.resolve()
+            comparisons[arguments.measure](builds, arguments.arch, library, Path(work))
         else:
             measures[arguments.measure](arguments.library.resolve(), Path(work))
 
