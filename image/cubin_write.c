@@ -107,33 +107,43 @@ static bool add_addend_table(struct cubin_draft *draft, uint32_t target, struct 
     return true;
 }
 
+/* A REL entry is the start of a RELA one. */
+static size_t reloc_bytes(const struct cubin_draft *draft, uint32_t table)
+{
+    return draft->sections[table].header.sh_type == SHT_RELA ? sizeof(Elf64_Rela)
+                                                             : sizeof(Elf64_Rel);
+}
+
+bool cubin_draft_append_reloc(struct cubin_draft *draft, const struct cubin_reloc *reloc,
+                              struct error *error)
+{
+    Elf64_Rela entry = {reloc->offset, ELF64_R_INFO(reloc->symbol, reloc->type), reloc->addend};
+    struct buffer *table = cubin_draft_edit(draft, reloc->table, error);
+    uint8_t bytes[sizeof(entry)];
+
+    return table && encode(ELF_T_RELA, &entry, sizeof(entry), bytes, error) &&
+           buffer_append(table, bytes, reloc_bytes(draft, reloc->table), error);
+}
+
 bool cubin_draft_add_reloc(struct cubin_draft *draft, const struct cubin_reloc *reloc,
                            struct error *error)
 {
-    Elf64_Rela entry = {reloc->offset, ELF64_R_INFO(reloc->symbol, reloc->type), reloc->addend};
+    struct cubin_reloc placed = *reloc;
 
     if (!draft->sections[reloc->section].addend_table &&
         !add_addend_table(draft, reloc->section, error))
         return false;
-
-    struct buffer *table =
-        cubin_draft_edit(draft, draft->sections[reloc->section].addend_table, error);
-
-    return table && buffer_append(table, NULL, sizeof(entry), error) &&
-           encode(ELF_T_RELA, &entry, sizeof(entry), table->data + table->size - sizeof(entry),
-                  error);
+    placed.table = draft->sections[reloc->section].addend_table;
+    return cubin_draft_append_reloc(draft, &placed, error);
 }
 
 bool cubin_draft_move_reloc(struct cubin_draft *draft, const struct cubin_reloc *reloc,
                             uint64_t offset, struct error *error)
 {
-    bool addends = draft->cubin->sections[reloc->table].header.sh_type == SHT_RELA;
-    size_t entry_bytes = addends ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel);
     struct buffer *table = cubin_draft_edit(draft, reloc->table, error);
 
-    /* r_offset comes first in both kinds of entry. */
     return table && encode(ELF_T_ADDR, &offset, sizeof(offset),
-                           table->data + reloc->ordinal * entry_bytes, error);
+                           table->data + reloc->ordinal * reloc_bytes(draft, reloc->table), error);
 }
 
 bool cubin_draft_resize_symbol(struct cubin_draft *draft, uint32_t symbol, uint64_t size_bytes,

@@ -29,6 +29,9 @@ MUST_CHECK struct buffer *cubin_draft_edit(struct cubin_draft *draft, uint32_t s
 
 MUST_CHECK bool cubin_draft_add_reloc(struct cubin_draft *draft, const struct cubin_reloc *reloc,
                                       struct error *error);
+/* Adds it to the very table that it names. The addend of a REL table's is the caller's to store. */
+MUST_CHECK bool cubin_draft_append_reloc(struct cubin_draft *draft, const struct cubin_reloc *reloc,
+                                         struct error *error);
 MUST_CHECK bool cubin_draft_move_reloc(struct cubin_draft *draft, const struct cubin_reloc *reloc,
                                        uint64_t offset, struct error *error);
 MUST_CHECK bool cubin_draft_resize_symbol(struct cubin_draft *draft, uint32_t symbol,
