@@ -10,8 +10,8 @@ import sys
 import time
 
 import pytest
-
 from shim.scenario import sanitizer_environment
+
 from support.paths import BUILD, ROOT, WARPGUARD
 from support.process import run, warpguard
 from support.samples import LOADER, STANDIN, add, cached, cubin, digest, load, sql, variants
