@@ -31,7 +31,11 @@ static bool make_entry(int count, char **words, struct cache_entry *entry, struc
         {7, SITE_RETURN, "$kernel$_Z6helperPi", 0x1a0, "kernels.cu:12", false},
         {8, SITE_INDIRECT_CALL, "scale", 0x40, "", true},
     };
-    struct roster roster = {number(words[4]), number(words[5]), kernels, 0, sites, 2};
+    struct roster roster = {.gap_count = number(words[4]),
+                            .inexact_count = number(words[5]),
+                            .kernels = kernels,
+                            .sites = sites,
+                            .site_count = 2};
     struct cache_record *record = &entry->record;
 
     for (int i = FIXED_WORDS; i + KERNEL_WORDS <= count && roster.kernel_count < MAX_KERNELS;
