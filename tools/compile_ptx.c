@@ -12,9 +12,10 @@ enum {
     THREADS_PER_ALLOCATION = 128, /* a warp on each of four schedulers */
     REGISTERS_PER_ALLOCATION = 8,
     MAX_REGISTERS = 255,
-    /* In a CUjit_target. */
+    MAX_THREADS = 1024,
+
+    FIRST_EXACT_TARGET = 90,
     JIT_TARGET_SM_MASK = 0xffff,
-    JIT_TARGET_SCOPE_SHIFT = 16,
 };
 
 _Static_assert(PTX_FLAG_COUNT + 2 <= PTX_COMPILER_MAX_FLAGS, "each flag needs its word");
@@ -24,7 +25,7 @@ static uint32_t register_limit(const struct ptx_options *options)
     uint32_t limit = options->values[CU_JIT_MAX_REGISTERS];
     uint32_t threads = options->values[CU_JIT_THREADS_PER_BLOCK];
 
-    if (threads == 0)
+    if (threads == 0 || threads > MAX_THREADS)
         return limit;
 
     uint32_t fitting = (uint32_t)(REGISTERS_PER_BLOCK / align_up(threads, THREADS_PER_ALLOCATION));
@@ -63,16 +64,15 @@ static void apply_options(const struct ptx_options *options, struct ptx_flags *f
                        values[CU_JIT_POSITION_INDEPENDENT_CODE] ? "true" : "false");
 }
 
-/* Text for sm_90a compiles for nothing else. Any other compiles for the plain GPU. */
+/* Driver 580 compiles for sm_90a whatever the text's own target, and later GPUs have such a form
+ * too. */
 static void spell_target(const struct ptx_job *job, char word[PTX_FLAG_WORD_BYTES])
 {
-    uint32_t asked = job->options.values[CU_JIT_TARGET];
-    struct image_target target;
-    bool is_exact = (ptx_read_target(job->text, &target) && target.scope == TARGET_EXACT) ||
-                    asked >> JIT_TARGET_SCOPE_SHIFT == 1;
+    uint32_t asked = job->options.values[CU_JIT_TARGET] & JIT_TARGET_SM_MASK;
+    uint32_t sm = asked ? asked : job->gpu_sm;
 
-    (void)snprintf(word, PTX_FLAG_WORD_BYTES, "--gpu-name=sm_%u%s",
-                   asked ? asked & JIT_TARGET_SM_MASK : job->gpu_sm, is_exact ? "a" : "");
+    (void)snprintf(word, PTX_FLAG_WORD_BYTES, "--gpu-name=sm_%u%s", sm,
+                   sm >= FIRST_EXACT_TARGET ? "a" : "");
 }
 
 bool compile_ptx(const char *driver_path, const struct ptx_job *job, struct buffer *cubin,

@@ -1,6 +1,7 @@
 """What the PTX compiler is told, which one runs, and what is said when there is none."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -43,12 +44,12 @@ def only_ptx():
         ({1: 1024}, " --maxrregcount=64"),
         ({13: 1, 14: 1}, " --def-load-cache=cg --generate-line-info"),
         ({31: 2, 32: 256, 33: 1}, " --maxntid=256 --minnctapersm=2 --override-directive-values"),
-        ({9: 0x10000 + 90}, "a"),
+        ({9: 0x10000 + 90}, ""),
     ],
 )
 def test_jit_options_reach_the_compiler(bench, options, expected):
     bench.play(load, ptx(), list(options.items()), mode="auto")
-    assert flags(bench) == "--gpu-name=sm_90" + expected
+    assert flags(bench) == "--gpu-name=sm_90a" + expected
 
 
 def test_a_fatbins_flags_reach_the_compiler_unless_they_could_do_harm(bench, tmp_path):
@@ -56,7 +57,7 @@ def test_a_fatbins_flags_reach_the_compiler_unless_they_could_do_harm(bench, tmp
     image = fatbin((ptx(), 80), flags=line)
     bench.play(load, image, mode="auto")
     words = "--maxrregcount=32 --opt-level=2 --fmad=false"
-    assert flags(bench) == f"--gpu-name=sm_90 {words}" and not (tmp_path / "x").exists()
+    assert flags(bench) == f"--gpu-name=sm_90a {words}" and not (tmp_path / "x").exists()
     assert list(cached()) == [module_digest(image)] != [module_digest(fatbin((ptx(), 80)))]
     assert module_digest(fatbin((ptx(), 80), flags="-v")) == module_digest(fatbin((ptx(), 80)))
     assert as_json("add", "--arch", "sm_90", image)["cached_count"] == 1
@@ -80,7 +81,7 @@ def test_the_oldest_ptx_is_compiled(bench):
 
 def test_compiling_needs_no_context(bench):
     warpguard("add", "--arch", "sm_120", ptx(), env=bench.environment | {"STANDIN_GPUS": "75"})
-    assert flags(bench) == "--gpu-name=sm_120"
+    assert flags(bench) == "--gpu-name=sm_120a"
 
 
 @pytest.mark.parametrize("variable", ["PATH", "CUDA_HOME"])
@@ -103,7 +104,7 @@ def test_the_compilers_complaint_is_shown(bench, tmp_path, has_driver):
     assert "[bad-ptx]" in result.stderr and "mule" in result.stderr
 
 
-@pytest.mark.parametrize("command", ["inspect"])
+@pytest.mark.parametrize("command", ["inspect", "add"])
 @pytest.mark.parametrize(
     "options, env, reason", [([], NO_COMPILER, "no-driver"), (["--no-ptx"], {}, "usage")]
 )
@@ -114,6 +115,21 @@ def test_each_file_that_is_left_out_is_named(command, options, env, reason):
     (row,) = json.loads(result.stdout)["left_out"]
     assert (row["source"], row["count"], row["reason"]) == (str(only_ptx()), 1, reason)
     warpguard(*words, "--fail-on-skip", env=env, status=1)
+
+
+def test_the_report_names_a_library_until_it_is_added_or_gone(tmp_path):
+    def named():
+        return sorted(row["source"] for row in as_json("report")["left_out"])
+
+    files = [str(shutil.copy(only_ptx(), tmp_path / name)) for name in ("liba.so", "libb.so")]
+    warpguard("add", "--arch", "sm_90", "--no-ptx", *files, original())
+    assert named() == files
+    assert "liba.so" in warpguard("report").stdout.partition("<h2>Left out")[2]
+    warpguard("add", "--arch", "sm_80", files[0])
+    assert named() == files
+    warpguard("add", "--arch", "sm_90", files[0])
+    Path(files[1]).unlink()
+    assert named() == []
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -135,7 +135,7 @@ static void print_inspection(json_t *result)
         say("Not counted: %lld relocatable %s, which can be patched only once linked",
             COUNTED(count_at(relocatable, "module_count"), "module"));
     if (count_at(result, "ptx_skipped_count"))
-        say("Not counted: %lld PTX %s, which could not be compiled here",
+        say("Not counted: %lld PTX %s, left uncompiled",
             COUNTED(count_at(result, "ptx_skipped_count"), "module"));
     print_refused(json_object_get(result, "modules"));
 }
