@@ -14,7 +14,12 @@
 /* Held across driver calls, where a profiler's callback can come back in. */
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
-/* The lineup stays empty if the driver cannot list the kernels, which it can from CUDA 12.4 on. */
+static bool cannot_list(struct error *error)
+{
+    return error_set(error, REASON_DRIVER_FAILED, "the driver does not list its kernels");
+}
+
+/* The lineup stays empty if the handle is not valid, or the driver is older than CUDA 12.4. */
 static bool read_lineup(CUmodule module, struct lineup *lineup, CUfunction *sample,
                         struct error *error)
 {
@@ -24,21 +29,18 @@ static bool read_lineup(CUmodule module, struct lineup *lineup, CUfunction *samp
         return true;
 
     CUfunction *functions = array_new(count, sizeof(CUfunction), error);
-    bool ok = functions;
-    bool is_listed =
-        ok && driver.cuModuleEnumerateFunctions(functions, count, module) == CUDA_SUCCESS;
+    bool ok =
+        functions && (driver.cuModuleEnumerateFunctions(functions, count, module) == CUDA_SUCCESS ||
+                      cannot_list(error));
 
-    for (unsigned i = 0; ok && is_listed && i < count; i++) {
+    for (unsigned i = 0; ok && i < count; i++) {
         const char *name;
 
-        is_listed = driver.cuFuncGetName(&name, functions[i]) == CUDA_SUCCESS;
-        ok = !is_listed ||
-             lineup_add(lineup, (struct bytes){(const uint8_t *)name, strlen(name)}, error);
+        *sample = functions[i];
+        ok = driver.cuFuncGetName(&name, functions[i]) == CUDA_SUCCESS
+                 ? lineup_add(lineup, (struct bytes){(const uint8_t *)name, strlen(name)}, error)
+                 : cannot_list(error);
     }
-    if (is_listed)
-        *sample = functions[0];
-    else
-        *lineup = (struct lineup){0};
     free((void *)functions);
     return ok;
 }

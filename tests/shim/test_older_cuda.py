@@ -154,6 +154,20 @@ def test_a_reused_handle_is_looked_at_anew(bench, tmp_path, ending):
     ]
 
 
+def test_a_module_that_has_answered_for_itself_never_gets_a_twin(bench, tmp_path):
+    def scenario(cuda, standin, holder):
+        cuda.start()
+        private = api.Cuda(standin)
+        module = private.get("cuModuleLoadData", ctypes.CDLL(holder).wrapper0)
+        private.standin_fail(b"cuModuleEnumerateFunctions", api.OUT_OF_MEMORY)
+        assert cuda.get("cuModuleGetGlobal_v2", None, module, b"any") == module
+        assert cuda.launch(cuda.get("cuModuleGetFunction", module, b"scale")) == api.NOT_PERMITTED
+
+    bench.plant()
+    bench.play(scenario, STANDIN, library(tmp_path, fatbin((original(), 90))))
+    assert bench.reasons() == ["driver-failed", "unknown-function"]
+
+
 def test_the_module_of_an_admitted_library_gets_no_twin(bench, tmp_path):
     def scenario(cuda, standin, holder):
         cuda.start()
