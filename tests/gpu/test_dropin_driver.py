@@ -156,11 +156,47 @@ def test_queries_answer_as_they_do_natively(tmp_path):
             print(api.packed_bytes(read.extra))
             print(cuda.cuFuncGetParamInfo(read.func, 2, byref(offset), byref(size)))
             cuda.ok("cuGraphKernelNodeSetParams_v2", node, byref(read))
+            if cuda.get("cuDriverGetVersion") >= 13020:
+                cuda.ok(query.replace("Info", "Count"), function, byref(size))
+                cuda.ok("cuGraphNodeGetParams", node, byref(generic := api.AnyNode()))
+                print(size.value, api.packed_bytes(generic.kernel.extra))
 
     command = script(scenario, build("calls.cubin", RECURSIVE, "-cubin"))
     guarded = Guarded(tmp_path, "auto", *command)
     assert guarded.events("exit")[0]["patched_modules"] == 2
     assert guarded.result.stdout == run(*command).stdout
+
+
+def test_the_guard_checks_generic_graph_nodes(tmp_path):
+    def scenario(cuda):
+        import struct
+
+        def node(kind, size):
+            if kind == "memset":
+                content = struct.pack("QQIIQQP", to, 0, 1, 1, size, 1, context)
+            else:
+                sides = [w for at in (source, to) for w in (0, 0, 0, 0, 2, 0, at, 0, 0, size, 1)]
+                content = struct.pack("QP25Q", 0, context, *sides, size, 1, 1)
+            return api.memory(struct.pack("i12x240s", 2 if kind == "memset" else 1, content))
+
+        context = cuda.start()
+        to, source = cuda.get("cuMemAlloc_v2", 1000), cuda.get("cuMemAlloc_v2", 4096)
+        cuda.ok("cuMemsetD8_v2", source, 2, 4096)
+        for kind in ("memset", "copy"):
+            graph, last = cuda.get("cuGraphCreate", 0), api.memory(b"\0")
+            added = cuda.get("cuGraphAddNode_v2", graph, None, None, 0, node(kind, 1000))
+            executable = cuda.get("cuGraphInstantiateWithFlags", graph, 0)
+            print(
+                cuda.cuGraphAddNode_v2(byref(c_void_p()), graph, None, None, 0, node(kind, 1001)),
+                cuda.cuGraphNodeSetParams(added, node(kind, 1001)),
+                cuda.cuGraphExecNodeSetParams(executable, added, node(kind, 1001)),
+                cuda.cuGraphLaunch(executable, None) or cuda.cuMemcpyDtoH_v2(last, to + 999, 1),
+                last.raw[0],
+            )
+
+    guarded = Guarded(tmp_path, "auto", *script(scenario), env={"WARPGUARD_GUARD": "on"}, status=1)
+    assert guarded.result.stdout == "800 800 800 0 1\n800 800 800 0 2\n"
+    assert {event["reason"] for event in guarded.events("violation")} == {"out-of-bounds"}
 
 
 def run_made_code(cuda, maker, source, maker_library, arch):

@@ -20,9 +20,10 @@ from shim.bench import (
     private_param,
     ptx,
 )
+from support.paths import ROOT
 from support.process import run, warpguard
 from support.samples import as_json, cached
-from support.toolkit import newest
+from support.toolkit import newest, nvcc
 
 TILE_KERNEL = 'extern "C" __tile_global__ void put(int *value) { *value = 7; }\n'
 
@@ -174,3 +175,9 @@ def test_an_unknown_entry_beside_a_cubin_is_mentioned(bench, tmp_path):
     assert "unknown kind 0x77" in bench.play(load, path).stderr
     result = warpguard("inspect", "--arch", "sm_90", "--fail-on-skip", path, status=1)
     assert f"{path}: left out 1 unknown module" in result.stderr
+
+
+def test_a_program_built_with_ewp_is_added():
+    source = ROOT / "tests" / "gpu" / "workloads" / "dispatch.cu"
+    result = as_json("add", "--arch", "sm_90", nvcc("ewp", "-ewp", "-arch=sm_90", source))
+    assert result["patched_count"] > 0 and result["gap_count"] == 0 and result["failures"] == []
