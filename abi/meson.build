@@ -1,8 +1,10 @@
 abi_lib = static_library('abi',
+  'driver_path.c',
   'handoff.c',
   'policy.c',
   'real_driver.c',
   'roster.c',
+  'tally.c',
   dependencies: common_dep,
   pic: true)
 abi_dep = declare_dependency(link_with: abi_lib, dependencies: common_dep)

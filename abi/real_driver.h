@@ -1,18 +1,15 @@
-/* Finding NVIDIA's libcuda.so.1 in a process where that name may mean the shim. */
+/* Opening NVIDIA's libcuda.so.1 in a process where that name may mean the shim. */
 #ifndef WARPGUARD_ABI_REAL_DRIVER_H
 #define WARPGUARD_ABI_REAL_DRIVER_H
 
-#include "common/error.h"
+#include "abi/driver_path.h"
+
+/* Resolves `path`. If that is NULL or empty, searches as the loader would for this program. */
+MUST_CHECK bool real_driver_find(const char *path, char found[PATH_MAX], struct error *error);
 
 /*
- * The audit library sends every request for the driver to the shim, except a path that starts like
- * this. It is no secret: host code is trusted, and only accidents are kept out.
- */
-#define REAL_DRIVER_PREFIX "/././."
-
-/*
- * Returns a dlopen() handle, never to be closed, or NULL. If `path` is NULL or empty, searches as
- * the loader would: LD_LIBRARY_PATH, its cache, then the system's folders.
+ * Returns a dlopen() handle, never to be closed, or NULL. Without a path, it prefers the driver
+ * that the audit library saw the program ask for.
  */
 MUST_CHECK void *real_driver_open(const char *path, struct error *error);
 

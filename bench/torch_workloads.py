@@ -23,9 +23,9 @@ Step = Callable[[], Any]
 
 
 def launch_counts() -> list[int]:
-    """Launches, and patched launches, from the tally of `warpguard run` (abi/handoff.h)."""
+    """Launches, and patched launches, from the tally of `warpguard run` (abi/tally.h)."""
     path = os.environ.get("WARPGUARD_TALLY")
-    stripes = list(struct.iter_unpack("<16Q", Path(path).read_bytes()))[1:] if path else []
+    stripes = list(struct.iter_unpack("<16Q", Path(path).read_bytes()))[1:65] if path else []
     return [sum(stripe[counter] for stripe in stripes) for counter in (3, 4)]
 
 

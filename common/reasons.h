@@ -36,6 +36,8 @@
     X(BAD_SIGNATURE, "bad-signature") \
     X(UNTRUSTED_SIGNER, "untrusted-signer") \
     X(NO_SHIM, "no-shim") \
+    X(SHIM_UNUSED, "shim-unused") \
+    X(UNPROTECTED, "unprotected-process") \
     X(NO_DRIVER, "no-driver") \
     X(DRIVER_FAILED, "driver-failed") \
     X(HELPER_FAILED, "helper-failed") \

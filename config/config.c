@@ -9,61 +9,12 @@
 #include "common/file.h"
 #include "config/config_file.h"
 #include "config/rules.h"
+#include "config/settings.h"
 
 enum {
     CONFIG_LIMIT_BYTES = 16 << 20,
     VARIABLE_BYTES = 64,
 };
-
-const char *const mode_names[MODE_COUNT] = {"strict", "auto", "diagnostic"};
-static const char *const on_gap_names[ON_GAP_COUNT] = {"refuse", "record"};
-
-const char *const setting_names[SETTING_COUNT] = {
-    [SETTING_MODE] = "mode",
-    [SETTING_ON_GAP] = "on_gap",
-    [SETTING_PROFILE] = "profile",
-    [SETTING_REQUIRE_EXACT_RETURNS] = "require_exact_returns",
-    [SETTING_MIN_PATCHER_VERSION] = "min_patcher_version",
-    [SETTING_GUARD] = "guard",
-    [SETTING_GUARD_FENCES] = "guard_fences",
-    [SETTING_CACHE] = "cache",
-    [SETTING_KEY_FILE] = "key_file",
-    [SETTING_RUNTIME_MAX_AGE] = "runtime_max_age",
-    [SETTING_RUNTIME_MAX_SIZE] = "runtime_max_size",
-    [SETTING_LOG] = "log",
-    [SETTING_DRIVER] = "driver",
-    [SETTING_LOCK] = "lock",
-};
-
-const char *const setting_variables[SETTING_COUNT] = {
-    [SETTING_MODE] = "WARPGUARD_MODE",       [SETTING_ON_GAP] = "WARPGUARD_ON_GAP",
-    [SETTING_PROFILE] = "WARPGUARD_PROFILE", [SETTING_CACHE] = "WARPGUARD_CACHE",
-    [SETTING_LOG] = "WARPGUARD_LOG",         [SETTING_DRIVER] = "WARPGUARD_DRIVER",
-    [SETTING_GUARD] = "WARPGUARD_GUARD",     [SETTING_GUARD_FENCES] = "WARPGUARD_GUARD_FENCES",
-};
-
-static const char *const setting_flags[SETTING_COUNT] = {
-    [SETTING_MODE] = "--mode",
-    [SETTING_ON_GAP] = "--on-gap",
-    [SETTING_PROFILE] = "--profile",
-    [SETTING_GUARD] = "--guard",
-    [SETTING_CACHE] = "--cache",
-    [SETTING_RUNTIME_MAX_AGE] = "--max-age",
-    [SETTING_RUNTIME_MAX_SIZE] = "--max-size",
-    [SETTING_LOG] = "--log",
-};
-
-/* Raise the default version to revoke a faulty patcher's entries for everyone who upgrades. */
-static const char *const default_values[SETTING_COUNT] = {
-    [SETTING_MODE] = "strict",           [SETTING_ON_GAP] = "refuse",
-    [SETTING_PROFILE] = "full",          [SETTING_REQUIRE_EXACT_RETURNS] = "false",
-    [SETTING_MIN_PATCHER_VERSION] = "1", [SETTING_GUARD] = "false",
-    [SETTING_GUARD_FENCES] = "true",     [SETTING_RUNTIME_MAX_AGE] = "0",
-    [SETTING_RUNTIME_MAX_SIZE] = "0",    [SETTING_LOCK] = "false",
-};
-
-/* Odd entries mean true. */
-static const char *const boolean_names[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
 
 struct loader {
     struct config *config;
@@ -73,46 +24,9 @@ struct loader {
     unsigned set_at_line[SETTING_COUNT]; /* in `file` */
     bool locked;
     bool locks_guard;           /* the system file turned it on */
+    bool locks_shim;            /* likewise */
     bool pinned[SETTING_COUNT]; /* set by the system file */
 };
-
-bool config_parse_number(const char *text, uint32_t *number)
-{
-    bool is_hex = text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
-    const char *digits = is_hex ? text + 2 : text;
-    size_t length = strspn(digits, is_hex ? "0123456789abcdefABCDEF" : "0123456789");
-    unsigned long long value = strtoull(digits, NULL, is_hex ? 16 : 10);
-
-    *number = (uint32_t)value;
-    return length > 0 && digits[length] == '\0' && value <= UINT32_MAX;
-}
-
-/* Such as 500M or 5gb, in powers of 1000. */
-static bool parse_size(const char *text, uint64_t *bytes)
-{
-    static const char units[] = "KkMmGgTt";
-    char *rest;
-
-    errno = 0;
-    *bytes = strtoull(text, &rest, 10);
-    if (errno || text[0] < '0' || text[0] > '9')
-        return false;
-
-    const char *unit = *rest ? strchr(units, *rest) : NULL;
-
-    for (const char *at = units; unit && at <= unit; at += 2)
-        if (__builtin_mul_overflow(*bytes, 1000, bytes))
-            return false;
-    rest += unit != NULL;
-    rest += *rest == 'B' || *rest == 'b';
-    return *rest == '\0';
-}
-
-static bool is_path(enum setting setting)
-{
-    return setting == SETTING_CACHE || setting == SETTING_KEY_FILE || setting == SETTING_LOG ||
-           setting == SETTING_DRIVER;
-}
 
 /* A relative path in a file starts at that file, so it means the same from any working folder. */
 static char *resolve_path(const struct loader *loader, const char *text, struct error *error)
@@ -136,53 +50,6 @@ static char *resolve_path(const struct loader *loader, const char *text, struct 
     return path;
 }
 
-static char *not_one_of(enum setting setting, const char *text, const char *choices,
-                        struct error *error)
-{
-    error_format(error, REASON_BAD_CONFIG, "%s must be %s, not `%s`", setting_names[setting],
-                 choices, text);
-    return NULL;
-}
-
-/* Returns the one spelling of the value, and its number for all but paths. */
-static char *parse_value(const struct loader *loader, enum setting setting, const char *text,
-                         unsigned *number, struct error *error)
-{
-    uint64_t bytes;
-
-    if (is_path(setting))
-        return text[0] ? resolve_path(loader, text, error)
-                       : not_one_of(setting, text, "a path", error);
-    switch (setting) {
-    case SETTING_MODE:
-        if (!name_lookup(mode_names, MODE_COUNT, text, number))
-            return not_one_of(setting, text, "strict, auto or diagnostic", error);
-        return text_format(error, "%s", mode_names[*number]);
-    case SETTING_ON_GAP:
-        if (!name_lookup(on_gap_names, ON_GAP_COUNT, text, number))
-            return not_one_of(setting, text, "refuse or record", error);
-        return text_format(error, "%s", on_gap_names[*number]);
-    case SETTING_PROFILE:
-        if (!name_lookup(profile_names, PROFILE_COUNT, text, number))
-            return not_one_of(setting, text, "full, backward or forward", error);
-        return text_format(error, "%s", profile_names[*number]);
-    case SETTING_RUNTIME_MAX_SIZE:
-        if (!parse_size(text, &bytes))
-            return not_one_of(setting, text, "a size such as 500M or 5G", error);
-        return text_format(error, "%llu", (unsigned long long)bytes);
-    case SETTING_RUNTIME_MAX_AGE:
-    case SETTING_MIN_PATCHER_VERSION:
-        if (!config_parse_number(text, number))
-            return not_one_of(setting, text, "a whole number", error);
-        return text_format(error, "%u", *number);
-    default:
-        if (!name_lookup(boolean_names, ARRAY_LENGTH(boolean_names), text, number))
-            return not_one_of(setting, text, "true or false", error);
-        *number %= 2;
-        return text_format(error, "%s", boolean_names[*number]);
-    }
-}
-
 static bool weakens(const struct loader *loader, enum setting setting, const char *value,
                     unsigned number)
 {
@@ -197,6 +64,8 @@ static bool weakens(const struct loader *loader, enum setting setting, const cha
         return number != config->profile && number != PROFILE_FULL;
     case SETTING_REQUIRE_EXACT_RETURNS:
         return config->require_exact_returns && !number;
+    case SETTING_REQUIRE_SHIM:
+        return loader->locks_shim && !number;
     case SETTING_MIN_PATCHER_VERSION:
         return number < config->min_patcher_version;
     case SETTING_GUARD:
@@ -213,32 +82,6 @@ static bool weakens(const struct loader *loader, enum setting setting, const cha
     }
 }
 
-static void store_value(struct config *config, enum setting setting, char *value, unsigned number)
-{
-    free(config->values[setting]);
-    config->values[setting] = value;
-    if (setting == SETTING_MODE)
-        config->mode = (enum mode)number;
-    else if (setting == SETTING_ON_GAP)
-        config->on_gap = (enum on_gap)number;
-    else if (setting == SETTING_PROFILE)
-        config->profile = (enum profile)number;
-    else if (setting == SETTING_REQUIRE_EXACT_RETURNS)
-        config->require_exact_returns = number;
-    else if (setting == SETTING_MIN_PATCHER_VERSION)
-        config->min_patcher_version = number;
-    else if (setting == SETTING_GUARD)
-        config->guard = number;
-    else if (setting == SETTING_GUARD_FENCES)
-        config->guard_fences = number;
-    else if (setting == SETTING_RUNTIME_MAX_AGE)
-        config->runtime_max_age_days = number;
-    else if (setting == SETTING_RUNTIME_MAX_SIZE)
-        config->runtime_max_bytes = strtoull(value, NULL, 10);
-    else if (setting == SETTING_LOCK)
-        config->lock = number;
-}
-
 static bool locked_error(const struct loader *loader, const char *key, const char *value,
                          struct error *error)
 {
@@ -250,7 +93,9 @@ static bool apply_setting(struct loader *loader, enum setting setting, const cha
                           struct error *error)
 {
     unsigned number = 0;
-    char *value = parse_value(loader, setting, text, &number, error);
+    char *value = setting_is_path(setting) && text[0]
+                      ? resolve_path(loader, text, error)
+                      : setting_parse(setting, text, &number, error);
 
     if (!value)
         return false;
@@ -263,7 +108,7 @@ static bool apply_setting(struct loader *loader, enum setting setting, const cha
 
     loader->config->is_overridden[setting] |=
         loader->past_files && (!before || strcmp(before, value) != 0);
-    store_value(loader->config, setting, value, number);
+    setting_store(loader->config, setting, value, number);
     loader->pinned[setting] |= loader->in_system_file;
     return true;
 }
@@ -386,8 +231,8 @@ static bool user_path(const char *xdg_variable, const char *under_home, const ch
 static bool apply_defaults(struct loader *loader, struct error *error)
 {
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
-        if (default_values[setting] &&
-            !apply_setting(loader, setting, default_values[setting], error))
+        if (setting_defaults[setting] &&
+            !apply_setting(loader, setting, setting_defaults[setting], error))
             return false;
     }
     /* Not ~/.cache, which cleaners empty: a lost entry stops a job. */
@@ -403,6 +248,7 @@ static bool apply_system_file(struct loader *loader, const char *path, struct er
 
     loader->in_system_file = false;
     loader->locked = loader->config->lock;
+    loader->locks_shim = loader->config->require_shim;
     loader->locks_guard = loader->config->guard;
     return ok;
 }

@@ -33,6 +33,8 @@ enum setting {
     SETTING_ON_GAP,
     SETTING_PROFILE,
     SETTING_REQUIRE_EXACT_RETURNS,
+    SETTING_REQUIRE_SHIM,
+    SETTING_BACKGROUND_WAIT,
     SETTING_MIN_PATCHER_VERSION,
     SETTING_GUARD,
     SETTING_GUARD_FENCES,
@@ -87,6 +89,8 @@ struct config {
     enum on_gap on_gap;
     enum profile profile;
     bool require_exact_returns;
+    bool require_shim;
+    uint32_t background_wait_seconds;
     uint32_t min_patcher_version;
     bool guard;
     bool guard_fences;
@@ -137,13 +141,6 @@ bool config_admits_unmodified(const struct config *config, const struct digest *
 /* The first rule that accepts the gap, or NULL. */
 const struct config_rule *config_gap_rule(const struct config *config, const struct gap *gap);
 bool config_trusts_signer(const struct config *config, const struct digest *fingerprint);
-
-static inline bool config_accepts_gap(const struct config *config, const struct digest *module,
-                                      uint32_t section, uint32_t offset)
-{
-    return config_gap_rule(config,
-                           &(struct gap){.module = module, .section = section, .offset = offset});
-}
 
 /* Reads a whole decimal number, or a hexadecimal one after "0x". */
 MUST_CHECK bool config_parse_number(const char *text, uint32_t *number);

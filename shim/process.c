@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "shim/records.h"
 #include "shim/report.h"
@@ -14,6 +15,12 @@ _Static_assert(MODE_STRICT == 0, "a config that failed to load must read as stri
 struct process process;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pid_t owner;
+
+bool process_is_own(void)
+{
+    return getpid() == owner;
+}
 
 void process_lock(void)
 {
@@ -46,6 +53,7 @@ bool process_start_thread(void *(*run)(void *unused))
 
 static void enter_child(void)
 {
+    owner = getpid();
     records_forget_parent();
     report_forget_parent();
     process_unlock();
@@ -70,6 +78,7 @@ static bool is_set(const char *variable)
 
 void process_start(void)
 {
+    owner = getpid();
     find_own_folder();
     process.force_ptx = is_set("CUDA_FORCE_PTX_JIT") || is_set("CUDA_FORCE_JIT");
     if (pthread_atfork(process_lock, process_unlock, enter_child) != 0)

@@ -19,6 +19,12 @@ extern struct process process;
 
 void process_start(void);
 
+/*
+ * False in a child of the raw clone system call, which runs no fork handler. The shim's state is
+ * then its parent's, and so is no business of its exit handlers.
+ */
+bool process_is_own(void);
+
 /* A detached thread that takes none of the program's signals. */
 MUST_CHECK bool process_start_thread(void *(*run)(void *unused));
 

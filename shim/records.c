@@ -32,7 +32,7 @@ struct slab {
     struct slab *next;
     CUcontext _Atomic context; /* NULL while it is not mapped; its records are then left alone */
     bool is_being_mapped;
-    uint64_t _Atomic device_address;
+    uint64_t _Atomic device_address; /* 0 on a host that cannot register memory */
     struct violation_record *records;
     atomic_size_t high_water;
     struct claim claims[SLAB_RECORDS];
@@ -60,6 +60,8 @@ static void report_if_pending(struct slab *slab, size_t index)
 
 void records_check(void)
 {
+    if (!slabs || !process_is_own())
+        return;
     for (struct slab *slab = slabs; slab; slab = slab->next) {
         size_t count = slab->context ? slab->high_water : 0;
 
@@ -161,6 +163,25 @@ static CUresult map_in_context(const struct slab *slab, CUcontext context, CUdev
     return result;
 }
 
+/* As with confidential computing. A check that has no record to write still traps. */
+static bool host_cannot_register(CUresult result)
+{
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+
+    if (result != CUDA_ERROR_NOT_SUPPORTED && result != CUDA_ERROR_NOT_PERMITTED &&
+        result != CUDA_ERROR_OPERATING_SYSTEM)
+        return false;
+    if (!atomic_flag_test_and_set(&has_warned)) {
+        report_count(TALLY_UNRECORDED);
+        report_say("this host cannot register memory with the GPU (CUDA error %d), so a violation "
+                   "%s",
+                   result,
+                   process_enforces() ? "will trap, but show only as a failed launch"
+                                      : "will go unnoticed in diagnostic mode");
+    }
+    return true;
+}
+
 static bool give_slab_to(CUcontext context, struct error *error)
 {
     struct slab *slab = reserve_idle_slab();
@@ -171,6 +192,10 @@ static bool give_slab_to(CUcontext context, struct error *error)
 
     CUresult result = map_in_context(slab, context, &address);
 
+    if (host_cannot_register(result)) {
+        result = CUDA_SUCCESS;
+        address = 0;
+    }
     process_lock();
     slab->is_being_mapped = false;
     slab->device_address = address;
@@ -224,8 +249,10 @@ static struct claim *make_claim(struct kernel *kernel, CUcontext context)
 
 static uint64_t address_of(const struct claim *claim)
 {
-    return claim->slab->device_address +
-           (size_t)(claim - claim->slab->claims) * sizeof(struct violation_record);
+    uint64_t start = claim->slab->device_address;
+    size_t index = (size_t)(claim - claim->slab->claims);
+
+    return start ? start + index * sizeof(struct violation_record) : 0;
 }
 
 uint64_t records_find(const struct kernel *kernel, CUcontext context)

@@ -6,7 +6,7 @@
 
 /*
  * Gives the device address of the kernel's record for a context. Only the kernel's first launch
- * there takes a lock or allocates.
+ * there takes a lock or allocates. The address is 0 on a host that can have no records.
  */
 MUST_CHECK bool records_get(struct kernel *kernel, CUcontext context, uint64_t *address,
                             struct error *error);

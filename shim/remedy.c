@@ -98,7 +98,8 @@ static const char *fixed_remedy(enum reason reason)
     case REASON_CONFIG_LOCKED:
         return "correct the setting, and check it with `warpguard config show`";
     case REASON_UNKNOWN_FUNCTION:
-        return "if the program uses CUDA 11 or older, rebuild it with CUDA 12 or later";
+        return "if the program uses CUDA 11, see any refusal above, and run `warpguard inspect` on "
+               "it";
     case REASON_UNKNOWN_VARIANT:
         return "use a WarpGuard that knows this version of CUDA";
     case REASON_BAD_IMAGE:

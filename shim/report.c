@@ -105,15 +105,17 @@ void report_shared_launch(bool is_patched)
 
 void report_start(void)
 {
-    const char *path = secure_getenv(HANDOFF_TALLY_VARIABLE);
+    struct tally *attached;
     struct error error;
-    struct tally *attached = path ? tally_attach(path, &error) : NULL;
 
-    if (attached)
+    if (!tally_attach(&attached, &error))
+        report_say("the launcher will not hear from this process: %s", error.message);
+    else if (attached)
         launcher_tally = attached;
-    else if (path)
-        report_say("`warpguard run` will not hear from this process: %s", error.message);
+    pid_set_add(&launcher_tally->processes, getpid());
     report_count(TALLY_PROCESSES);
+    if (!process_enforces())
+        report_count(TALLY_DIAGNOSTIC);
 }
 
 void report_forget_parent(void)
@@ -124,15 +126,15 @@ void report_forget_parent(void)
 
 void report_exit(void)
 {
-    struct log_field fields[TALLY_COUNTER_COUNT] = {{"mode", mode_names[process.config.mode], 0}};
-    unsigned count = process.config.guard ? TALLY_COUNTER_COUNT : TALLY_ALLOCATIONS;
+    struct log_field fields[TALLY_LOGGED_COUNT] = {{"mode", mode_names[process.config.mode], 0}};
+    unsigned count = process.config.guard ? TALLY_LOGGED_COUNT : TALLY_ALLOCATIONS;
     uint64_t activity = 0;
 
     for (unsigned i = TALLY_PROCESSES + 1; i < count; i++) {
         fields[i] = (struct log_field){tally_counter_names[i], NULL, tally_read(&own_tally, i)};
         activity |= fields[i].number;
     }
-    if (activity)
+    if (activity && process_is_own())
         report_event("exit", fields, count);
 }
 

@@ -6,6 +6,7 @@
 
 #include "abi/handoff.h"
 #include "abi/private_param.h"
+#include "abi/tally.h"
 #include "common/log.h"
 #include "shim/module.h"
 

@@ -32,6 +32,9 @@ enum option_id {
     OPTION_ON_GAP,
     OPTION_LOG,
     OPTION_GUARD,
+    OPTION_REQUIRE_SHIM,
+    OPTION_WAIT,
+    OPTION_TRAP,
     OPTION_MODULE,
     OPTION_ORIGINAL,
     OPTION_SOURCE,
@@ -98,8 +101,8 @@ static inline bool option_given(const struct invocation *call, enum option_id id
 }
 
 extern const struct command add_command, config_command, doctor_command, explain_command,
-    export_command, extract_command, import_command, inspect_command, keygen_command, list_command,
-    manifest_command, prune_command, remove_command, report_command, rotate_key_command,
-    run_command, show_command, stats_command, verify_command;
+    export_command, extract_command, host_command, import_command, inspect_command, keygen_command,
+    list_command, manifest_command, prune_command, remove_command, report_command,
+    rotate_key_command, run_command, show_command, stats_command, verify_command;
 
 #endif

@@ -32,6 +32,7 @@ _warpguard() {
         _warpguard_words "$("$program" "$command" --help 2>/dev/null |
             sed -n '/^Options:/,/^$/s/^ *\(-., \)\?\(--[a-z-]*\).*/\2/p')"
         ;;
+    host:host:*) _warpguard_words "enable disable status" ;;
     config:config:*) _warpguard_words "show admit" ;;
     *:show:* | *:extract:* | *:remove:* | *:verify:* | *:list:* | *:export:*)
         _warpguard_words "$("$program" list 2>/dev/null | sed -n '2,$s/ .*//p')"

@@ -10,7 +10,7 @@ static const struct command *const commands[] = {
     &inspect_command, &add_command,      &run_command,    &doctor_command, &explain_command,
     &report_command,  &list_command,     &show_command,   &stats_command,  &verify_command,
     &extract_command, &manifest_command, &remove_command, &prune_command,  &rotate_key_command,
-    &keygen_command,  &export_command,   &import_command, &config_command,
+    &keygen_command,  &export_command,   &import_command, &config_command, &host_command,
 };
 
 static void print_overview(FILE *out)
@@ -58,6 +58,8 @@ static int load_config_and_run(const struct command *command, struct invocation 
                   [SETTING_ON_GAP] = option_value(call, OPTION_ON_GAP),
                   [SETTING_PROFILE] = option_value(call, OPTION_PROFILE),
                   [SETTING_GUARD] = option_given(call, OPTION_GUARD) ? "on" : NULL,
+                  [SETTING_REQUIRE_SHIM] = option_given(call, OPTION_REQUIRE_SHIM) ? "on" : NULL,
+                  [SETTING_BACKGROUND_WAIT] = option_value(call, OPTION_WAIT),
                   [SETTING_CACHE] = option_value(call, OPTION_CACHE),
                   [SETTING_RUNTIME_MAX_AGE] = option_value(call, OPTION_MAX_AGE),
                   [SETTING_RUNTIME_MAX_SIZE] = option_value(call, OPTION_MAX_SIZE),

@@ -10,11 +10,10 @@ embedded.set_quoted('INSTALLED_SHIM_FOLDER',
 configure_file(output: 'embedded.h', configuration: embedded)
 
 commands = [
-  'add', 'config', 'doctor', 'explain', 'export', 'extract', 'import', 'inspect', 'keygen', 'list',
-  'manifest', 'prune', 'remove', 'report', 'rotate-key', 'run', 'show', 'stats', 'verify',
+  'add', 'config', 'doctor', 'explain', 'export', 'extract', 'host', 'import', 'inspect', 'keygen',
+  'list', 'manifest', 'prune', 'remove', 'report', 'rotate-key', 'run', 'show', 'stats', 'verify',
 ]
 tool_sources = files(
-  '../cache/admission.c',
   'compile_ptx.c',
   'entries.c',
   'find_modules.c',

@@ -4,12 +4,22 @@
 
 #include "config/config.h"
 
+struct self_test {
+    int ordinal;
+    uint32_t sm;
+    bool may_trap_others; /* under MPS, a trap reaches every client of the GPU */
+
+    /* What it found. */
+    bool skipped_trap;
+    bool has_no_records; /* the host cannot register memory for them */
+};
+
 /*
  * Compiles, patches and verifies a small kernel, launches it with a good function pointer and then
- * with a bad one, and is true only if the first ran and WarpGuard's check trapped the second. The
- * trap leaves the process unable to use CUDA, so call this in a child.
+ * with a bad one, and is true only if the first ran and WarpGuard's check trapped the second, or
+ * that was skipped. The trap leaves the process unable to use CUDA, so call this in a child.
  */
-MUST_CHECK bool self_test_run(const struct config *config, int ordinal, uint32_t sm,
+MUST_CHECK bool self_test_run(const struct config *config, struct self_test *test,
                               struct error *error);
 
 #endif

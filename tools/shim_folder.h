@@ -1,4 +1,4 @@
-/* Finding the shim that belongs to this copy of the command. */
+/* Where this command's shim is. */
 #ifndef WARPGUARD_TOOLS_SHIM_FOLDER_H
 #define WARPGUARD_TOOLS_SHIM_FOLDER_H
 
@@ -6,7 +6,10 @@
 
 #include "common/error.h"
 
-/* Calls handoff_inject for it, and gives its folder unless `folder` is NULL. */
-MUST_CHECK bool shim_inject(char folder[PATH_MAX], struct error *error);
+MUST_CHECK bool shim_find(char folder[PATH_MAX], struct error *error);
+
+/* Whether every user can load the shim in `folder` and, if asked, whether only root can change it.
+ */
+MUST_CHECK bool shim_check_access(const char *folder, bool only_root_writes, struct error *error);
 
 #endif

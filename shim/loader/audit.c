@@ -1,30 +1,53 @@
 /*
  * The LD_AUDIT library. It sends every request for the driver to the shim beside it: by either
- * name, by absolute path, through DT_RPATH or in another namespace.
+ * name, by absolute path, through DT_RPATH or in another namespace. The loader calls it under a
+ * lock.
  */
 #include <dlfcn.h>
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "abi/driver_path.h"
 #include "abi/handoff.h"
-#include "abi/real_driver.h"
+#include "shim/loader/tls_room.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+#define PREFIX_BYTES (sizeof(REAL_DRIVER_PREFIX) - 1)
 
 static char shim_path[PATH_MAX];
+static bool has_started; /* the libraries that the program is linked to are all loaded */
 
-/* "libcuda.so", with or without a version. */
-static bool names_driver(const char *path)
+/* What the first request for the driver would have got. */
+static char asked_for[PREFIX_BYTES + PATH_MAX] = REAL_DRIVER_PREFIX;
+static bool is_asked_for;
+
+static bool is_marked(const char *path)
 {
-    static const char stem[] = "libcuda.so";
-    const char *slash = strrchr(path, '/');
-    const char *file = slash ? slash + 1 : path;
+    return strncmp(path, REAL_DRIVER_PREFIX, PREFIX_BYTES) == 0;
+}
 
-    if (strncmp(file, stem, strlen(stem)) != 0)
-        return false;
-    file += strlen(stem);
-    return file[strspn(file, ".0123456789")] == '\0';
+/* A front, as on WSL2, opens the library behind it. That one is the driver's too, and so marked. */
+static const char *serve_driver(const char *name)
+{
+    static char marked[PREFIX_BYTES + PATH_MAX] = REAL_DRIVER_PREFIX;
+
+    if (strcmp(name, HANDOFF_SHIM_FILE) == 0 || strcmp(name, "libcuda.so") == 0)
+        return shim_path;
+    return strchr(name, '/') && driver_path_accept(name, marked + PREFIX_BYTES) ? marked : name;
+}
+
+static const char *serve_program(const char *name, struct link_map *asker)
+{
+    char *path = asked_for + PREFIX_BYTES;
+
+    /* An earlier copy of this library has answered. */
+    if (name[0] == '/' && driver_path_is_shim(name))
+        return name;
+    if (!is_asked_for)
+        is_asked_for = (strchr(name, '/') && driver_path_accept(name, path)) ||
+                       driver_path_search(asker, path);
+    return shim_path;
 }
 
 EXPORTED unsigned la_version(unsigned version)
@@ -41,9 +64,32 @@ EXPORTED unsigned la_version(unsigned version)
 
 EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag)
 {
-    (void)cookie;
-    if (flag != LA_SER_ORIG || !names_driver(name) ||
-        strncmp(name, REAL_DRIVER_PREFIX, strlen(REAL_DRIVER_PREFIX)) == 0)
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a cookie starts as its object's link map */
+    struct link_map *asker = (struct link_map *)*cookie;
+
+    if (flag == LA_SER_ORIG && is_asked_for && strcmp(name, REAL_DRIVER_AS_ASKED) == 0)
+        return asked_for;
+    if (flag != LA_SER_ORIG || !driver_path_has_name(name) || is_marked(name))
         return (char *)name;
-    return *shim_path ? shim_path : NULL;
+
+    const char *answer = is_marked(asker->l_name) ? serve_driver(name) : serve_program(name, asker);
+
+    return *answer ? (char *)answer : NULL;
+}
+
+EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cookie)
+{
+    (void)cookie;
+    if (!has_started && lmid == LM_ID_BASE && map->l_name[0])
+        tls_room_add(map);
+    return 0;
+}
+
+EXPORTED void la_activity(uintptr_t *cookie, unsigned flag)
+{
+    (void)cookie;
+    if (!has_started && flag == LA_ACT_CONSISTENT) {
+        has_started = true;
+        tls_room_finish();
+    }
 }

@@ -4,6 +4,7 @@
 
 #include "common/crypto.h"
 #include "shim/memory/books/canary.h"
+#include "shim/process.h"
 
 enum {
     /* A busy GPU may not get to a fill soon, and must never hang an allocation. */
@@ -28,6 +29,8 @@ static void check_at_exit(void)
 {
     const struct region *region;
 
+    if (!process_is_own())
+        return;
     guard_lock();
     (void)canary_check_all();
     /* A program may end without ever having been told of a fault. */

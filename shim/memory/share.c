@@ -2,11 +2,10 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "common/crypto.h"
+#include "common/parcel.h"
 #include "shim/memory/heap.h"
 #include "shim/process.h"
 
@@ -21,29 +20,9 @@ static int listener = -1;
 static uint8_t server[sizeof(blank.server)];
 static uint8_t key[CRYPTO_HASH_BYTES];
 
-/* A parcel with its descriptor. */
-struct letter {
-    struct iovec content;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-    struct msghdr header;
-};
-
-static void open_letter(struct letter *letter, struct parcel *parcel)
-{
-    *letter = (struct letter){.content = {parcel, sizeof(*parcel)}};
-    letter->header = (struct msghdr){.msg_iov = &letter->content,
-                                     .msg_iovlen = 1,
-                                     .msg_control = letter->control,
-                                     .msg_controllen = sizeof(letter->control)};
-}
-
-/* An abstract name, which leaves no file behind. */
 static struct sockaddr_un socket_address(const uint8_t *name)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-
-    bytes_to_hex(name, sizeof(server), stpcpy(address.sun_path + 1, blank.magic));
-    return address;
+    return parcel_address(blank.magic, name, sizeof(server));
 }
 
 static bool is_same_user(int connection)
@@ -93,7 +72,6 @@ static void answer(int connection)
     const struct timeval patience = {.tv_sec = REQUEST_WAIT_SECONDS};
     struct ticket ticket;
     struct parcel parcel;
-    struct letter letter;
 
     if (!is_same_user(connection) ||
         setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) != 0 ||
@@ -106,15 +84,7 @@ static void answer(int connection)
     guard_unlock();
     if (file < 0)
         return;
-    open_letter(&letter, &parcel);
-
-    struct cmsghdr *rights = (struct cmsghdr *)letter.control;
-
-    rights->cmsg_len = CMSG_LEN(sizeof(file));
-    rights->cmsg_level = SOL_SOCKET;
-    rights->cmsg_type = SCM_RIGHTS;
-    memcpy(CMSG_DATA(rights), &file, sizeof(file));
-    (void)sendmsg(connection, &letter.header, MSG_NOSIGNAL);
+    parcel_send(connection, NULL, 0, &parcel, sizeof(parcel), file);
     (void)close(file);
 }
 
@@ -176,17 +146,9 @@ bool share_is_ticket(const struct ticket *ticket)
 
 static int receive(int connection, struct parcel *parcel)
 {
-    struct letter letter;
-    int file = -1;
+    int file = parcel_receive(connection, parcel, sizeof(*parcel));
 
-    open_letter(&letter, parcel);
-
-    ssize_t size = TEMP_FAILURE_RETRY(recvmsg(connection, &letter.header, MSG_CMSG_CLOEXEC));
-    const struct cmsghdr *rights = size > 0 ? CMSG_FIRSTHDR(&letter.header) : NULL;
-
-    if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
-        memcpy(&file, CMSG_DATA(rights), sizeof(file));
-    if (file < 0 || (size == sizeof(*parcel) && parcel->offset < parcel->mapped_bytes &&
+    if (file < 0 || (parcel->offset < parcel->mapped_bytes &&
                      parcel->size <= parcel->mapped_bytes - parcel->offset))
         return file;
     (void)close(file);

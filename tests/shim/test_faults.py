@@ -164,7 +164,7 @@ def test_06_a_reused_handle_has_its_new_meaning(bench, load, unload):
         for loader, name, result in [
             (cuda, b"scale", 0),
             (cuda, b"plain", 0),
-            (private, b"scale", api.NOT_PERMITTED),
+            (private, b"plain", api.NOT_PERMITTED),  # the first that the driver lists
             (cuda, b"bare", 0),
         ]:
             container = loader.load(path, load)

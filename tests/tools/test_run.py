@@ -1,16 +1,13 @@
 """`warpguard run` as a launcher."""
 
 import shutil
-import signal
-import subprocess
-import time
-from pathlib import Path
+import sys
 
 import pytest
 
 from support.paths import WARPGUARD
 from support.process import run, warpguard
-from support.samples import LOADER, STANDIN, add, configure, cubin, load
+from support.samples import LOADER, STANDIN, add, configure, cubin, digest, load, with_own_mounts
 
 
 def test_the_programs_status_and_streams_pass_through():
@@ -60,33 +57,59 @@ def test_a_missing_program_is_named():
     assert "cannot start no-such-program" in warpguard("run", "no-such-program", status=8).stderr
 
 
-def start_sleeper(folder):
-    command = [WARPGUARD, "run", "sh", "-c", "echo $$; exec sleep 60"]
-    launcher = subprocess.Popen(["env", f"TMPDIR={folder}", *command], stdout=subprocess.PIPE)
-    with launcher.stdout:
-        return launcher, int(launcher.stdout.readline())
+def test_the_shim_can_be_required(tmp_path):
+    assert "[shim-unused]" in warpguard("run", "--require-shim", "true", status=1).stderr
+    warpguard("run", *configure(tmp_path, "require_shim = true"), "sh", "-c", "exit 9", status=9)
+    add(cubin())
+    assert load(tmp_path, cubin(), flags=["--require-shim"]).status == 0
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
-def test_signals_reach_the_program(number, tmp_path):
-    launcher, _ = start_sleeper(tmp_path)
-    launcher.send_signal(number)
-    assert launcher.wait(30) == 128 + number
-    assert list(tmp_path.iterdir()) == []
+def job(*words, status):
+    """`words` are flags, `--`, and the start of a command that ends in loading the sample."""
+    env = {"WARPGUARD_DRIVER": STANDIN}
+    return warpguard("run", *words, LOADER, 1, cubin(), status=status, env=env).stderr
 
 
-def is_running(pid):
-    try:
-        return "\nState:\tZ" not in Path(f"/proc/{pid}/status").read_text()
-    except OSError:
-        return False
+def test_no_variable_of_the_job_overrides_a_flag(tmp_path):
+    assert "1 refusal" in job("--mode", "strict", "env", "WARPGUARD_MODE=diagnostic", status=1)
+    (tmp_path / "lax.conf").write_text(f"admit_unmodified = {digest(cubin())}")
+    lax = "env", f"WARPGUARD_CONFIG={tmp_path}/lax.conf"
+    assert "1 refusal" in job(*configure(tmp_path, ""), *lax, status=1)
+    assert "1 module admitted" in job(*lax, status=0)
 
 
-def test_killing_the_launcher_ends_the_program(tmp_path):
-    launcher, program = start_sleeper(tmp_path)
-    launcher.kill()
-    launcher.wait()
-    deadline = time.monotonic() + 20
-    while is_running(program) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    assert not is_running(program)
+def test_the_summary_says_when_a_job_overrides_a_default():
+    assert job("-q", "env", "WARPGUARD_MODE=diagnostic", status=0).endswith(
+        "0 refusals, 1 finding, 0 violations; "
+        "1 process ran in diagnostic mode, which stops nothing\n"
+    )
+
+
+def test_a_launcher_inside_a_job_reports_to_the_one_above():
+    inner = "sh", "-c", '"$@"; exit 0', "sh", WARPGUARD, "run"
+    assert job(*inner, status=1).count("1 refusal") == 2
+
+
+def test_a_refusal_in_a_background_child_counts():
+    assert "1 refusal" in job("sh", "-c", '(sleep 0.3; "$@") &', "sh", status=1)
+
+
+def test_a_refusal_behind_closed_descriptors_or_in_other_namespaces_counts():
+    closing = "import subprocess, sys; subprocess.run(sys.argv[1:], close_fds=True)"
+    assert "1 refusal" in job(sys.executable, "-c", closing, status=1)
+    with_own_mounts("true")
+    assert "1 refusal" in job("unshare", "-Urpf", "--mount-proc", status=1)
+
+
+def test_only_its_secret_opens_the_tally():
+    spoil = 'WARPGUARD_TALLY_KEY=${WARPGUARD_TALLY_KEY%????????}00000000 timeout 1 "$@"; exit 0'
+    assert "never called" in job("sh", "-c", spoil, "sh", status=0)
+
+
+@pytest.mark.parametrize("options", ["ro", "size=4k"])
+def test_it_needs_no_temporary_folder(options):
+    script = f"""mount -t tmpfs -o {options} tmpfs /mnt; cat /dev/zero >/mnt/fill || true
+        mount --bind /mnt /dev/shm; TMPDIR=/mnt exec "$@" """
+    command = WARPGUARD, "run", LOADER, 1, cubin()
+    result = with_own_mounts(script, *command, status=1, env={"WARPGUARD_DRIVER": STANDIN})
+    assert "1 refusal" in result.stderr

@@ -99,6 +99,8 @@ const struct command config_command = {
         "  on_gap                 refuse or record a module with a gap (WARPGUARD_ON_GAP)\n"
         "  profile                full, backward or forward (WARPGUARD_PROFILE)\n"
         "  require_exact_returns  true refuses a module whose returns are not all exact\n"
+        "  require_shim           true fails a job that never uses the shim\n"
+        "  background_wait        seconds that `run` waits for a job's background processes\n"
         "  min_patcher_version    refuse entries made by an earlier patcher\n"
         "  guard                  on catches GPU memory errors too (WARPGUARD_GUARD)\n"
         "  guard_fences           off lets the driver place memory (WARPGUARD_GUARD_FENCES)\n"

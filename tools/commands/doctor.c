@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "abi/handoff.h"
 #include "common/file.h"
 #include "tools/entries.h"
 #include "tools/gpu.h"
@@ -17,7 +18,7 @@ enum {
 struct probe {
     const struct config *config;
     struct gpu_list list;
-    int ordinal;
+    struct self_test test;
     bool ok;
     struct error error;
 };
@@ -29,8 +30,7 @@ static bool list_gpus(struct probe *probe)
 
 static bool test_gpu(struct probe *probe)
 {
-    return self_test_run(probe->config, probe->ordinal, probe->list.gpus[probe->ordinal].sm,
-                         &probe->error);
+    return self_test_run(probe->config, &probe->test, &probe->error);
 }
 
 static bool in_child(bool (*step)(struct probe *), struct probe *probe)
@@ -101,6 +101,18 @@ static void check_cache(json_t *checks, const struct config *config)
     }
 }
 
+static void record_pass(json_t *checks, const char *label, const struct self_test *test)
+{
+    record(checks, "gpu", test->skipped_trap || test->has_no_records ? "warning" : "ok",
+           json_sprintf("%s ran the control%s%s", label,
+                        test->skipped_trap ? ", but no trap was tested: under MPS it would reach "
+                                             "other clients (--trap tests it anyway)"
+                                           : " and trapped a deliberate violation",
+                        test->has_no_records ? "; this host cannot register memory, so a violation "
+                                               "shows only as a failed launch"
+                                             : ""));
+}
+
 static void check_gpus(json_t *checks, struct probe *probe)
 {
     if (!in_child(list_gpus, probe)) {
@@ -111,15 +123,15 @@ static void check_gpus(json_t *checks, struct probe *probe)
     record(checks, "driver", "ok",
            json_sprintf("CUDA %d.%d", probe->list.driver_version / 1000,
                         probe->list.driver_version % 1000 / 10));
-    for (probe->ordinal = 0; probe->ordinal < (int)probe->list.count; probe->ordinal++) {
-        json_t *name = json_text(probe->list.gpus[probe->ordinal].name);
-        json_t *label = json_sprintf("GPU %d (%s, sm_%u)", probe->ordinal, json_string_value(name),
-                                     probe->list.gpus[probe->ordinal].sm);
+    for (int ordinal = 0; ordinal < (int)probe->list.count; ordinal++) {
+        json_t *name = json_text(probe->list.gpus[ordinal].name);
+        json_t *label = json_sprintf("GPU %d (%s, sm_%u)", ordinal, json_string_value(name),
+                                     probe->list.gpus[ordinal].sm);
 
+        probe->test.ordinal = ordinal;
+        probe->test.sm = probe->list.gpus[ordinal].sm;
         if (in_child(test_gpu, probe)) {
-            record(checks, "gpu", "ok",
-                   json_sprintf("%s ran the control and trapped a deliberate violation",
-                                json_string_value(label)));
+            record_pass(checks, json_string_value(label), &probe->test);
         } else {
             error_prepend(&probe->error, "%s", json_string_value(label));
             record_fault(checks, "gpu", "failed", &probe->error);
@@ -142,7 +154,7 @@ static void check_all(json_t *checks, const struct config *config, struct probe 
     probe->config = config;
     check_gpus(checks, probe);
     /* Last, since it changes the environment. */
-    if (shim_inject(folder, &error))
+    if (shim_find(folder, &error) && handoff_inject(folder, &error))
         record(checks, "shim", "ok", json_text(folder));
     else
         record_fault(checks, "shim", "failed", &error);
@@ -177,6 +189,7 @@ static int run(const struct invocation *call)
 
     json_t *checks = json_array();
 
+    probe->test.may_trap_others = option_given(call, OPTION_TRAP);
     if (call->config_fault.reason == REASON_NONE)
         check_all(checks, &call->config, probe);
     else
@@ -194,10 +207,10 @@ const struct command doctor_command = {
     .description =
         "Checks the config, the cache, its key and the shim. Then, on each visible GPU, it\n"
         "runs a small patched kernel with a good function pointer and with a bad one, which\n"
-        "must trap. The driver may log that trap as a GPU fault. Exits with 1 if a check\n"
-        "fails or there is no GPU.\n",
+        "must trap. The driver may log that trap as a GPU fault. Under MPS it is left out\n"
+        "unless --trap is given. Exits with 1 if a check fails or there is no GPU.\n",
     .examples = "  $ warpguard doctor\n",
-    .options = ALLOW(JSON),
+    .options = ALLOW(TRAP) | ALLOW(JSON),
     .tolerates_bad_config = true,
     .run = run,
 };

@@ -1,89 +1,52 @@
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "abi/handoff.h"
 #include "cache/store.h"
-#include "common/file.h"
+#include "tools/job/job.h"
 #include "tools/output.h"
 #include "tools/shim_folder.h"
 
 enum {
     SIGNAL_STATUS_BASE = 128,
+    DOUBTS_BYTES = 512,
 };
 
-/* Passes on the signals that other processes send. The terminal's reach the program by themselves.
- */
-static int wait_for(pid_t child, const sigset_t *signals)
+/* Or our own files would take their numbers, and our messages. The program finds them closed. */
+static void hold_closed_streams(void)
 {
-    int status;
-    siginfo_t received;
+    int file;
 
-    for (;;) {
-        pid_t ended = waitpid(child, &status, WNOHANG);
-
-        if (ended == child)
-            return WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_STATUS_BASE + WTERMSIG(status);
-        if (ended < 0)
-            return STATUS_NOT_STARTED;
-        if (sigwaitinfo(signals, &received) > 0 && received.si_signo != SIGCHLD &&
-            received.si_pid != child &&
-            (received.si_code != SI_KERNEL || received.si_signo == SIGHUP))
-            kill(child, received.si_signo);
-    }
+    while ((file = open("/", O_PATH | O_CLOEXEC)) >= 0 && file <= STDERR_FILENO)
+        continue;
+    if (file >= 0)
+        close(file);
 }
 
-/* Only in the child. Tells the parent through `pipe_end` if the program cannot be started. */
-static _Noreturn void become_program(char **arguments, const sigset_t *mask, pid_t parent,
-                                     int pipe_end)
+/* Why the counts are not the whole story. Each starts with "; ". */
+static void describe_doubts(const struct config *config, const uint64_t *counts,
+                            const struct job_end *end, char text[DOUBTS_BYTES])
 {
-    /* Whoever kills the launcher means the job, and SIGKILL cannot be passed on. */
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    sigprocmask(SIG_SETMASK, mask, NULL);
-    if (getppid() == parent)
-        execvp(arguments[0], arguments);
+    const struct {
+        uint64_t count;
+        const char *what;
+    } doubts[] = {
+        {counts[TALLY_UNPROTECTED], "used the driver UNPROTECTED"},
+        {config->mode == MODE_DIAGNOSTIC ? 0 : counts[TALLY_DIAGNOSTIC],
+         "ran in diagnostic mode, which stops nothing"},
+        {counts[TALLY_UNRECORDED], "could record no violation"},
+    };
 
-    int cause = errno;
-
-    _exit(write(pipe_end, &cause, sizeof(cause)) < 0 ? STATUS_FILE : STATUS_NOT_STARTED);
+    for (size_t i = 0; i < ARRAY_LENGTH(doubts); i++)
+        if (doubts[i].count)
+            text += sprintf(text, "; %llu process%s %s", (unsigned long long)doubts[i].count,
+                            doubts[i].count == 1 ? "" : "es", doubts[i].what);
+    sprintf(text, "%s", end->has_leftovers ? "; part of the job still runs, uncounted" : "");
 }
 
-static bool run_program(char **arguments, int *status, struct error *error)
-{
-    static const int handled[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-    sigset_t signals;
-    sigset_t original;
-    pid_t parent = getpid();
-    int ends[2];
-
-    sigemptyset(&signals);
-    for (size_t i = 0; i < ARRAY_LENGTH(handled); i++)
-        sigaddset(&signals, handled[i]);
-    if (sigprocmask(SIG_BLOCK, &signals, &original) != 0 || pipe2(ends, O_CLOEXEC) != 0)
-        return file_error(error, "start", arguments[0]);
-
-    pid_t child = fork();
-    int cause = errno;
-
-    if (child == 0)
-        become_program(arguments, &original, parent, ends[1]);
-    close(ends[1]);
-
-    bool started = child > 0 && TEMP_FAILURE_RETRY(read(ends[0], &cause, sizeof(cause))) == 0;
-
-    close(ends[0]);
-    if (child > 0)
-        *status = wait_for(child, &signals);
-    errno = cause;
-    return started || file_error(error, "start", arguments[0]);
-}
-
-static void print_summary(const struct config *config, const uint64_t *counts)
+static void print_summary(const struct config *config, const uint64_t *counts, const char *doubts)
 {
     bool diagnostic = config->mode == MODE_DIAGNOSTIC;
     char refusals[48] = "";
@@ -101,53 +64,93 @@ static void print_summary(const struct config *config, const uint64_t *counts)
                  COUNTED(counts[TALLY_ALLOCATIONS], "allocation"),
                  (unsigned long long)counts[TALLY_SHARING],
                  (unsigned long long)counts[TALLY_UNFENCED]);
-    complain("%s mode: %lld %s admitted (%llu patched), %lld %s, %s%s%lld %s%s",
+    complain("%s mode: %lld %s admitted (%llu patched), %lld %s, %s%s%lld %s%s%s",
              mode_names[config->mode], COUNTED(counts[TALLY_MODULES], "module"),
              (unsigned long long)counts[TALLY_PATCHED_MODULES], (long long)counts[TALLY_LAUNCHES],
              counts[TALLY_LAUNCHES] == 1 ? "launch" : "launches", refusals, findings,
-             COUNTED(counts[TALLY_TRAPPED] + counts[TALLY_CONTINUED], "violation"), guarded);
+             COUNTED(counts[TALLY_TRAPPED] + counts[TALLY_CONTINUED], "violation"), guarded,
+             doubts);
 }
 
-static int conclude(const struct invocation *call, const struct tally *tally, int status)
+/* Says how the job went. Returns whether it must not count as a success. */
+static bool conclude(const struct invocation *call, const uint64_t *counts,
+                     const struct job_end *end)
+{
+    const struct config *config = &call->config;
+    bool stopped = counts[TALLY_REFUSALS] || counts[TALLY_TRAPPED];
+    bool escaped = counts[TALLY_UNPROTECTED] && config->mode != MODE_DIAGNOSTIC;
+    bool unused = counts[TALLY_PROCESSES] == 0 && !stopped;
+    char doubts[DOUBTS_BYTES];
+    char code[32] = "";
+
+    describe_doubts(config, counts, end, doubts);
+    if (config->require_shim)
+        snprintf(code, sizeof(code), " [%s]", reason_code(REASON_SHIM_UNUSED));
+    if (unused)
+        complain("%s never called the CUDA driver through the shim, so nothing was protected%s%s",
+                 call->operands[0], code, doubts);
+    else if (stopped || doubts[0] || counts[TALLY_FINDINGS] || counts[TALLY_CONTINUED] ||
+             !option_given(call, OPTION_QUIET))
+        print_summary(config, counts, doubts);
+    return stopped || escaped || (unused && config->require_shim);
+}
+
+/* `outer` is the tally of a launcher above this one, or NULL. */
+static int finish(const struct invocation *call, const struct tally *tally, struct tally *outer,
+                  const struct job_end *end)
 {
     uint64_t counts[TALLY_COUNTER_COUNT];
 
-    for (enum tally_counter counter = 0; counter < TALLY_COUNTER_COUNT; counter++)
+    for (enum tally_counter counter = 0; counter < TALLY_COUNTER_COUNT; counter++) {
         counts[counter] = tally_read(tally, counter);
+        if (outer)
+            tally_add(outer, counter, counts[counter]);
+    }
 
-    bool stopped = counts[TALLY_REFUSALS] || counts[TALLY_TRAPPED];
+    bool has_failed = conclude(call, counts, end);
 
-    if (counts[TALLY_PROCESSES] == 0 && !stopped)
-        complain("%s never called the CUDA driver through the shim, so nothing was protected",
-                 call->operands[0]);
-    else if (stopped || counts[TALLY_FINDINGS] || counts[TALLY_CONTINUED] ||
-             !option_given(call, OPTION_QUIET))
-        print_summary(&call->config, counts);
-    return status == STATUS_OK && stopped ? STATUS_VERDICT : status;
+    if (WIFSIGNALED(end->wait_status)) {
+        job_raise(WTERMSIG(end->wait_status));
+        return SIGNAL_STATUS_BASE + WTERMSIG(end->wait_status);
+    }
+    return end->wait_status == 0 && has_failed ? STATUS_VERDICT : WEXITSTATUS(end->wait_status);
+}
+
+static bool prepare(const struct invocation *call, struct job *job, struct error *error)
+{
+    char folder[PATH_MAX];
+
+    if (!shim_find(folder, error))
+        return false;
+    shim_copy_make(folder, &job->copy);
+    return handoff_inject(folder, error) &&
+           config_export(&call->config, &call->config_options, error) &&
+           tally_create(&job->host, error);
 }
 
 static int run(const struct invocation *call)
 {
-    char tally_path[PATH_MAX];
+    struct job job = {.arguments = call->operands, .config = &call->config};
+    struct job_end end = {0};
+    struct tally *outer;
     struct error error;
-    int status = STATUS_NOT_STARTED;
 
-    if (!shim_inject(NULL, &error) || !config_export(&call->config, &call->config_options, &error))
-        return fail(&error);
+    hold_closed_streams();
+    if (!tally_attach(&outer, &error))
+        complain("the launcher above will not hear from this one: %s", error.message);
     store_recover(&call->config);
 
-    const struct tally *tally = tally_create(tally_path, &error);
+    bool is_prepared = prepare(call, &job, &error);
+    bool has_started = is_prepared && job_run(&job, &end, &error);
 
-    if (!tally)
-        return fail(&error);
+    if (!end.has_leftovers)
+        shim_copy_remove(&job.copy);
+    if (has_started)
+        return finish(call, job.host.tally, outer, &end);
 
-    bool started = run_program(call->operands, &status, &error);
+    int status = fail(&error);
 
-    unlink(tally_path);
-    if (started)
-        return conclude(call, tally, status);
-    fail(&error);
-    return STATUS_NOT_STARTED;
+    return is_prepared ? STATUS_NOT_STARTED : status;
 }
 
 const struct command run_command = {
@@ -160,14 +163,14 @@ const struct command run_command = {
         "on the spot. Diagnostic mode records what the others would stop, and goes on.\n"
         "With --on-gap record, a module with an unprotected site loads, and the rest trap.\n"
         "With --guard, an error in the use of GPU memory is a violation too.\n"
-        "The exit status is the program's, or 128 plus the signal that ended it, but 0\n"
-        "becomes 1 after a refusal or a trapped violation.\n",
+        "It ends as the program does, with its status or by its signal, but 0 becomes 1 after\n"
+        "a refusal, a trapped violation, or use of the driver without the shim.\n",
     .examples = "  $ warpguard run -- ./app input.dat\n"
                 "  $ warpguard run --mode auto -- python train.py\n"
                 "  $ warpguard run --mode auto --guard -- ./app\n"
                 "  $ warpguard run --mode diagnostic --log run.jsonl -- python train.py\n",
-    .options =
-        ALLOW(MODE) | ALLOW(ON_GAP) | ALLOW(PROFILE) | ALLOW(LOG) | ALLOW(GUARD) | ALLOW(QUIET),
+    .options = ALLOW(MODE) | ALLOW(ON_GAP) | ALLOW(PROFILE) | ALLOW(LOG) | ALLOW(GUARD) |
+               ALLOW(REQUIRE_SHIM) | ALLOW(WAIT) | ALLOW(QUIET),
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .operands_end_options = true,

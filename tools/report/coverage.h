@@ -23,8 +23,6 @@ void coverage_print(json_t *coverage);
 /* The sites that `config` could refuse the module for. The middle three are as in `struct gap`. */
 json_t *weak_sites_json(const struct manifest *manifest, const struct digest *module,
                         const char *added_from, const char *found_in, const struct config *config);
-#define json_weak_sites(manifest, module, config)                                                  \
-    weak_sites_json(manifest, module, NULL, NULL, config)
 /* Whether none of those sites makes strict mode refuse the module. */
 bool weak_sites_accepted(json_t *sites);
 void weak_sites_print(json_t *sites);
