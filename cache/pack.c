@@ -12,14 +12,16 @@ enum {
     LARGEST_WINDOW_LOG = 31,
 };
 
-/* A patch moves every section, so a match may lie anywhere in the prefix. */
-static bool reach_over(ZSTD_CCtx *context, struct bytes prefix, size_t content_size)
+/* A patch moves every section, and kernels repeat each other, so a match may lie anywhere. */
+static bool configure(ZSTD_CCtx *context, struct bytes prefix, size_t content_size)
 {
     int window_log = SMALLEST_WINDOW_LOG;
 
     while (window_log < LARGEST_WINDOW_LOG && (size_t)1 << window_log < prefix.size + content_size)
         window_log++;
-    return !ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, window_log)) &&
+    return !ZSTD_isError(
+               ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL)) &&
+           !ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, window_log)) &&
            !ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_enableLongDistanceMatching, 1)) &&
            !ZSTD_isError(ZSTD_CCtx_refPrefix(context, prefix.data, prefix.size));
 }
@@ -31,10 +33,7 @@ static bool compress(struct bytes content, struct bytes prefix, struct buffer *f
         return false;
 
     ZSTD_CCtx *context = ZSTD_createCCtx();
-    bool is_ready = context &&
-                    !ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel,
-                                                         COMPRESSION_LEVEL)) &&
-                    (prefix.size == 0 || reach_over(context, prefix, content.size));
+    bool is_ready = context && configure(context, prefix, content.size);
     size_t size =
         is_ready ? ZSTD_compress2(context, frame->data, frame->capacity, content.data, content.size)
                  : 0;

@@ -216,7 +216,7 @@ static bool wait_for_helper(pid_t child, int output, int *status, struct error *
             report_say(WRITER_WAITING "process %d, which is still adding a module", (int)child);
         pause_for(HELPER_POLL_MS);
     }
-    (void)kill(child, SIGKILL);
+    (void)kill(-child, SIGKILL);
     (void)TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     return error_set(error, REASON_HELPER_FAILED, "the helper was stopped after %d minutes",
                      HELPER_TIME_LIMIT_MS / 60000);

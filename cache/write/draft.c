@@ -281,6 +281,8 @@ bool draft_end(struct draft *draft, bool ok, struct error *error)
 
     sqlite3_finalize(draft->insert);
     ok = ok && publish(draft, error);
+    if (ok && draft->base.database.format == 1)
+        migrate_drop_journal(&draft->base.database);
     database_close(&draft->database);
     snapshot_close(&draft->base);
     if (draft->descriptor >= 0)

@@ -41,6 +41,8 @@ MUST_CHECK bool draft_run(struct draft *draft, sqlite3_stmt *statement, bool bou
 
 /* migrate.c: fills an empty draft from a base of format 1. */
 MUST_CHECK bool draft_migrate(struct draft *draft, struct error *error);
+/* Once that draft is published, and while `old` is still locked. */
+void migrate_drop_journal(const struct database *old);
 
 /* sweep.c: removes the files of parts that the published index does not name. */
 MUST_CHECK bool sweep_parts(const struct config *config, struct error *error);

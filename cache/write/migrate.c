@@ -2,10 +2,14 @@
  * Format 1 kept the parts in the database, and changed that in place. The old file is only read
  * here, under a lock that keeps earlier releases from writing, so an interruption leaves it whole.
  */
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "cache/pack.h"
 #include "cache/record.h"
 #include "cache/row.h"
 #include "cache/write/draft.h"
+#include "common/file.h"
 
 static bool read_stored_parts(const struct database *old, int64_t id, struct cache_entry *entry,
                               struct error *error)
@@ -87,4 +91,15 @@ bool draft_migrate(struct draft *draft, struct error *error)
         ok = migrate_row(draft, row, error);
     sqlite3_finalize(row);
     return ok || error_context(error, "it stays in format 1, as it could not be converted");
+}
+
+/* An earlier release may have begun one, and would play it back into the new index if killed. */
+void migrate_drop_journal(const struct database *old)
+{
+    struct error ignored;
+    char *journal = text_format(&ignored, "%s-journal", old->path);
+
+    if (journal)
+        unlink(journal);
+    free(journal);
 }
