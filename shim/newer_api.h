@@ -1,5 +1,5 @@
 /*
- * The calls of CUDA 13.1 to 13.5 that the shim hooks or watches, so that it builds with an older
+ * The calls of CUDA 12.5 to 13.5 that the shim hooks or makes, so that it builds with an older
  * cuda.h. With a newer one the compiler compares the two.
  */
 #ifndef WARPGUARD_SHIM_NEWER_API_H
@@ -16,6 +16,7 @@ typedef CUresult (*CUgraphRecaptureCallback)(void *data, CUgraphNode node,
 #endif
 
 /* NOLINTBEGIN(readability-redundant-declaration) */
+CUresult cuKernelGetLibrary(CUlibrary *library, CUkernel kernel);
 CUresult cuFuncGetParamCount(CUfunction function, size_t *count);
 CUresult cuKernelGetParamCount(CUkernel kernel, size_t *count);
 CUresult cuGraphNodeGetParams(CUgraphNode node, CUgraphNodeParams *params);

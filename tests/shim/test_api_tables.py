@@ -10,7 +10,7 @@ import pytest
 
 from support.paths import ROOT, SHIM
 from support.process import run
-from support.toolkit import newest, tool
+from support.toolkit import newest, older, tool
 
 FLAGS = ["-D__CUDA_API_VERSION_INTERNAL", "-D_GNU_SOURCE", f"-I{ROOT}"]
 # A call with one of these can load code, run it, or show its parameters.
@@ -94,6 +94,8 @@ def test_every_jit_option_and_type_of_node_is_known(include):
     assert max(map(int, re.findall(r"CU_GRAPH_NODE_TYPE_\w+ = (\d+)", text))) <= 18
 
 
-def test_our_declarations_agree_with_the_newest_header():
-    sources = [ROOT / "shim" / name for name in ("recapture.c", "memory/copy.c")]
-    run("cc", "-fsyntax-only", "-Werror", *FLAGS, "-isystem", newest("include"), *sources)
+@pytest.mark.parametrize("release", ["oldest", "newest"])
+def test_the_shim_compiles_with_the_oldest_and_the_newest_header(release):
+    include = older(12, "cuda_runtime/include") if release == "oldest" else newest("include")
+    sources = sorted((ROOT / "shim").glob("*.c")) + sorted((ROOT / "shim" / "memory").glob("*.c"))
+    run("cc", "-fsyntax-only", "-Werror", *FLAGS, "-isystem", include, *sources)
