@@ -9,7 +9,7 @@ import pytest
 from shim import cuda_api as api
 from shim.bench import fatbin, module_digest, original, ptx
 from support.paths import ROOT
-from support.process import warpguard
+from support.process import run, warpguard
 from support.samples import as_json, cached
 from support.toolkit import nvcc, tool
 
@@ -130,6 +130,20 @@ def test_the_report_names_a_library_until_it_is_added_or_gone(tmp_path):
     warpguard("add", "--arch", "sm_90", files[0])
     Path(files[1]).unlink()
     assert named() == []
+
+
+def test_a_damaged_note_does_not_stop_the_report(cache):
+    warpguard("add", "--arch", "sm_90", "--no-ptx", only_ptx(), original())
+    (note,) = (cache / "left-out").iterdir()
+    note.write_text("[{")
+    assert f"{note} is not a readable note" in warpguard("report").stderr
+
+
+def test_ptx_among_a_librarys_data_is_named_and_fails_no_gate(tmp_path):
+    source = f'.section .rodata\n.incbin "{only_ptx()}"\n'
+    run("cc", "-c", "-x", "assembler", "-", "-o", tmp_path / "data.o", input=source)
+    words = "inspect", "--arch", "sm_90", "--fail-on-skip", tmp_path / "data.o", original()
+    assert "data.o: left out 1 PTX fragment" in warpguard(*words).stderr
 
 
 @pytest.mark.parametrize("order", [1, -1])
