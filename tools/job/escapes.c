@@ -233,8 +233,8 @@ void escapes_start(struct escapes *escapes, const struct config *config, struct 
         .config = config,
         .tally = tally,
         .notices = inotify_init1(IN_CLOEXEC | IN_NONBLOCK),
-        .interval = 4 * JUST_OPENED_INTERVAL,
-        .next_look = escapes_now() + 4 * JUST_OPENED_INTERVAL,
+        .interval = LONGEST_INTERVAL / 16,
+        .next_look = escapes_now() + LONGEST_INTERVAL / 16,
     };
     for (size_t i = 0; i < ARRAY_LENGTH(paths); i++)
         if (paths[i])
