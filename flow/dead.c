@@ -1,155 +1,87 @@
 /*
  * Finds returns that no run reaches, whose continuation therefore does not matter. Unoptimised code
- * keeps them after a trap or a call that cannot return, and passes such a call no continuation.
+ * keeps them after a trap or a call that cannot return, and passes such a call no continuation. And
+ * a cubin often holds functions that none of its kernels calls.
  */
-#include "flow/reach.h"
 #include "flow/stages.h"
 
-#include <string.h>
-
-enum {
-    /* Each round finds the functions one call further from a trap. Stopping early finds fewer. */
-    MAX_ROUNDS = 8,
-};
+#include "flow/graph.h"
+#include "flow/solver.h"
 
 struct search {
-    struct flow_program *program;
-    bool *never_returns; /* for each function */
-    bool *seen;          /* for each instruction of the function in hand */
-    uint32_t *pending;
-    size_t pending_count;
+    const struct flow_program *program;
+    bool *reached; /* for each block */
+    bool *returns; /* for each function */
 };
 
-static void visit(struct search *search, const struct flow_function *function, uint32_t offset)
+static void reach(struct search *search, uint32_t block, struct flow_solver *solver)
 {
-    size_t index = (offset - function->start) / SASS_INSN_BYTES;
-
-    if (offset >= function->end || search->seen[index])
-        return;
-    search->seen[index] = true;
-    search->pending[search->pending_count++] = offset;
+    flow_charge(solver, 1);
+    if (!search->reached[block])
+        flow_wake(solver, block);
+    search->reached[block] = true;
 }
 
-static void visit_successors(struct search *search, const struct flow_function *function,
-                             uint32_t offset)
+static bool comes_back(const struct search *search, const struct flow_site *call)
 {
+    return call->site_class != SITE_DIRECT_CALL || call->targets.count != 1 ||
+           call->transfer.conditional || search->returns[call->targets.items[0]];
+}
+
+static bool update_block(void *context, uint32_t index, struct flow_solver *solver)
+{
+    struct search *search = context;
     const struct flow_program *program = search->program;
-    const struct flow_unit *unit = &program->units[function->unit];
-    struct sass_transfer transfer =
-        sass_transfer_decode(program->arch, flow_insn(unit, offset), offset);
-    uint32_t index = transfer.flow == SASS_FLOW_NEXT
-                         ? FLOW_NONE
-                         : flow_site_at(program, (struct flow_place){unit->section, offset});
-    const struct flow_site *site = index == FLOW_NONE ? NULL : &program->sites[index];
-    bool stops = transfer.flow == SASS_FLOW_TRAP ||
-                 (site && site->site_class == SITE_DIRECT_CALL && site->targets.count == 1 &&
-                  search->never_returns[site->targets.items[0]]);
+    const struct flow_block *block = &program->blocks[index];
+    const struct flow_site *site = block->site == FLOW_NONE ? NULL : &program->sites[block->site];
+    const struct flow_list *callers = &program->functions[block->function].callers;
+    bool calls = site && flow_is_call(site);
 
-    if (sass_falls_through(&transfer) && (!stops || transfer.conditional))
-        visit(search, function, offset + SASS_INSN_BYTES);
-    if (!site && (transfer.flow == SASS_FLOW_JUMP || transfer.flow == SASS_FLOW_CALL))
-        visit(search, function, (uint32_t)transfer.base);
-    for (size_t i = 0; site && site->site_class == SITE_INDIRECT_BRANCH && i < site->targets.count;
-         i++)
-        visit(search, function, site->targets.items[i]);
-}
-
-/* It keeps its check and its set. Only the doubts that flow_follow_returns had are dropped. */
-static void excuse(struct flow_site *site)
-{
-    if (site->provenance == PROVENANCE_CALL_SITES) {
-        site->gap = NULL;
-        site->through_memory = false;
+    if (!search->reached[index] || block->traps)
+        return true;
+    for (size_t i = 0; calls && i < site->targets.count; i++) {
+        if (program->functions[site->targets.items[i]].block_count)
+            reach(search, program->functions[site->targets.items[i]].first_block, solver);
     }
-}
-
-/* Returns whether the function can return. */
-static bool search_function(struct search *search, const struct flow_function *function)
-{
-    bool returns = false;
-
-    memset(search->seen, 0, (function->end - function->start) / SASS_INSN_BYTES);
-    visit(search, function, function->start);
-    while (search->pending_count > 0)
-        visit_successors(search, function, search->pending[--search->pending_count]);
-    for (uint32_t i = 0; i < function->site_count; i++) {
-        struct flow_site *site = &search->program->sites[function->first_site + i];
-
-        if (site->site_class != SITE_RETURN)
-            continue;
-        if (search->seen[(site->offset - function->start) / SASS_INSN_BYTES])
-            returns = true;
-        else
-            excuse(site);
-    }
-    return returns;
-}
-
-static bool run_round(struct search *search)
-{
-    const struct flow_program *program = search->program;
-    bool changed = false;
-
-    for (size_t i = 0; i < program->function_count; i++) {
-        const struct flow_function *function = &program->functions[i];
-
-        if (!function->is_kernel && !search->never_returns[i] &&
-            !program->units[function->unit].opaque && !search_function(search, function))
-            changed = search->never_returns[i] = true;
-    }
-    return changed;
-}
-
-static bool excuse_past_traps(struct flow_program *program, struct error *error)
-{
-    size_t largest = 0;
-
-    for (size_t i = 0; i < program->function_count; i++) {
-        size_t size = (program->functions[i].end - program->functions[i].start) / SASS_INSN_BYTES;
-
-        if (!program->functions[i].is_kernel && size > largest)
-            largest = size;
-    }
-
-    struct search search = {
-        .program = program,
-        .never_returns = array_new(program->function_count, sizeof(bool), error),
-        .seen = array_new(largest, sizeof(bool), error),
-        .pending = array_new(largest, sizeof(uint32_t), error),
-    };
-    bool allocated = search.never_returns && search.seen && search.pending;
-
-    for (unsigned round = 0; allocated && round < MAX_ROUNDS; round++) {
-        if (!run_round(&search))
-            break;
-    }
-    free(search.never_returns);
-    free(search.seen);
-    free(search.pending);
-    return allocated;
-}
-
-/* A cubin often holds functions that none of its kernels calls. */
-static bool excuse_uncalled(struct flow_program *program, struct error *error)
-{
-    struct flow_reach reach;
-    bool started = flow_reach_start(program, &reach, error);
-
-    if (started)
-        flow_reach_from_kernels(program, NULL, &reach);
-    for (size_t i = 0; started && i < program->site_count; i++) {
-        if (program->sites[i].site_class == SITE_RETURN && !reach.marks[program->sites[i].function])
-            excuse(&program->sites[i]);
-    }
-    flow_reach_free(&reach);
-    return started;
+    for (uint32_t i = 0; (!calls || comes_back(search, site)) && i < block->successor_count; i++)
+        reach(search, flow_successors(program, index)[i], solver);
+    if (!site || site->site_class != SITE_RETURN || search->returns[block->function])
+        return true;
+    search->returns[block->function] = true;
+    for (size_t i = 0; i < callers->count; i++)
+        flow_wake(solver, program->sites[callers->items[i]].block);
+    return true;
 }
 
 bool flow_excuse_dead_returns(struct flow_program *program, struct error *error)
 {
-    bool has_gap = false;
+    struct search search = {
+        .program = program,
+        .reached = array_new(program->block_count, sizeof(bool), error),
+        .returns = array_new(program->function_count, sizeof(bool), error),
+    };
+    const struct flow_problem problem = {
+        .block_count = (uint32_t)program->block_count,
+        .step = update_block,
+        .context = &search,
+    };
+    bool searched = search.reached && search.returns;
 
-    for (size_t i = 0; i < program->site_count; i++)
-        has_gap |= program->sites[i].site_class == SITE_RETURN && program->sites[i].gap;
-    return (!has_gap || excuse_past_traps(program, error)) && excuse_uncalled(program, error);
+    for (size_t i = 0; searched && i < program->function_count; i++) {
+        if (program->functions[i].is_kernel && program->functions[i].block_count)
+            search.reached[program->functions[i].first_block] = true;
+    }
+    searched = searched && flow_solve(program, &problem, error);
+    /* Each keeps its check and its set. Only the doubts of flow_follow_returns are dropped. */
+    for (size_t i = 0; searched && i < program->site_count; i++) {
+        struct flow_site *site = &program->sites[i];
+
+        if (site->provenance == PROVENANCE_CALL_SITES && !search.reached[site->block]) {
+            site->gap = NULL;
+            site->through_memory = false;
+        }
+    }
+    free(search.reached);
+    free(search.returns);
+    return searched;
 }

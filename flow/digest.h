@@ -2,6 +2,7 @@
 #ifndef WARPGUARD_FLOW_DIGEST_H
 #define WARPGUARD_FLOW_DIGEST_H
 
+#include "common/digest.h"
 #include "flow/program.h"
 
 /*

@@ -1,13 +1,9 @@
-/* Sums up what the instructions of each function and unit do. */
+/* Sums up what the instructions of each block, function and unit do. */
 #include "flow/stages.h"
 
-#include "sass/effects.h"
-#include "sass/moves.h"
-
-enum {
-    /* Past this many rounds, functions whose callees still change are taken to write everything. */
-    MAX_ROUNDS = 64,
-};
+#include "flow/register_set.h"
+#include "flow/solver.h"
+#include "sass/meaning.h"
 
 struct stack_use {
     bool started;
@@ -15,27 +11,56 @@ struct stack_use {
     bool computed;
 };
 
-static void scan_function(struct flow_program *program, struct flow_function *function,
-                          struct stack_use *stack)
+static void note_stack_write(const struct sass_arch *arch,
+                             const struct sass_instruction *instruction, struct stack_use *stack)
 {
-    struct flow_unit *unit = &program->units[function->unit];
+    struct sass_meaning meaning = sass_meaning_of(arch, instruction, SASS_SP);
+    bool keeps_pointer = false;
+    bool plain = meaning.making == SASS_SUM && !meaning.has_rest;
+    int32_t amount = 0;
 
-    for (uint32_t offset = function->start; offset < function->end; offset += SASS_INSN_BYTES) {
-        struct sass_insn insn = flow_insn(unit, offset);
-        struct sass_registers written = sass_registers_written(program->arch, insn);
-        int64_t amount;
+    if (plain && meaning.term_count == 1 && flow_is_first_stack_pointer(arch, meaning.terms)) {
+        stack->started = true;
+        return;
+    }
+    for (size_t i = 0; i < meaning.term_count; i++) {
+        const struct sass_term *term = &meaning.terms[i];
 
-        for (uint32_t reg = written.first; reg < written.first + written.count; reg++)
-            function->writes[reg / 64] |= UINT64_C(1) << reg % 64;
-        unit->synchronisation |= sass_synchronisation(insn);
-        if (written.first != SASS_SP || written.count == 0)
-            continue;
-        if (sass_starts_stack(program->arch, insn))
-            stack->started = true;
-        else if (sass_adjusts_stack(insn, &amount))
-            stack->has_frames |= amount < 0;
+        if (term->kind == SASS_TERM_IMMEDIATE)
+            amount = (int32_t)((uint32_t)amount + (uint32_t)term->value * term->factor);
+        else if (term->kind == SASS_TERM_REGISTER && term->reg == SASS_SP && term->factor == 1)
+            keeps_pointer = true;
         else
-            stack->computed = true;
+            plain = false;
+    }
+    stack->has_frames |= plain && keeps_pointer && amount < 0;
+    stack->computed |= !plain || !keeps_pointer;
+}
+
+static void scan_block(struct flow_program *program, uint32_t index, struct stack_use *stack)
+{
+    const struct flow_block *block = &program->blocks[index];
+    struct flow_function *function = &program->functions[block->function];
+    struct flow_unit *unit = &program->units[function->unit];
+    struct sass_set *reads = &program->live[index];
+    struct sass_set *kills = &program->kills[index];
+
+    for (uint32_t offset = block->start; offset < block->end; offset += SASS_INSN_BYTES) {
+        struct sass_instruction instruction;
+        bool known = sass_decode(program->arch, flow_insn(unit, offset), offset, &instruction);
+
+        registers_remove(&instruction.reads, kills);
+        registers_add(reads, &instruction.reads);
+        registers_add(&function->writes, &instruction.writes);
+        unit->synchronisation |= sass_synchronisation(instruction.bits);
+        if (!known)
+            continue;
+        if (!instruction.conditional)
+            registers_add(kills, &instruction.writes);
+        if (flow_stores_to_stack(&instruction))
+            function->stored_words += instruction.accesses[0].size_bytes / 4;
+        if (sass_set_has(&instruction.writes, SASS_SP))
+            note_stack_write(program->arch, &instruction, stack);
     }
 }
 
@@ -43,43 +68,51 @@ static void scan_unit(struct flow_program *program, struct flow_unit *unit)
 {
     struct stack_use stack = {0};
 
-    for (uint32_t i = 0; i < unit->function_count; i++)
-        scan_function(program, &program->functions[unit->first_function + i], &stack);
+    for (uint32_t i = 0; i < unit->function_count; i++) {
+        const struct flow_function *function = &program->functions[unit->first_function + i];
+
+        for (uint32_t k = 0; k < function->block_count; k++)
+            scan_block(program, function->first_block + k, &stack);
+    }
     /* Hand-scheduled kernels have no stack, and use R1 like any other register. */
     unit->has_stack = !unit->meta->is_kernel ||
                       (stack.started && unit->meta->stack_position &&
                        (!stack.computed || stack.has_frames || unit->meta->stack_bytes > 0));
 }
 
-static bool add_callee_writes(struct flow_program *program, const struct flow_site *call,
-                              bool give_up)
+/* Only direct calls have their callers listed yet. Any other may write everything. */
+static bool add_callee_writes(void *context, uint32_t block, struct flow_solver *solver)
 {
-    uint64_t *writes = program->functions[call->function].writes;
-    bool known = !give_up && call->site_class == SITE_DIRECT_CALL && call->targets.count == 1;
-    bool changed = false;
+    struct flow_program *program = context;
+    uint32_t site = program->blocks[block].site;
+    struct flow_function *function = &program->functions[program->blocks[block].function];
 
-    for (size_t i = 0; i < ARRAY_LENGTH(program->functions->writes); i++) {
-        uint64_t added = known ? program->functions[call->targets.items[0]].writes[i] : UINT64_MAX;
+    if (site == FLOW_NONE || !flow_is_call(&program->sites[site]))
+        return true;
 
-        changed |= (added & ~writes[i]) != 0;
-        writes[i] |= added;
+    struct sass_set written = flow_callee_writes(program, &program->sites[site]);
+
+    if (registers_add(&function->writes, &written)) {
+        for (size_t i = 0; i < function->callers.count; i++)
+            flow_wake(solver, program->sites[function->callers.items[i]].block);
     }
-    return changed;
+    return true;
 }
 
-void flow_find_effects(struct flow_program *program)
+bool flow_find_effects(struct flow_program *program, struct error *error)
 {
-    bool changed = true;
+    const struct flow_problem problem = {
+        .block_count = (uint32_t)program->block_count,
+        .backward = true,
+        .step = add_callee_writes,
+        .context = program,
+    };
 
-    for (size_t i = 0; i < program->unit_count; i++) {
-        if (program->units[i].site_count || !program->units[i].meta->is_kernel)
-            scan_unit(program, &program->units[i]);
-    }
-    for (unsigned round = 0; changed; round++) {
-        changed = false;
-        for (size_t i = program->site_count; i-- > 0;) {
-            if (flow_is_call(&program->sites[i]))
-                changed |= add_callee_writes(program, &program->sites[i], round >= MAX_ROUNDS);
-        }
-    }
+    program->live = array_new(program->block_count, sizeof(*program->live), error);
+    program->kills = array_new(program->block_count, sizeof(*program->kills), error);
+    if (!program->live || !program->kills)
+        return false;
+    for (size_t i = 0; i < program->unit_count; i++)
+        scan_unit(program, &program->units[i]);
+    return flow_solve(program, &problem, error);
 }

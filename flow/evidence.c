@@ -1,6 +1,7 @@
 /* Targets that the cubin states outright, in relocations and .nv.info records. */
 #include "flow/stages.h"
 
+#include "flow/budget.h"
 #include "image/nvinfo.h"
 
 static bool is_call_reloc(const struct cubin_reloc *reloc)
@@ -51,22 +52,10 @@ static bool add_branch_targets(struct flow_program *program, struct flow_unit *u
             unit->opaque = "a branch leaves its function";
             return true;
         }
-
-        struct flow_edge *edge = ARRAY_PUSH(unit->edges, unit->edge_count, error);
-
-        if (!edge || !flow_add_target(program, site, target, error))
+        if (!flow_add_target(program, site, target, error))
             return false;
-        *edge = (struct flow_edge){target, site->offset};
     }
     return true;
-}
-
-static int compare_edges(const void *left, const void *right)
-{
-    const struct flow_edge *a = left;
-    const struct flow_edge *b = right;
-
-    return a->to != b->to ? COMPARE(a->to, b->to) : COMPARE(a->from, b->from);
 }
 
 static bool read_branch_records(struct flow_program *program, struct flow_unit *unit,
@@ -85,7 +74,6 @@ static bool read_branch_records(struct flow_program *program, struct flow_unit *
                 return false;
         }
     }
-    ARRAY_SORT(unit->edges, unit->edge_count, compare_edges);
     return true;
 }
 
@@ -105,9 +93,13 @@ static const char *operand_gap(const struct flow_program *program, const struct 
     if (transfer->base != 0 ||
         cubin_reloc_within(&program->cubin.sections[unit->section], site->offset, SASS_INSN_BYTES))
         return "the target is relative to an unknown base";
+
+    /* After setmaxnreg, a warp can have more registers than its kernel declares. */
+    uint32_t registers = unit->registers_vary ? SASS_MAX_REGISTERS : unit->meta->registers;
+
     if (transfer->reg % 2 ||
         (transfer->operand == SASS_OPERAND_UNIFORM ? transfer->reg > LAST_UNIFORM_PAIR
-                                                   : transfer->reg + 1 >= unit->meta->registers))
+                                                   : transfer->reg + 1 >= registers))
         return "the target is not in a pair of registers";
     return NULL;
 }

@@ -1,7 +1,9 @@
 /* Gives each indirect call the smallest set of callees that the cubin has evidence for. */
 #include "flow/stages.h"
+
+#include "flow/budget.h"
 #include "flow/tables.h"
-#include "flow/trace.h"
+#include "flow/values.h"
 
 #include <string.h>
 
@@ -23,6 +25,8 @@ struct prototypes {
 
 struct resolver {
     struct flow_program *program;
+    const struct flow_precedent *precedent;
+    struct flow_values *values;
     struct prototypes *prototypes;
     struct flow_list address_taken;
     struct flow_data_offsets data_offsets;
@@ -112,8 +116,6 @@ static bool from_prototypes(struct resolver *resolver, struct flow_site *site)
             (matches && !flow_add_target(resolver->program, site, callee, resolver->error)))
             return false;
     }
-    if (site->targets.count == 0)
-        site->gap = "no function of this module can be its target";
     return true;
 }
 
@@ -145,6 +147,7 @@ struct finding {
     struct flow_list driver_symbols;
     bool through_memory;
     bool failed;
+    bool may_reach_driver; /* even if it has failed */
 };
 
 static bool note_callee(struct resolver *resolver, struct finding *finding, uint32_t callee)
@@ -176,51 +179,37 @@ static bool note_slot(struct resolver *resolver, const struct flow_site *site, u
     return flow_list_add(&finding->driver_symbols, reloc->symbol, resolver->error);
 }
 
-static void note_doubts(struct finding *finding, const struct flow_origins *origins)
+static bool note_origin(struct resolver *resolver, const struct flow_site *site, uint32_t half,
+                        const struct flow_origin *origin, struct finding *finding)
 {
-    finding->failed |= origins->count == 0 || origins->incomplete;
-    finding->through_memory |= origins->through_memory;
-}
+    bool is_address = site->transfer.absolute &&
+                      origin->kind == (half ? FLOW_FROM_ADDRESS_HIGH : FLOW_FROM_ADDRESS_LOW);
+    struct flow_place entry = {origin->space, origin->place};
 
-static bool note_bank_load(struct resolver *resolver, const struct flow_site *site, uint32_t half,
-                           const struct flow_origin *load, struct finding *finding)
-{
-    struct flow_origins indexes = {.items = {{.kind = FLOW_FROM_CONSTANT}}, .count = 1};
-
-    if (load->index != SASS_RZ &&
-        !flow_trace(resolver->program, site->function, load->offset, flow_register(load->index),
-                    &indexes, resolver->error))
-        return false;
-    note_doubts(finding, &indexes);
-    for (size_t i = 0; !finding->failed && i < indexes.count; i++) {
-        int64_t slot = load->value + indexes.items[i].value - (int64_t)(half * sizeof(uint32_t));
-
-        finding->failed = indexes.items[i].kind != FLOW_FROM_CONSTANT;
-        if (!note_slot(resolver, site, load->bank, (uint64_t)slot, finding))
-            return false;
-    }
-    return true;
+    finding->may_reach_driver |=
+        is_address ? origin->space == 0
+                   : (origin->kind == FLOW_FROM_BANK || origin->kind == FLOW_FROM_INDEXED_BANK) &&
+                         origin->space == ADDRESS_BANK;
+    if (origin->kind == FLOW_FROM_BANK)
+        return note_slot(resolver, site, origin->space, origin->place - half * sizeof(uint32_t),
+                         finding);
+    return note_callee(resolver, finding,
+                       is_address ? flow_function_at(resolver->program, entry) : FLOW_NONE);
 }
 
 static bool trace_half(struct resolver *resolver, const struct flow_site *site, uint32_t half,
                        struct finding *finding)
 {
-    struct flow_origins origins;
+    struct flow_value value;
 
-    if (!flow_trace(resolver->program, site->function, site->offset,
-                    flow_register(site->transfer.reg + half), &origins, resolver->error))
+    if (!flow_value_before(resolver->values, site->function, site->offset,
+                           flow_register(site->transfer.reg + half), &value))
         return false;
-    note_doubts(finding, &origins);
-    for (size_t i = 0; !finding->failed && i < origins.count; i++) {
-        const struct flow_origin *origin = &origins.items[i];
-        struct flow_place entry = {origin->section, (uint32_t)origin->value};
-        bool is_address = site->transfer.absolute && origin->value == entry.offset &&
-                          origin->kind == (half ? FLOW_FROM_ADDRESS_HIGH : FLOW_FROM_ADDRESS_LOW);
-
-        if (origin->kind == FLOW_FROM_BANK
-                ? !note_bank_load(resolver, site, half, origin, finding)
-                : !note_callee(resolver, finding,
-                               is_address ? flow_function_at(resolver->program, entry) : FLOW_NONE))
+    finding->failed |= !flow_value_is_copied(&value);
+    finding->through_memory |= value.flags & FLOW_DOUBTFUL;
+    finding->may_reach_driver |= value.flags & FLOW_CROWDED;
+    for (size_t i = 0; i < value.count; i++) {
+        if (!note_origin(resolver, site, half, &value.origins[i], finding))
             return false;
     }
     return true;
@@ -230,7 +219,7 @@ static bool trace_half(struct resolver *resolver, const struct flow_site *site, 
  * Succeeds where the target only ever comes from constants. A value that has been in memory may
  * have been replaced there on purpose, unless it is the compiler's own pointer into the driver.
  */
-static bool from_data_flow(struct resolver *resolver, struct flow_site *site)
+static bool from_data_flow(struct resolver *resolver, struct flow_site *site, bool *may_reach_driver)
 {
     struct finding finding = {0};
     bool traced =
@@ -249,6 +238,7 @@ static bool from_data_flow(struct resolver *resolver, struct flow_site *site)
             traced =
                 flow_add_target(resolver->program, site, finding.callees.items[i], resolver->error);
     }
+    *may_reach_driver = finding.may_reach_driver;
     free(finding.callees.items);
     free(finding.driver_symbols.items);
     return traced;
@@ -256,25 +246,34 @@ static bool from_data_flow(struct resolver *resolver, struct flow_site *site)
 
 static bool resolve(struct resolver *resolver, struct flow_site *site)
 {
-    if (!site->gap && !flow_unit_of(resolver->program, site)->opaque &&
-        !from_data_flow(resolver, site))
+    const struct flow_unit *unit = flow_unit_of(resolver->program, site);
+    const struct flow_precedent *precedent = resolver->precedent;
+    bool may_reach_driver = true;
+
+    if (!site->gap && !unit->opaque && !(precedent && precedent->kept_broad_set(precedent->context, unit->section, site->offset)) &&
+        !from_data_flow(resolver, site, &may_reach_driver))
         return false;
     if (site->provenance == PROVENANCE_NONE &&
         !(site->transfer.absolute ? from_prototypes(resolver, site)
                                   : from_own_section(resolver, site)))
         return false;
+    /* A callback that the program never supplies has an empty set, and any call to it traps. */
+    if (!site->gap && site->transfer.absolute && !site->external && site->targets.count == 0 && may_reach_driver)
+        site->gap = "no function of this module can be its target";
     flow_list_normalize(&site->targets);
     return true;
 }
 
-bool flow_resolve_indirect_calls(struct flow_program *program, struct error *error)
+bool flow_resolve_indirect_calls(struct flow_program *program, const struct flow_precedent *precedent, struct error *error)
 {
     struct resolver resolver = {
         .program = program,
+        .precedent = precedent,
+        .values = flow_values_new(program, error),
         .prototypes = array_new(program->function_count, sizeof(struct prototypes), error),
         .error = error,
     };
-    bool resolved = resolver.prototypes && read_callgraph(&resolver);
+    bool resolved = resolver.values && resolver.prototypes && read_callgraph(&resolver);
 
     for (uint32_t i = 0; resolved && i < program->function_count; i++) {
         if (program->functions[i].address_taken && !program->functions[i].is_kernel)
@@ -286,6 +285,7 @@ bool flow_resolve_indirect_calls(struct flow_program *program, struct error *err
     }
     for (size_t i = 0; resolver.prototypes && i < program->function_count; i++)
         free(resolver.prototypes[i].called.items);
+    flow_values_free(resolver.values);
     free(resolver.prototypes);
     free(resolver.address_taken.items);
     free(resolver.pointed.items);

@@ -4,23 +4,6 @@
 
 #include <string.h>
 
-bool flow_spend(struct flow_program *program, uint64_t steps, struct error *error)
-{
-    if (steps > program->steps_left)
-        return error_set(error, REASON_LIMIT,
-                         "finding the targets takes more than %d steps and %d for each instruction",
-                         FLOW_MAX_STEPS, FLOW_MAX_STEPS_PER_INSN);
-    program->steps_left -= steps;
-    return true;
-}
-
-bool flow_count_targets(struct flow_program *program, size_t count, struct error *error)
-{
-    program->target_count += count;
-    return program->target_count <= FLOW_MAX_TARGETS ||
-           error_set(error, REASON_LIMIT, "more than %d targets", FLOW_MAX_TARGETS);
-}
-
 /* The patcher and the verifier each walk all that a kernel reaches, once for every kernel. */
 static bool check_reach(const struct flow_program *program, struct error *error)
 {

@@ -1,119 +1,109 @@
-/* Which predicates are live where: one backward analysis over all functions and their calls. */
-#include "flow/stages.h"
+#include "flow/liveness.h"
 
-#include "sass/effects.h"
-
-#include <string.h>
+#include "flow/graph.h"
+#include "flow/register_set.h"
+#include "flow/solver.h"
 
 enum {
-    /* Real code settles in a few rounds. Past this many, every predicate counts as live. */
-    MAX_ROUNDS = 32,
+    /* The calling convention passes arguments and the continuation in registers below this. */
+    ARGUMENT_REGISTERS_END = 24,
 };
 
-static uint8_t live_at(const struct flow_program *program, struct flow_place place)
+/* Code of which we have no copy takes no predicates, but may leave the caller's alone. */
+static struct sass_set live_in_unseen_callee(const struct flow_program *program,
+                                             const struct flow_site *call)
 {
-    const struct flow_unit *unit = &program->units[program->unit_of_section[place.section]];
+    uint32_t next = flow_continuation(program, call);
+    struct sass_set live = next == FLOW_NONE ? (struct sass_set){0} : program->live[next];
 
-    if (!unit->live_predicates || place.offset >= unit->code.size)
-        return SASS_ALL_PREDICATES;
-    return unit->live_predicates[place.offset / SASS_INSN_BYTES];
+    for (uint32_t reg = 0; reg < ARGUMENT_REGISTERS_END; reg++)
+        sass_set_add(&live, reg);
+    for (uint32_t reg = SASS_UR0; reg < SASS_P0; reg++)
+        sass_set_add(&live, reg);
+    return live;
+}
+
+struct sass_set flow_live_after(const struct flow_program *program, const struct flow_site *site)
+{
+    struct sass_set live = {0};
+
+    if (site->gap || flow_unit_of(program, site)->opaque || site->site_class == SITE_MODULE)
+        return every_register();
+    if (site->site_class == SITE_RETURN)
+        return program->functions[site->function].live_on_return;
+    if (site->external)
+        return live_in_unseen_callee(program, site);
+    for (size_t i = 0; i < site->targets.count; i++) {
+        uint32_t target = site->targets.items[i];
+        const struct flow_function *callee = flow_is_call(site) ? &program->functions[target] : NULL;
+
+        if (callee && !callee->block_count)
+            return every_register();
+        registers_add(&live, &program->live[callee ? callee->first_block
+                                                   : flow_block_at(program, site->function, target)]);
+    }
+    return live;
 }
 
 uint8_t flow_live_predicates(const struct flow_program *program, const struct flow_site *site)
 {
-    struct flow_place next = {flow_unit_of(program, site)->section, site->offset + SASS_INSN_BYTES};
-    uint8_t live = 0;
+    struct sass_set live = flow_live_after(program, site);
 
-    if (site->gap)
-        return SASS_ALL_PREDICATES;
-    /* The driver's functions take no predicates, but may leave the caller's alone. */
-    if (site->external)
-        return live_at(program, next);
-    for (size_t i = 0; i < flow_target_count(program, site); i++)
-        live |= live_at(program, flow_target(program, site, i));
-    return live;
+    return registers_predicates(&live);
 }
 
-/* What is live after a transfer. `site` is the last of the unit's sites not yet passed, or NULL. */
-static uint8_t live_after(const struct flow_program *program, const struct flow_unit *unit,
-                          uint32_t offset, const struct flow_site *site, uint8_t next)
+/* What is live after a call is live at its callees' returns. */
+static void pass_to_callees(struct flow_program *program, const struct flow_site *call,
+                            struct flow_solver *solver)
 {
-    struct sass_transfer transfer =
-        sass_transfer_decode(program->arch, flow_insn(unit, offset), offset);
+    uint32_t next = flow_continuation(program, call);
 
-    if (site && site->offset == offset)
-        return flow_live_predicates(program, site) | (transfer.conditional ? next : 0);
-    if (!sass_falls_through(&transfer))
-        next = 0;
-    if (transfer.flow == SASS_FLOW_JUMP || transfer.flow == SASS_FLOW_CALL)
-        next |= unit->live_predicates[transfer.base / SASS_INSN_BYTES];
-    return next;
-}
+    for (size_t i = 0; next != FLOW_NONE && i < call->targets.count; i++) {
+        struct flow_function *callee = &program->functions[call->targets.items[i]];
 
-static bool update_unit(const struct flow_program *program, struct flow_unit *unit)
-{
-    const struct flow_site *sites = &program->sites[unit->first_site];
-    size_t sites_left = unit->site_count;
-    uint8_t live = 0;
-    uint8_t changed = 0;
-
-    for (size_t i = unit->code.size / SASS_INSN_BYTES; i-- > 0;) {
-        uint32_t offset = (uint32_t)(i * SASS_INSN_BYTES);
-        struct sass_insn insn = flow_insn(unit, offset);
-
-        if (sass_may_transfer(insn)) {
-            while (sites_left > 0 && sites[sites_left - 1].offset > offset)
-                sites_left--;
-            live =
-                live_after(program, unit, offset, sites_left ? &sites[sites_left - 1] : NULL, live);
-        }
-        live = (uint8_t)((live & ~sass_predicates_killed(insn)) | sass_predicates_read(insn));
-        changed |= live ^ unit->live_predicates[i];
-        unit->live_predicates[i] = live;
+        if (!registers_add(&callee->live_on_return, &program->live[next]))
+            continue;
+        for (size_t k = 0; k < callee->returns.count; k++)
+            flow_wake(solver, program->sites[callee->returns.items[k]].block);
     }
-    return changed != 0;
 }
 
-/* `busy` marks the components that are still changing. Returns whether any is. */
-static bool run_round(struct flow_program *program, bool *busy, bool *changed)
+static bool update_block(void *context, uint32_t index, struct flow_solver *solver)
 {
-    bool any = false;
+    struct flow_program *program = context;
+    const struct flow_block *block = &program->blocks[index];
+    const struct flow_function *function = &program->functions[block->function];
+    const struct flow_site *site = block->site == FLOW_NONE ? NULL : &program->sites[block->site];
+    struct sass_set live = site ? flow_live_after(program, site) : (struct sass_set){0};
+    /* Past a call that is always made, a register lives only if it does so through the callee. */
+    bool goes_on = !site || !flow_is_call(site) || site->transfer.conditional;
 
-    memset(changed, 0, program->unit_count * sizeof(*changed));
-    for (size_t i = 0; i < program->unit_count; i++) {
-        struct flow_unit *unit = &program->units[i];
-
-        if (unit->live_predicates && busy[unit->component] && update_unit(program, unit))
-            any = changed[unit->component] = true;
-    }
-    memcpy(busy, changed, program->unit_count * sizeof(*busy));
-    return any;
+    flow_charge(solver, block->successor_count + (site ? site->targets.count : 0));
+    for (uint32_t i = 0; goes_on && i < block->successor_count; i++)
+        registers_add(&live, &program->live[flow_successors(program, index)[i]]);
+    if (site && flow_is_call(site))
+        pass_to_callees(program, site, solver);
+    registers_remove(&live, &program->kills[index]);
+    if (!registers_add(&program->live[index], &live))
+        return true;
+    for (uint32_t i = 0; i < block->predecessor_count; i++)
+        flow_wake(solver, flow_predecessors(program, index)[i]);
+    for (size_t i = 0; index == function->first_block && i < function->callers.count; i++)
+        flow_wake(solver, program->sites[function->callers.items[i]].block);
+    return true;
 }
 
 bool flow_find_liveness(struct flow_program *program, struct error *error)
 {
-    bool *busy = array_new(2 * program->unit_count, sizeof(*busy), error);
-    bool found = busy != NULL;
+    const struct flow_problem problem = {
+        .block_count = (uint32_t)program->block_count,
+        .backward = true,
+        .step = update_block,
+        .context = program,
+    };
+    bool found = flow_solve(program, &problem, error);
 
-    for (size_t i = 0; found && i < program->unit_count; i++) {
-        struct flow_unit *unit = &program->units[i];
-
-        if (!unit->site_count || unit->opaque)
-            continue;
-        busy[unit->component] = true;
-        unit->live_predicates = array_new(unit->code.size / SASS_INSN_BYTES, 1, error);
-        found = unit->live_predicates != NULL;
-    }
-    for (unsigned round = 0; found && round < MAX_ROUNDS; round++) {
-        if (!run_round(program, busy, busy + program->unit_count))
-            break;
-    }
-    for (size_t i = 0; found && i < program->unit_count; i++) {
-        struct flow_unit *unit = &program->units[i];
-
-        if (unit->live_predicates && busy[unit->component])
-            memset(unit->live_predicates, SASS_ALL_PREDICATES, unit->code.size / SASS_INSN_BYTES);
-    }
-    free(busy);
+    free(program->kills);
+    program->kills = NULL;
     return found;
 }

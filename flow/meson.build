@@ -1,16 +1,25 @@
 flow_lib = static_library('flow',
+  'budget.c',
+  'calls.c',
   'dead.c',
   'digest.c',
   'effects.c',
   'evidence.c',
+  'flow.c',
+  'graph.c',
   'indirect.c',
   'limits.c',
+  'list.c',
   'liveness.c',
   'program.c',
   'reach.c',
   'returns.c',
   'scan.c',
+  'solver.c',
+  'spare.c',
+  'state.c',
   'tables.c',
-  'trace.c',
-  dependencies: [cubin_dep, sass_dep])
-flow_dep = declare_dependency(link_with: flow_lib, dependencies: [cubin_dep, sass_dep])
+  'value.c',
+  'values.c',
+  dependencies: [abi_dep, cubin_dep, sass_dep])
+flow_dep = declare_dependency(link_with: flow_lib, dependencies: [abi_dep, cubin_dep, sass_dep])

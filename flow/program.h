@@ -6,39 +6,29 @@
 #ifndef WARPGUARD_FLOW_PROGRAM_H
 #define WARPGUARD_FLOW_PROGRAM_H
 
+#include "abi/policy.h"
+#include "abi/provenance.h"
+#include "flow/list.h"
 #include "image/cubin_meta.h"
-#include "manifests/manifest.h"
-#include "sass/transfer.h"
-
-#define FLOW_NONE UINT32_MAX
+#include "sass/meaning.h"
 
 enum {
     FLOW_MAX_CODE_BYTES = 1 << 28, /* in one section */
+    FLOW_MAX_BLOCKS = 1 << 22,
     FLOW_MAX_SITES = 1 << 21,      /* direct calls included */
     FLOW_MAX_TARGETS = 1 << 22,    /* summed over all sites */
     FLOW_MAX_NAME_BYTES = 1 << 29, /* of each site's function and callees, likewise */
 
     /* Work that is not linear by nature. See docs/robustness.md. */
     FLOW_MAX_STEPS = 1 << 28,     /* spent on following values and matching prototypes */
-    FLOW_MAX_STEPS_PER_INSN = 16, /* allowed on top of those */
+    FLOW_MAX_STEPS_PER_INSN = 128, /* allowed on top of those */
     FLOW_MAX_REACH =
         1 << 28, /* functions, sites and callees, summed over the kernels that reach them */
 };
 
-struct flow_list {
-    uint32_t *items;
-    size_t count;
-};
-
 struct flow_location {
     bool on_stack;
-    int64_t where; /* a register, or a distance from the stack pointer */
-};
-
-/* A branch within a function. */
-struct flow_edge {
-    uint32_t to;
-    uint32_t from;
+    uint32_t where; /* a register, or a distance from the stack pointer modulo 2^32 */
 };
 
 /* A code section. All offsets count bytes from its start. */
@@ -50,15 +40,13 @@ struct flow_unit {
     uint32_t function_count;
     uint32_t first_site;
     uint32_t site_count;
-    struct flow_edge *edges; /* by `to` */
-    size_t edge_count;
 
     /* Units that calls connect share a component, named by one of them. */
     uint32_t component;
     const char *opaque;       /* why it cannot be analysed, or NULL */
     bool has_stack;           /* R1 is a stack pointer throughout */
     uint8_t synchronisation;  /* the SASS_SYNC_* that it has */
-    uint8_t *live_predicates; /* before each instruction; NULL in a unit without sites */
+    bool registers_vary; /* its component uses setmaxnreg */
 };
 
 struct flow_function {
@@ -68,18 +56,37 @@ struct flow_function {
     uint32_t end;
     uint32_t first_site;
     uint32_t site_count;
+    uint32_t first_block; /* its entry */
+    uint32_t block_count; /* 0 in a kernel without sites, and in code that is not linked */
     struct flow_list callers; /* sites, in order */
+    struct flow_list returns; /* likewise */
 
     bool is_kernel;
     bool is_helper;     /* the compiler's own, such as a division's slow path */
     bool address_taken; /* for a kernel: the device can launch it */
-    uint64_t writes[4]; /* registers that it or anything it calls may write */
+    struct sass_set writes; /* registers that it or anything it calls may write */
+    struct sass_set live_on_return;
+    uint32_t stored_words; /* by its instructions that store to local memory */
+};
+
+/* Instructions that run together. Every transfer ends one, and a call has an edge to the next. */
+struct flow_block {
+    uint32_t start;
+    uint32_t end;
+    uint32_t function;
+    uint32_t site; /* that ends it, or FLOW_NONE */
+    uint32_t first_successor;
+    uint32_t successor_count;
+    uint32_t first_predecessor;
+    uint32_t predecessor_count;
+    bool traps; /* only a debugger can go on to its successor */
 };
 
 /* A call, a return, an indirect branch, or (as SITE_MODULE) an instruction not understood. */
 struct flow_site {
     enum site_class site_class;
     uint32_t function;
+    uint32_t block;
     uint32_t offset;
     struct sass_transfer transfer;
 
@@ -91,6 +98,7 @@ struct flow_site {
     struct flow_list targets; /* in order: functions for a call, offsets for an indirect branch */
 
     /* Of a return. */
+    bool has_link; /* or the function makes its continuation itself */
     struct flow_location link; /* where the continuation arrives */
     bool through_memory;       /* or it cannot be shown to stay in registers */
     bool carries_pair;         /* both halves arrive in `link` and reach the return unchanged */
@@ -108,6 +116,15 @@ struct flow_program {
     struct flow_site *sites; /* by section and offset */
     size_t site_count;
     size_t target_count;
+
+    struct flow_block *blocks; /* by function and offset */
+    size_t block_count;
+    struct flow_list successors; /* see flow/graph.h */
+    uint32_t *predecessors;
+    struct sass_set *live;      /* at each block's start */
+    struct sass_set *kills;     /* what each block is sure to write, until liveness is known */
+    struct sass_set *unsettled; /* at each site, once flow/spare.h has been asked */
+
     uint64_t steps_left;
     uint32_t *worklist; /* room for flow_call_depths, which therefore cannot fail */
 };
@@ -118,21 +135,26 @@ struct flow_place {
     uint32_t offset;
 };
 
-/* `cubin` must outlive the program. On failure there is nothing to close. */
-MUST_CHECK bool flow_open(struct bytes cubin, struct flow_program *program, struct error *error);
-void flow_close(struct flow_program *program);
+/* Where an earlier reading of the cubin saw less. What was built on it holds only for that. */
+struct flow_precedent {
+    bool lacked_decoder;
+    /* Whether an indirect call kept every callee of its prototype or table. */
+    bool (*kept_broad_set)(const void *context, uint32_t section, uint32_t offset);
+    const void *context;
+};
 
 /* Where a site may go: for a return, after each call that can reach its function. */
 size_t flow_target_count(const struct flow_program *program, const struct flow_site *site);
 struct flow_place flow_target(const struct flow_program *program, const struct flow_site *site,
                               size_t index);
 
-/* The predicates whose values may still be read once the site's transfer has been taken. */
-uint8_t flow_live_predicates(const struct flow_program *program, const struct flow_site *site);
+struct sass_set flow_callee_writes(const struct flow_program *program, const struct flow_site *call);
 
 /* Each returns FLOW_NONE if there is none. */
 uint32_t flow_function_at(const struct flow_program *program, struct flow_place entry);
 uint32_t flow_site_at(const struct flow_program *program, struct flow_place place);
+/* The function whose entry a relocation names. */
+uint32_t flow_reloc_function(const struct flow_program *program, const struct cubin_reloc *reloc);
 
 static inline struct flow_unit *flow_unit_of(const struct flow_program *program,
                                              const struct flow_site *site)
@@ -150,11 +172,18 @@ static inline bool flow_is_call(const struct flow_site *site)
     return site->site_class == SITE_DIRECT_CALL || site->site_class == SITE_INDIRECT_CALL;
 }
 
-MUST_CHECK bool flow_list_add(struct flow_list *list, uint32_t item, struct error *error);
+static inline bool flow_stores_to_stack(const struct sass_instruction *instruction)
+{
+    return instruction->access_count == 1 && instruction->accesses[0].stores &&
+           instruction->accesses[0].space == SASS_SPACE_LOCAL;
+}
 
-/* Disjoint sets over an array in which each element starts as its own index. */
-uint32_t flow_set_find(uint32_t *parents, uint32_t element);
-void flow_set_join(uint32_t *parents, uint32_t left, uint32_t right);
-MUST_CHECK uint32_t *flow_sets_new(size_t count, struct error *error);
+/* Whether it is the stack pointer that a kernel starts with. */
+static inline bool flow_is_first_stack_pointer(const struct sass_arch *arch,
+                                               const struct sass_term *source)
+{
+    return source->kind == SASS_TERM_BANK && source->bank == 0 && source->reg == SASS_NO_REGISTER &&
+           source->value == arch->stack_slot;
+}
 
 #endif

@@ -1,7 +1,5 @@
 #include "flow/reach.h"
 
-#include "sass/effects.h"
-
 enum {
     WARP_THREADS = 32,
 };

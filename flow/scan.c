@@ -129,6 +129,7 @@ static bool add_unit(struct flow_program *program, uint32_t index, struct error 
         .meta = &program->metas[index],
         .first_function = (uint32_t)program->function_count,
         .component = (uint32_t)program->unit_count - 1,
+        .registers_vary = program->metas[index].reconfigures_registers,
     };
     program->unit_of_section[index] = unit->component;
     return add_function(
@@ -172,26 +173,17 @@ static bool add_site(struct flow_program *program, struct flow_site site, struct
     *slot = site;
     program->functions[site.function].site_count++;
     flow_unit_of(program, slot)->site_count++;
-    return true;
+    return site.site_class != SITE_RETURN ||
+ flow_list_add(&program->functions[site.function].returns, (uint32_t)program->site_count - 1, error);
 }
 
-static bool add_jump(struct flow_program *program, const struct flow_site *jump,
-                     struct error *error)
+static void check_jump(struct flow_program *program, const struct flow_site *jump)
 {
     const struct flow_function *function = &program->functions[jump->function];
-    struct flow_unit *unit = flow_unit_of(program, jump);
     int64_t target = jump->transfer.base;
 
-    if (target < function->start || target >= function->end || target % SASS_INSN_BYTES) {
-        unit->opaque = "a branch leaves its function";
-        return true;
-    }
-
-    struct flow_edge *edge = ARRAY_PUSH(unit->edges, unit->edge_count, error);
-
-    if (edge)
-        *edge = (struct flow_edge){(uint32_t)target, jump->offset};
-    return edge != NULL;
+    if (target < function->start || target >= function->end || target % SASS_INSN_BYTES)
+        flow_unit_of(program, jump)->opaque = "a branch leaves its function";
 }
 
 /* On sm_80 to sm_89 a relative call that names no function is a way out of a loop. */
@@ -206,12 +198,13 @@ static bool is_disguised_jump(const struct flow_program *program, const struct f
 
 static bool add_transfer(struct flow_program *program, struct flow_site site, struct error *error)
 {
+    if (site.transfer.flow == SASS_FLOW_JUMP ||
+        (site.transfer.flow == SASS_FLOW_CALL && is_disguised_jump(program, &site))) {
+        check_jump(program, &site);
+        return true;
+    }
     switch (site.transfer.flow) {
-    case SASS_FLOW_JUMP:
-        return add_jump(program, &site, error);
     case SASS_FLOW_CALL:
-        if (is_disguised_jump(program, &site))
-            return add_jump(program, &site, error);
         site.site_class = SITE_DIRECT_CALL;
         break;
     case SASS_FLOW_INDIRECT_CALL:

@@ -5,7 +5,6 @@
  */
 #include "flow/tables.h"
 
-#include "flow/stages.h"
 #include "sass/moves.h"
 
 enum {

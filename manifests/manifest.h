@@ -3,6 +3,7 @@
 #define WARPGUARD_MANIFESTS_MANIFEST_H
 
 #include "abi/policy.h"
+#include "abi/provenance.h"
 #include "common/digest.h"
 
 enum {
@@ -53,19 +54,6 @@ enum precision {
     PRECISION_EXACT,
     PRECISION_SET,
     PRECISION_COUNT,
-};
-
-/* Where a site's targets come from. */
-enum provenance {
-    PROVENANCE_NONE,
-    PROVENANCE_CALL_SITES,
-    PROVENANCE_BRANCH_RECORD,
-    PROVENANCE_CALL_TABLE,
-    PROVENANCE_ADDRESS_TAKEN,
-    PROVENANCE_PROTOTYPE,
-    PROVENANCE_DATA_FLOW,
-    PROVENANCE_REVIEWED,
-    PROVENANCE_COUNT,
 };
 
 /* What is put before a moved function's memory instructions. None of these changes any value. */

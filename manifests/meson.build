@@ -1,6 +1,7 @@
 manifests_lib = static_library('manifests',
   'fields.c',
   'manifest.c',
+  'precedent.c',
   'read.c',
   'tidy.c',
   'write.c',

@@ -6,7 +6,7 @@
 
 /* Raised whenever the same input would be patched differently. */
 enum {
-    PATCH_VERSION = 2,
+    PATCH_VERSION = 3,
 };
 
 /*

@@ -2,6 +2,8 @@
 #include "patch/plan.h"
 
 #include "flow/digest.h"
+#include "flow/flow.h"
+#include "manifests/precedent.h"
 #include "patch/patch.h"
 
 static struct plan_site decide(const struct plan *plan, const struct flow_site *site)
@@ -74,8 +76,9 @@ bool patch_plan(struct bytes cubin, enum profile profile, const struct manifest 
 {
     struct flow_program program;
     struct plan plan = {.program = &program, .profile = profile};
+    const struct flow_precedent precedent = reviewed ? manifest_precedent(reviewed) : (struct flow_precedent){0};
 
-    if (!flow_open(cubin, &program, error))
+    if (!flow_open(cubin, reviewed ? &precedent : NULL, &program, error))
         return false;
 
     bool planned = run_stages(&plan, manifest, error) &&

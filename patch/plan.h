@@ -3,6 +3,7 @@
 #define WARPGUARD_PATCH_PLAN_H
 
 #include "flow/reach.h"
+#include "manifests/manifest.h"
 
 struct plan_site {
     enum outcome outcome;

@@ -1,4 +1,5 @@
 /* Finds each check a predicate to compute in and, where it needs them, scratch registers. */
+#include "flow/liveness.h"
 #include "patch/plan.h"
 
 static bool needs_predicate(const struct plan_site *decision)

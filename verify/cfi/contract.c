@@ -2,6 +2,8 @@
 #include "verify/cfi/contract.h"
 
 #include "abi/private_param.h"
+#include "flow/liveness.h"
+#include "flow/spare.h"
 #include "verify/cfi/expected.h"
 
 /* A path that has ended, and the registers that it was meant to change. */
@@ -340,15 +342,15 @@ bool verify_check(struct verifier *verifier, uint32_t site_index, const struct c
 {
     const struct flow_site *found = &verifier->program.sites[site_index];
     const struct manifest_site *site = verifier->claims[site_index];
-    uint32_t declared = flow_unit_of(&verifier->program, found)->meta->registers;
-    uint32_t needed = manifest_registers_needed(site) + SASS_HIDDEN_REGISTERS;
+    uint32_t usable = flow_usable_registers(&verifier->program, found);
+    uint32_t needed = manifest_registers_needed(site);
     const struct listing listing = {
         .arch = verifier->program.arch,
         .site = site,
         .site_id = (uint32_t)(site - verifier->manifest->sites),
         .transfer = found->transfer,
         .live_predicates = flow_live_predicates(&verifier->program, found),
-        .register_count = (needed > declared ? needed : declared) - SASS_HIDDEN_REGISTERS,
+        .register_count = needed > usable ? needed : usable,
         .waited = code->waited,
         .entry = code->entry,
         .start = code->start,

@@ -3,13 +3,14 @@
 #define WARPGUARD_VERIFY_CFI_ORIGINAL_H
 
 #include "flow/flow.h"
-#include "manifests/manifest.h"
+#include "manifests/precedent.h"
 
 static inline bool verify_open_original(struct bytes original, const struct manifest *manifest,
                                         struct flow_program *program, struct error *error)
 {
-    (void)manifest;
-    return flow_open(original, program, error);
+    const struct flow_precedent precedent = manifest_precedent(manifest);
+
+    return flow_open(original, &precedent, program, error);
 }
 
 #endif

@@ -1,0 +1,53 @@
+/* Arithmetic on sets of registers. */
+#ifndef WARPGUARD_FLOW_REGISTER_SET_H
+#define WARPGUARD_FLOW_REGISTER_SET_H
+
+#include "sass/instruction.h"
+
+#include <string.h>
+
+static inline struct sass_set every_register(void)
+{
+    struct sass_set set;
+
+    memset(&set, 0xff, sizeof(set));
+    return set;
+}
+
+/* Returns whether `set` grew. */
+static inline bool registers_add(struct sass_set *set, const struct sass_set *added)
+{
+    uint64_t grown = 0;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(set->words); i++) {
+        grown |= added->words[i] & ~set->words[i];
+        set->words[i] |= added->words[i];
+    }
+    return grown != 0;
+}
+
+static inline void registers_remove(struct sass_set *set, const struct sass_set *removed)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(set->words); i++)
+        set->words[i] &= ~removed->words[i];
+}
+
+/* The lowest member from `number` on, or SASS_NO_REGISTER. */
+static inline uint32_t registers_next(const struct sass_set *set, uint32_t number)
+{
+    for (; number < SASS_NUMBER_COUNT; number = (number | 63) + 1) {
+        uint64_t rest = set->words[number / 64] >> number % 64;
+
+        if (rest)
+            return number + (uint32_t)__builtin_ctzll(rest);
+    }
+    return SASS_NO_REGISTER;
+}
+
+/* P0 to P6, as a mask. */
+static inline uint8_t registers_predicates(const struct sass_set *set)
+{
+    return set->words[SASS_P0 / 64] >> SASS_P0 % 64 & SASS_ALL_PREDICATES;
+}
+
+#endif
