@@ -22,4 +22,3 @@ bool flow_add_target(struct flow_program *program, struct flow_site *site, uint3
 {
     return flow_count_targets(program, 1, error) && flow_list_add(&site->targets, target, error);
 }
-

@@ -33,7 +33,7 @@ static bool update_block(void *context, uint32_t index, struct flow_solver *solv
     struct search *search = context;
     const struct flow_program *program = search->program;
     const struct flow_block *block = &program->blocks[index];
-    const struct flow_site *site = block->site == FLOW_NONE ? NULL : &program->sites[block->site];
+    const struct flow_site *site = flow_site_of(program, block);
     const struct flow_list *callers = &program->functions[block->function].callers;
     bool calls = site && flow_is_call(site);
 

@@ -1,6 +1,7 @@
 /* Sums up what the instructions of each block, function and unit do. */
 #include "flow/stages.h"
 
+#include "flow/graph.h"
 #include "flow/register_set.h"
 #include "flow/solver.h"
 #include "sass/meaning.h"
@@ -37,13 +38,23 @@ static void note_stack_write(const struct sass_arch *arch,
     stack->computed |= !plain || !keeps_pointer;
 }
 
+static void note_store(struct flow_function *function, const struct sass_access *access)
+{
+    uint32_t span = (uint32_t)(llabs(access->offset) + access->size_bytes) / 4;
+
+    function->stored_words += access->size_bytes / 4;
+    if (span > function->stored_span)
+        function->stored_span = span;
+}
+
 static void scan_block(struct flow_program *program, uint32_t index, struct stack_use *stack)
 {
-    const struct flow_block *block = &program->blocks[index];
+    struct flow_block *block = &program->blocks[index];
     struct flow_function *function = &program->functions[block->function];
     struct flow_unit *unit = &program->units[function->unit];
     struct sass_set *reads = &program->live[index];
     struct sass_set *kills = &program->kills[index];
+    struct sass_set writes = {0};
 
     for (uint32_t offset = block->start; offset < block->end; offset += SASS_INSN_BYTES) {
         struct sass_instruction instruction;
@@ -51,17 +62,21 @@ static void scan_block(struct flow_program *program, uint32_t index, struct stac
 
         registers_remove(&instruction.reads, kills);
         registers_add(reads, &instruction.reads);
-        registers_add(&function->writes, &instruction.writes);
+        registers_add(&writes, &instruction.writes);
         unit->synchronisation |= sass_synchronisation(instruction.bits);
         if (!known)
             continue;
         if (!instruction.conditional)
             registers_add(kills, &instruction.writes);
-        if (flow_stores_to_stack(&instruction))
-            function->stored_words += instruction.accesses[0].size_bytes / 4;
+        if (flow_stores_to_stack(&instruction)) {
+            block->stores = true;
+            note_store(function, instruction.accesses);
+        }
         if (sass_set_has(&instruction.writes, SASS_SP))
             note_stack_write(program->arch, &instruction, stack);
     }
+    block->touches = registers_folded(&writes);
+    registers_add(&function->writes, &writes);
 }
 
 static void scan_unit(struct flow_program *program, struct flow_unit *unit)
@@ -84,13 +99,13 @@ static void scan_unit(struct flow_program *program, struct flow_unit *unit)
 static bool add_callee_writes(void *context, uint32_t block, struct flow_solver *solver)
 {
     struct flow_program *program = context;
-    uint32_t site = program->blocks[block].site;
+    const struct flow_site *call = flow_call_of(program, &program->blocks[block]);
     struct flow_function *function = &program->functions[program->blocks[block].function];
 
-    if (site == FLOW_NONE || !flow_is_call(&program->sites[site]))
+    if (!call)
         return true;
 
-    struct sass_set written = flow_callee_writes(program, &program->sites[site]);
+    struct sass_set written = flow_callee_writes(program, call);
 
     if (registers_add(&function->writes, &written)) {
         for (size_t i = 0; i < function->callers.count; i++)

@@ -23,8 +23,8 @@ static bool analyse(struct flow_program *program, const struct flow_precedent *p
            flow_excuse_dead_returns(program, error) && flow_find_liveness(program, error);
 }
 
-bool flow_open(struct bytes cubin, const struct flow_precedent *precedent, struct flow_program *program,
-               struct error *error)
+bool flow_open(struct bytes cubin, const struct flow_precedent *precedent,
+               struct flow_program *program, struct error *error)
 {
     *program = (struct flow_program){0};
     if (!cubin_open(cubin, &program->cubin, error))
@@ -33,8 +33,8 @@ bool flow_open(struct bytes cubin, const struct flow_precedent *precedent, struc
         program->arch = sass_arch_find(program->cubin.sm);
     program->metas = cubin_meta_read(&program->cubin, error);
     program->steps_left = FLOW_MAX_STEPS + cubin.size / SASS_INSN_BYTES * FLOW_MAX_STEPS_PER_INSN;
-    if (program->metas &&
-        (!program->arch || (analyse(program, precedent, error) && flow_check_limits(program, error))))
+    if (program->metas && (!program->arch || (analyse(program, precedent, error) &&
+                                              flow_check_limits(program, error))))
         return true;
     flow_close(program);
     return false;

@@ -4,7 +4,8 @@
 
 #include "flow/program.h"
 
-/* `cubin` must outlive the program. `precedent` may be NULL. On failure there is nothing to close. */
+/* `cubin` must outlive the program. `precedent` may be NULL. On failure there is nothing to close.
+ */
 MUST_CHECK bool flow_open(struct bytes cubin, const struct flow_precedent *precedent,
                           struct flow_program *program, struct error *error);
 void flow_close(struct flow_program *program);

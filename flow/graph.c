@@ -90,7 +90,7 @@ static bool add_successors(struct flow_program *program, struct flow_block *bloc
                            struct error *error)
 {
     const struct flow_unit *unit = &program->units[program->functions[block->function].unit];
-    const struct flow_site *site = block->site == FLOW_NONE ? NULL : &program->sites[block->site];
+    const struct flow_site *site = flow_site_of(program, block);
     uint32_t last = block->end - SASS_INSN_BYTES;
     struct sass_transfer transfer =
         sass_transfer_decode(program->arch, flow_insn(unit, last), last);
@@ -169,4 +169,18 @@ uint32_t flow_continuation(const struct flow_program *program, const struct flow
 {
     return call->offset + SASS_INSN_BYTES < program->functions[call->function].end ? call->block + 1
                                                                                    : FLOW_NONE;
+}
+
+const struct flow_site *flow_site_of(const struct flow_program *program,
+                                     const struct flow_block *block)
+{
+    return block->site == FLOW_NONE ? NULL : &program->sites[block->site];
+}
+
+const struct flow_site *flow_call_of(const struct flow_program *program,
+                                     const struct flow_block *block)
+{
+    return block->site != FLOW_NONE && flow_is_call(&program->sites[block->site])
+               ? &program->sites[block->site]
+               : NULL;
 }

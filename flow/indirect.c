@@ -219,7 +219,8 @@ static bool trace_half(struct resolver *resolver, const struct flow_site *site, 
  * Succeeds where the target only ever comes from constants. A value that has been in memory may
  * have been replaced there on purpose, unless it is the compiler's own pointer into the driver.
  */
-static bool from_data_flow(struct resolver *resolver, struct flow_site *site, bool *may_reach_driver)
+static bool from_data_flow(struct resolver *resolver, struct flow_site *site,
+                           bool *may_reach_driver)
 {
     struct finding finding = {0};
     bool traced =
@@ -250,7 +251,9 @@ static bool resolve(struct resolver *resolver, struct flow_site *site)
     const struct flow_precedent *precedent = resolver->precedent;
     bool may_reach_driver = true;
 
-    if (!site->gap && !unit->opaque && !(precedent && precedent->kept_broad_set(precedent->context, unit->section, site->offset)) &&
+    if (!site->gap && !unit->opaque &&
+        !(precedent &&
+          precedent->kept_broad_set(precedent->context, unit->section, site->offset)) &&
         !from_data_flow(resolver, site, &may_reach_driver))
         return false;
     if (site->provenance == PROVENANCE_NONE &&
@@ -258,13 +261,15 @@ static bool resolve(struct resolver *resolver, struct flow_site *site)
                                   : from_own_section(resolver, site)))
         return false;
     /* A callback that the program never supplies has an empty set, and any call to it traps. */
-    if (!site->gap && site->transfer.absolute && !site->external && site->targets.count == 0 && may_reach_driver)
+    if (!site->gap && site->transfer.absolute && !site->external && site->targets.count == 0 &&
+        may_reach_driver)
         site->gap = "no function of this module can be its target";
     flow_list_normalize(&site->targets);
     return true;
 }
 
-bool flow_resolve_indirect_calls(struct flow_program *program, const struct flow_precedent *precedent, struct error *error)
+bool flow_resolve_indirect_calls(struct flow_program *program,
+                                 const struct flow_precedent *precedent, struct error *error)
 {
     struct resolver resolver = {
         .program = program,

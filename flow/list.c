@@ -55,4 +55,3 @@ void flow_set_join(uint32_t *parents, uint32_t left, uint32_t right)
     right = flow_set_find(parents, right);
     parents[left > right ? left : right] = left > right ? right : left;
 }
-

@@ -35,12 +35,14 @@ struct sass_set flow_live_after(const struct flow_program *program, const struct
         return live_in_unseen_callee(program, site);
     for (size_t i = 0; i < site->targets.count; i++) {
         uint32_t target = site->targets.items[i];
-        const struct flow_function *callee = flow_is_call(site) ? &program->functions[target] : NULL;
+        const struct flow_function *callee =
+            flow_is_call(site) ? &program->functions[target] : NULL;
 
         if (callee && !callee->block_count)
             return every_register();
-        registers_add(&live, &program->live[callee ? callee->first_block
-                                                   : flow_block_at(program, site->function, target)]);
+        registers_add(&live,
+                      &program->live[callee ? callee->first_block
+                                            : flow_block_at(program, site->function, target)]);
     }
     return live;
 }
@@ -73,7 +75,7 @@ static bool update_block(void *context, uint32_t index, struct flow_solver *solv
     struct flow_program *program = context;
     const struct flow_block *block = &program->blocks[index];
     const struct flow_function *function = &program->functions[block->function];
-    const struct flow_site *site = block->site == FLOW_NONE ? NULL : &program->sites[block->site];
+    const struct flow_site *site = flow_site_of(program, block);
     struct sass_set live = site ? flow_live_after(program, site) : (struct sass_set){0};
     /* Past a call that is always made, a register lives only if it does so through the callee. */
     bool goes_on = !site || !flow_is_call(site) || site->transfer.conditional;

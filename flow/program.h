@@ -20,7 +20,7 @@ enum {
     FLOW_MAX_NAME_BYTES = 1 << 29, /* of each site's function and callees, likewise */
 
     /* Work that is not linear by nature. See docs/robustness.md. */
-    FLOW_MAX_STEPS = 1 << 28,     /* spent on following values and matching prototypes */
+    FLOW_MAX_STEPS = 1 << 28,      /* spent on following values and matching prototypes */
     FLOW_MAX_STEPS_PER_INSN = 128, /* allowed on top of those */
     FLOW_MAX_REACH =
         1 << 28, /* functions, sites and callees, summed over the kernels that reach them */
@@ -43,10 +43,10 @@ struct flow_unit {
 
     /* Units that calls connect share a component, named by one of them. */
     uint32_t component;
-    const char *opaque;       /* why it cannot be analysed, or NULL */
-    bool has_stack;           /* R1 is a stack pointer throughout */
-    uint8_t synchronisation;  /* the SASS_SYNC_* that it has */
-    bool registers_vary; /* its component uses setmaxnreg */
+    const char *opaque;      /* why it cannot be analysed, or NULL */
+    bool has_stack;          /* R1 is a stack pointer throughout */
+    uint8_t synchronisation; /* the SASS_SYNC_* that it has */
+    bool registers_vary;     /* its component uses setmaxnreg */
 };
 
 struct flow_function {
@@ -56,17 +56,18 @@ struct flow_function {
     uint32_t end;
     uint32_t first_site;
     uint32_t site_count;
-    uint32_t first_block; /* its entry */
-    uint32_t block_count; /* 0 in a kernel without sites, and in code that is not linked */
+    uint32_t first_block;     /* its entry */
+    uint32_t block_count;     /* 0 in a kernel without sites, and in code that is not linked */
     struct flow_list callers; /* sites, in order */
     struct flow_list returns; /* likewise */
 
     bool is_kernel;
-    bool is_helper;     /* the compiler's own, such as a division's slow path */
-    bool address_taken; /* for a kernel: the device can launch it */
+    bool is_helper;         /* the compiler's own, such as a division's slow path */
+    bool address_taken;     /* for a kernel: the device can launch it */
     struct sass_set writes; /* registers that it or anything it calls may write */
     struct sass_set live_on_return;
-    uint32_t stored_words; /* by its instructions that store to local memory */
+    uint32_t stored_words; /* summed over its instructions that store to local memory */
+    uint32_t stored_span;  /* in words, up to the farthest offset that one of them has */
 };
 
 /* Instructions that run together. Every transfer ends one, and a call has an edge to the next. */
@@ -79,7 +80,9 @@ struct flow_block {
     uint32_t successor_count;
     uint32_t first_predecessor;
     uint32_t predecessor_count;
-    bool traps; /* only a debugger can go on to its successor */
+    uint64_t touches; /* the registers that it may write, folded: see registers_folded */
+    bool stores;      /* to local memory */
+    bool traps;       /* only a debugger can go on to its successor */
 };
 
 /* A call, a return, an indirect branch, or (as SITE_MODULE) an instruction not understood. */
@@ -98,7 +101,7 @@ struct flow_site {
     struct flow_list targets; /* in order: functions for a call, offsets for an indirect branch */
 
     /* Of a return. */
-    bool has_link; /* or the function makes its continuation itself */
+    bool has_link;             /* or the function makes its continuation itself */
     struct flow_location link; /* where the continuation arrives */
     bool through_memory;       /* or it cannot be shown to stay in registers */
     bool carries_pair;         /* both halves arrive in `link` and reach the return unchanged */
@@ -148,7 +151,8 @@ size_t flow_target_count(const struct flow_program *program, const struct flow_s
 struct flow_place flow_target(const struct flow_program *program, const struct flow_site *site,
                               size_t index);
 
-struct sass_set flow_callee_writes(const struct flow_program *program, const struct flow_site *call);
+struct sass_set flow_callee_writes(const struct flow_program *program,
+                                   const struct flow_site *call);
 
 /* Each returns FLOW_NONE if there is none. */
 uint32_t flow_function_at(const struct flow_program *program, struct flow_place entry);

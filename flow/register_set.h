@@ -44,6 +44,16 @@ static inline uint32_t registers_next(const struct sass_set *set, uint32_t numbe
     return SASS_NO_REGISTER;
 }
 
+/* General and uniform registers modulo 64. Sets whose folds do not meet share none. */
+static inline uint64_t registers_folded(const struct sass_set *set)
+{
+    uint64_t folded = set->words[SASS_P0 / 64] & ((UINT64_C(1) << SASS_P0 % 64) - 1);
+
+    for (size_t i = 0; i < SASS_P0 / 64; i++)
+        folded |= set->words[i];
+    return folded;
+}
+
 /* P0 to P6, as a mask. */
 static inline uint8_t registers_predicates(const struct sass_set *set)
 {

@@ -174,7 +174,8 @@ static bool add_site(struct flow_program *program, struct flow_site site, struct
     program->functions[site.function].site_count++;
     flow_unit_of(program, slot)->site_count++;
     return site.site_class != SITE_RETURN ||
- flow_list_add(&program->functions[site.function].returns, (uint32_t)program->site_count - 1, error);
+           flow_list_add(&program->functions[site.function].returns,
+                         (uint32_t)program->site_count - 1, error);
 }
 
 static void check_jump(struct flow_program *program, const struct flow_site *jump)

@@ -8,8 +8,8 @@
 
 struct flow_solver {
     const struct flow_problem *problem;
-    bool *waiting;    /* by place in a sweep */
-    uint64_t *queue;  /* a heap of turns: sweep << 32 | place */
+    bool *waiting;   /* by place in a sweep */
+    uint64_t *queue; /* a heap of turns: sweep << 32 | place */
     size_t queue_count;
     uint64_t turn;
     uint64_t steps;

@@ -92,9 +92,7 @@ static struct sass_set unsettled_on_entry(const struct search *search, uint32_t 
         unsettled = search->on_entry[block->function];
     for (uint32_t i = 0; i < block->predecessor_count; i++) {
         uint32_t from = flow_predecessors(program, index)[i];
-        uint32_t site = program->blocks[from].site;
-        const struct flow_site *call =
-            site != FLOW_NONE && flow_is_call(&program->sites[site]) ? &program->sites[site] : NULL;
+        const struct flow_site *call = flow_call_of(program, &program->blocks[from]);
 
         registers_add(&unsettled, &search->unsettled[from]);
         for (size_t k = 0; call && k < call->targets.count; k++)
@@ -211,5 +209,22 @@ bool flow_spare_registers(struct flow_program *program, const struct flow_site *
     for (uint32_t reg = 0; reg < flow_usable_registers(program, site) && reg < SASS_RZ; reg++)
         sass_set_add(spare, reg);
     registers_remove(spare, &taken);
+    return true;
+}
+
+bool flow_find_spare_row(struct flow_program *program, const struct flow_site *site,
+                         uint32_t lowest, uint32_t count, uint32_t *first, struct error *error)
+{
+    struct sass_set spare;
+    uint32_t length = 0;
+
+    *first = FLOW_NONE;
+    if (!flow_spare_registers(program, site, &spare, error))
+        return false;
+    for (uint32_t reg = lowest; *first == FLOW_NONE && reg < SASS_RZ; reg++) {
+        length = sass_set_has(&spare, reg) ? length + 1 : 0;
+        if (length == count)
+            *first = reg + 1 - count;
+    }
     return true;
 }

@@ -12,6 +12,11 @@
 MUST_CHECK bool flow_spare_registers(struct flow_program *program, const struct flow_site *site,
                                      struct sass_set *spare, struct error *error);
 
+/* The first of `count` spare registers in a row, from `lowest` on, or FLOW_NONE. */
+MUST_CHECK bool flow_find_spare_row(struct flow_program *program, const struct flow_site *site,
+                                    uint32_t lowest, uint32_t count, uint32_t *first,
+                                    struct error *error);
+
 /* How many registers every thread that reaches the site can name. */
 uint32_t flow_usable_registers(const struct flow_program *program, const struct flow_site *site);
 

@@ -14,7 +14,8 @@ MUST_CHECK bool flow_list_callers(struct flow_program *program, enum site_class 
 /* What each block reads and writes, what each function may, and whether each unit has a stack. */
 MUST_CHECK bool flow_find_effects(struct flow_program *program, struct error *error);
 MUST_CHECK bool flow_resolve_indirect_calls(struct flow_program *program,
-                                            const struct flow_precedent *precedent, struct error *error);
+                                            const struct flow_precedent *precedent,
+                                            struct error *error);
 MUST_CHECK bool flow_find_components(struct flow_program *program, struct error *error);
 /* Follows each return's continuation back to the calls that set it. */
 MUST_CHECK bool flow_follow_returns(struct flow_program *program, struct error *error);

@@ -5,28 +5,34 @@
 
 enum {
     WORD_BYTES = 4,
-    /* An instruction that writes more than this moves nothing. */
-    MAX_MOVED_WORDS = 8,
     NO_CELL = STATE_MAX_CELLS,
 };
 
+static uint32_t least(uint32_t left, uint32_t right)
+{
+    return left < right ? left : right;
+}
+
 bool state_shape_start(struct state_shape *shape, const struct flow_program *program,
-                       uint32_t function, struct error *error)
+                       uint32_t function, const struct sass_set *followed, struct error *error)
 {
     shape->program = program;
     shape->function = &program->functions[function];
+    shape->followed = *followed;
     shape->register_count = shape->slot_count = 0;
     shape->lost_slots = false;
     for (uint32_t reg = 0; reg < SASS_P0; reg++) {
-        bool written = sass_set_has(&shape->function->writes, reg);
+        bool has_cell = sass_set_has(followed, reg) && sass_set_has(&shape->function->writes, reg);
 
-        shape->cell_of[reg] = written ? (uint16_t)shape->register_count : NO_CELL;
-        if (written)
+        shape->cell_of[reg] = has_cell ? (uint16_t)shape->register_count : NO_CELL;
+        if (has_cell)
             shape->names[shape->register_count++] = reg;
     }
-    shape->cell_count = shape->register_count + (shape->function->stored_words < STATE_MAX_SLOTS
-                                                     ? shape->function->stored_words
-                                                     : STATE_MAX_SLOTS);
+
+    /* Stores from a second place of the stack pointer can reach as many words again. */
+    uint32_t slots = least(shape->function->stored_words, 2 * shape->function->stored_span);
+
+    shape->cell_count = shape->register_count + least(slots, STATE_MAX_SLOTS);
     return value_pool_start(&shape->pool, error);
 }
 
@@ -57,6 +63,8 @@ bool state_join(struct state_shape *shape, uint32_t *state, const uint32_t *othe
 {
     bool changed = false;
 
+    if (memcmp(state, other, shape->cell_count * sizeof(*state)) == 0)
+        return false;
     for (uint32_t cell = 0; cell < shape->cell_count; cell++) {
         if (state[cell] == other[cell] || other[cell] == VALUE_NOTHING)
             continue;
@@ -78,7 +86,12 @@ static uint32_t read_register(struct state_shape *shape, const uint32_t *state, 
 
     if (reg == SASS_RZ)
         return value_from(&shape->pool, FLOW_FROM_CONSTANT, 0, 0);
-    return cell == NO_CELL ? register_on_entry(shape, reg) : cell_value(shape, cell, state[cell]);
+    if (cell != NO_CELL)
+        return cell_value(shape, cell, state[cell]);
+    if (!sass_set_has(&shape->function->writes, reg))
+        return register_on_entry(shape, reg);
+    return value_flagged(&shape->pool, value_from(&shape->pool, FLOW_FROM_UNFOLLOWED, 0, reg),
+                         FLOW_UNSEEN);
 }
 
 /* The slot that lies `offset` bytes from a pointer, if that is at a known place in a frame. */
@@ -186,9 +199,9 @@ static uint32_t bank_word(struct state_shape *shape, const uint32_t *state,
         const struct flow_origin *origin = &index.origins[i];
 
         listed = origin->kind == FLOW_FROM_CONSTANT && origin->motion == FLOW_UNMOVED;
-        loaded = value_join(pool, loaded,
-                            value_from(pool, FLOW_FROM_BANK, term->bank,
-                                       (uint32_t)term->value + origin->place));
+        loaded = value_join(
+            pool, loaded,
+            value_from(pool, FLOW_FROM_BANK, term->bank, (uint32_t)term->value + origin->place));
     }
     return value_flagged(pool,
                          listed ? loaded : value_from(pool, FLOW_FROM_INDEXED_BANK, term->bank, 0),
@@ -239,9 +252,9 @@ static uint32_t result(struct state_shape *shape, const uint32_t *state,
     uint32_t value = VALUE_COMPUTED;
 
     for (size_t i = 0; meaning.making != SASS_COMPUTED && i < meaning.term_count; i++) {
-        uint32_t term = value_scale(
-            pool, term_value(shape, state, instruction, offset, &meaning.terms[i]),
-            meaning.terms[i].factor);
+        uint32_t term =
+            value_scale(pool, term_value(shape, state, instruction, offset, &meaning.terms[i]),
+                        meaning.terms[i].factor);
 
         if (i == 0)
             value = term;
@@ -271,7 +284,8 @@ static void store(struct state_shape *shape, uint32_t *state,
     const struct sass_access *access = instruction->accesses;
     uint64_t name;
 
-    for (uint32_t at = 0; is_stack_access(access) && at + WORD_BYTES <= access->size_bytes;
+    for (uint32_t at = 0; is_stack_access(access) && access->base == SASS_SP &&
+                          at + WORD_BYTES <= access->size_bytes;
          at += WORD_BYTES) {
         uint32_t reg = sass_stored_register(instruction, at);
 
@@ -292,22 +306,20 @@ static void store(struct state_shape *shape, uint32_t *state,
 static void execute(struct state_shape *shape, uint32_t *state,
                     const struct sass_instruction *instruction, uint32_t offset, bool certain)
 {
-    uint32_t results[MAX_MOVED_WORDS];
+    uint32_t cells[SASS_P0];
+    uint32_t results[SASS_P0];
     size_t count = 0;
 
     if (flow_stores_to_stack(instruction))
         store(shape, state, instruction, certain);
-    for (uint32_t reg = registers_next(&instruction->writes, 0);
-         reg < SASS_P0 && count < MAX_MOVED_WORDS;
-         reg = registers_next(&instruction->writes, reg + 1))
-        results[count++] = result(shape, state, instruction, offset, reg);
-
-    size_t written = 0;
-
     for (uint32_t reg = registers_next(&instruction->writes, 0); reg < SASS_P0;
-         reg = registers_next(&instruction->writes, reg + 1), written++)
-        write_cell(shape, state, shape->cell_of[reg],
-                   written < count ? results[written] : VALUE_COMPUTED, certain);
+         reg = registers_next(&instruction->writes, reg + 1)) {
+        cells[count] = shape->cell_of[reg];
+        if (cells[count] != NO_CELL)
+            results[count++] = result(shape, state, instruction, offset, reg);
+    }
+    while (count-- > 0)
+        write_cell(shape, state, cells[count], results[count], certain);
 }
 
 static void doubt(struct state_shape *shape, uint32_t *state, const struct sass_set *touched)

@@ -14,24 +14,27 @@ enum {
 #define VALUE_ON_ENTRY UINT32_MAX
 
 /*
- * A state is a row of values. It has a cell for each register that the function may write, and then
- * one for each word of the stack that it stores to, in the order in which those are found.
+ * A state is a row of values. It has a cell for each register that is followed and that the
+ * function may write, and then one for each word of the stack that it stores to, in the order in
+ * which those are found.
  */
 struct state_shape {
     const struct flow_program *program;
     const struct flow_function *function;
+    struct sass_set followed;
     struct value_pool pool;
     uint32_t cell_count;
     uint32_t register_count;
     uint32_t slot_count;
-    bool lost_slots; /* one was stored to after the cells had run out */
+    bool lost_slots;                   /* one was stored to after the cells had run out */
     uint16_t cell_of[SASS_P0];         /* or STATE_MAX_CELLS */
     uint64_t names[STATE_MAX_CELLS];   /* a register, or a frame << 32 | an offset in it */
     uint16_t by_name[STATE_MAX_SLOTS]; /* the slots' cells, in the order of their names */
 };
 
 MUST_CHECK bool state_shape_start(struct state_shape *shape, const struct flow_program *program,
-                                  uint32_t function, struct error *error);
+                                  uint32_t function, const struct sass_set *followed,
+                                  struct error *error);
 
 /* Returns whether `state` has changed. */
 bool state_join(struct state_shape *shape, uint32_t *state, const uint32_t *other);

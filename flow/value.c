@@ -136,7 +136,8 @@ uint32_t value_from(struct value_pool *pool, enum flow_origin_kind kind, uint32_
     struct flow_value value;
 
     start_value(&value, 0);
-    value.origins[value.count++] = (struct flow_origin){.kind = kind, .space = space, .place = place};
+    value.origins[value.count++] =
+        (struct flow_origin){.kind = kind, .space = space, .place = place};
     return keep(pool, &value);
 }
 
@@ -193,7 +194,8 @@ uint32_t value_join(struct value_pool *pool, uint32_t left, uint32_t right)
     if (left == right || left == VALUE_NOTHING || right == VALUE_NOTHING)
         return left == VALUE_NOTHING ? right : left;
 
-    struct value_meeting *meeting = &pool->meetings[(left * 0x9e3779b1U >> 16 ^ right) % MEETING_COUNT];
+    struct value_meeting *meeting =
+        &pool->meetings[(left * 0x9e3779b1U >> 16 ^ right) % MEETING_COUNT];
 
     if (meeting->left == left && meeting->right == right)
         return meeting->joined;

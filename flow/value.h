@@ -13,11 +13,12 @@ enum flow_origin_kind {
     FLOW_FROM_SPECIAL,     /* special register `place`, such as the window of shared memory */
     FLOW_FROM_ENTRY,       /* register `place`, as the function was entered */
     FLOW_FROM_ENTRY_STACK, /* the word `place` bytes from the stack pointer, likewise */
-    FLOW_FROM_STACK,       /* the stack pointer on entry, or as computed at the offset `place` - 1 */
+    FLOW_FROM_STACK, /* the stack pointer on entry, or as computed at the offset `place` - 1 */
     FLOW_FROM_ADDRESS_LOW, /* half of the address of offset `place` in section `space` */
     FLOW_FROM_ADDRESS_HIGH,
     FLOW_FROM_BANK,         /* slot `place` of constant bank `space`; parameters are in bank 0 */
     FLOW_FROM_INDEXED_BANK, /* some slot of bank `space` */
+    FLOW_FROM_UNFOLLOWED,   /* register `place`, which had no cell; no answer has this kind */
     FLOW_FROM_MEMORY,       /* a load from the sass_space `space`, other than of a stack slot */
 };
 
@@ -43,7 +44,7 @@ enum {
      */
     FLOW_DOUBTFUL = 1 << 1,
     FLOW_CROWDED = 1 << 2, /* its origins were dropped, and it takes no new ones */
-    FLOW_UNSEEN = 1 << 3,  /* it depends on code before the part that was looked at */
+    FLOW_UNSEEN = 1 << 3,  /* it depends on code, or a register, that was not looked at */
 };
 
 /* With no origin and no flag, no run gets here. */

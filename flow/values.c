@@ -1,13 +1,20 @@
+/*
+ * Most questions are about one or two registers, whose values are copied a few times at most. So a
+ * function is solved for as few registers as will do, and again with more if an answer needs them.
+ */
 #include "flow/values.h"
 
 #include "flow/budget.h"
 #include "flow/graph.h"
+#include "flow/register_set.h"
 #include "flow/solver.h"
 
 #include <string.h>
 
 enum {
-    /* Running an instruction takes about as long as this many steps, or comparing 16 cells. */
+    /* After this many, every register is followed. */
+    MAX_ATTEMPTS = 5,
+    /* A step is about as long as comparing a few cells. */
     STEPS_PER_INSN = 4,
     CELLS_PER_STEP = 4,
     MAX_CELLS = 1 << 27, /* in all of one function's states */
@@ -59,12 +66,15 @@ static bool update_block(void *context, uint32_t index, struct flow_solver *solv
     const struct flow_block *block = &program->blocks[index];
     struct state_shape *shape = &values->shape;
     uint32_t state[STATE_MAX_CELLS];
+    bool matters = block->stores || (block->touches & registers_folded(&shape->followed));
 
-    flow_charge(solver, cost(shape, block->end - block->start, block->successor_count));
+    flow_charge(solver,
+                cost(shape, matters ? block->end - block->start : 0, block->successor_count));
     memcpy(state, state_of(values, index), shape->cell_count * sizeof(*state));
-    state_run(shape, state, block->start, block->end, false);
-    if (block->site != FLOW_NONE && flow_is_call(&program->sites[block->site]))
-        state_call(shape, state, &program->sites[block->site]);
+    if (matters)
+        state_run(shape, state, block->start, block->end, false);
+    if (flow_call_of(program, block))
+        state_call(shape, state, flow_call_of(program, block));
     for (uint32_t i = 0; i < block->successor_count; i++) {
         uint32_t next = flow_successors(program, index)[i];
 
@@ -116,19 +126,50 @@ static bool look(struct flow_values *values, uint32_t offset, struct flow_locati
     return flow_spend(values->program, cost(shape, offset - start, 1), values->error);
 }
 
+static bool restart(struct flow_values *values, const struct sass_set *followed)
+{
+    forget(values);
+    return state_shape_start(&values->shape, values->program, values->function, followed,
+                             values->error);
+}
+
+/* Solves the function with the registers that `value` lacked. */
+static bool attempt(struct flow_values *values, struct flow_location location,
+                    const struct flow_value *value)
+{
+    struct sass_set followed = values->states ? values->shape.followed : (struct sass_set){0};
+    struct sass_set wanted = {0};
+
+    sass_set_add(&wanted, SASS_SP);
+    /* Its pair is likely to be asked about next. */
+    for (uint32_t half = 0; !location.on_stack && half < 2; half++)
+        sass_set_add(&wanted, location.where ^ half);
+    for (size_t i = 0; i < value->count; i++) {
+        if (value->origins[i].kind == FLOW_FROM_UNFOLLOWED)
+            sass_set_add(&wanted, value->origins[i].place);
+    }
+    if (!registers_add(&followed, &wanted) || ++values->attempts > MAX_ATTEMPTS)
+        followed = every_register();
+    return restart(values, &followed) && solve(values);
+}
+
 bool flow_value_before(struct flow_values *values, uint32_t function, uint32_t offset,
                        struct flow_location location, struct flow_value *value)
 {
     if (values->function != function) {
-        forget(values);
+        struct sass_set all = every_register();
+
         values->function = function;
-        if (!state_shape_start(&values->shape, values->program, function, values->error))
+        values->attempts = 0;
+        if (!restart(values, &all))
             return false;
     }
-    if (!look(values, offset, location, value))
-        return false;
-    /* A slot may have been stored to in a block that was not looked at. */
-    if (values->states || !(value->flags & (FLOW_UNSEEN | FLOW_DOUBTFUL)))
-        return true;
-    return solve(values) && look(values, offset, location, value);
+    while (look(values, offset, location, value)) {
+        /* A slot may have been stored to in a block that was not looked at. */
+        if (!(value->flags & (values->states ? FLOW_UNSEEN : FLOW_UNSEEN | FLOW_DOUBTFUL)))
+            return true;
+        if (!attempt(values, location, value))
+            return false;
+    }
+    return false;
 }

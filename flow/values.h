@@ -9,6 +9,7 @@ struct flow_values {
     struct flow_program *program;
     struct error *error;
     uint32_t function;
+    unsigned attempts; /* at solving it, each with more registers followed */
     struct state_shape shape;
     uint32_t *states; /* at the start of each block, once the function is solved */
 };

@@ -3,7 +3,7 @@
 #include "abi/roster.h"
 
 const char *const insertion_names[INSERT_COUNT] = {"nothing", "nop", "read", "detour"};
-const char *const rewrite_form_names[FORM_COUNT] = {"none", "set", "path", "chain"};
+const char *const rewrite_form_names[FORM_COUNT] = {"none", "set", "path", "chain", "kernel"};
 const char *const precision_names[PRECISION_COUNT] = {"none", "exact", "set"};
 const char *const provenance_names[PROVENANCE_COUNT] = {
     "none",          "call-sites", "branch-record", "call-table",
@@ -13,6 +13,7 @@ const char *const provenance_names[PROVENANCE_COUNT] = {
 const struct manifest_rewrite manifest_no_rewrite = {
     .predicate = MANIFEST_NONE,
     .scratch = MANIFEST_NONE,
+    .dead_register = MANIFEST_NONE,
     .path_register = MANIFEST_NONE,
     .link_register = MANIFEST_NONE,
     .private_slot = MANIFEST_NONE,
@@ -54,8 +55,22 @@ int manifest_compare_targets(const void *left, const void *right)
 uint32_t manifest_path_registers(const struct manifest_rewrite *rewrite)
 {
     if (rewrite->form == FORM_CHAIN)
-        return CHAIN_REGISTER_COUNT;
-    return rewrite->form == FORM_PATH ? PATH_REGISTER_COUNT : 0;
+        return rewrite->path_compact ? COMPACT_CHAIN_RESERVES : CHAIN_REGISTER_COUNT;
+    if (rewrite->form == FORM_PATH)
+        return rewrite->path_compact ? COMPACT_PATH_RESERVES : PATH_REGISTER_COUNT;
+    return 0;
+}
+
+uint32_t manifest_path_register(const struct manifest_rewrite *rewrite, uint32_t which)
+{
+    /* The kernel's identity stands in for a path of one call. */
+    if (rewrite->form == FORM_KERNEL)
+        return rewrite->dead_register;
+    if (!rewrite->path_compact)
+        return rewrite->path_register + which;
+    if (which == PATH_STATE || which == CHAIN_TOKEN)
+        return rewrite->path_register + (which == CHAIN_TOKEN);
+    return rewrite->dead_register + (which == PATH_TEMPORARY ? 0 : 1 + which - CHAIN_MAC_STATE);
 }
 
 uint32_t manifest_path_growth(const struct manifest_rewrite *rewrite)
@@ -75,7 +90,8 @@ uint32_t manifest_registers_needed(const struct manifest_site *site)
 
     if (site->outcome == OUTCOME_PROTECTED && rewrite->private_slot != MANIFEST_NONE)
         needed = REPORT_FIRST_REGISTER + REPORT_REGISTER_COUNT;
-    if (rewrite->scratch_count && rewrite->scratch + rewrite->scratch_count > needed)
+    if (rewrite->scratch_count && !rewrite->scratch_dead &&
+        rewrite->scratch + rewrite->scratch_count > needed)
         needed = rewrite->scratch + rewrite->scratch_count;
     if (path_count && rewrite->path_register + path_count > needed)
         needed = rewrite->path_register + path_count;

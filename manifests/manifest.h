@@ -12,7 +12,7 @@ enum {
     MANIFEST_MAX_BYTES = 1 << 28,
 };
 
-/* Registers reserved for a call path, counted from `path_register`. */
+/* The registers of a call path. manifest_path_register() says where each lies. */
 enum {
     PATH_STATE,
     PATH_TEMPORARY,
@@ -20,6 +20,12 @@ enum {
     CHAIN_TOKEN = PATH_REGISTER_COUNT,
     CHAIN_MAC_STATE, /* and the two after it */
     CHAIN_REGISTER_COUNT = CHAIN_MAC_STATE + 3,
+
+    /* A compact path reserves only its state and its token, and borrows the rest at each site. */
+    COMPACT_PATH_RESERVES = 1,
+    COMPACT_CHAIN_RESERVES = 2,
+    PATH_BORROWS = PATH_REGISTER_COUNT - COMPACT_PATH_RESERVES,
+    CHAIN_BORROWS = CHAIN_REGISTER_COUNT - COMPACT_CHAIN_RESERVES,
 };
 
 /* A failed check reports from R2 to R7, which it saves in a frame of its own to resume. */
@@ -43,9 +49,10 @@ enum {
 /* How a site was rewritten. */
 enum rewrite_form {
     FORM_NONE,
-    FORM_SET,   /* the target is compared with the site's set, and that is all */
-    FORM_PATH,  /* a call adds to the call path, or a return is compared with it */
-    FORM_CHAIN, /* the same, and a full path is spilled under a keyed token */
+    FORM_SET,    /* the target is compared with the site's set, and that is all */
+    FORM_PATH,   /* a call adds to the call path, or a return is compared with it */
+    FORM_CHAIN,  /* the same, and a full path is spilled under a keyed token */
+    FORM_KERNEL, /* a return is compared with the one call site of the kernel that is running */
     FORM_COUNT,
 };
 
@@ -73,7 +80,7 @@ extern const char *const provenance_names[PROVENANCE_COUNT];
 struct manifest_target {
     uint32_t section; /* index in the ELF section table, or 0 for one of the driver's functions */
     uint32_t offset;  /* in the section; for the driver's function, the index of its symbol */
-    uint32_t path_index; /* of a return's call site; 0 without a call path */
+    uint32_t path_index; /* of a return's call site, or the identity of that site's kernel; or 0 */
     char *function;      /* of an indirect call's target, for reviewers; otherwise NULL */
 };
 
@@ -85,11 +92,15 @@ struct manifest_rewrite {
     uint32_t spare_predicates; /* a mask of others, all dead, that it may compute in too */
     uint32_t scratch;          /* the first of `scratch_count` registers */
     uint32_t scratch_count;
-    bool scratch_saved; /* they are the program's, so the check keeps them on the stack */
+    bool scratch_saved;     /* they are the program's, so the check keeps them on the stack */
+    bool scratch_dead;      /* they are the program's, and dead */
+    uint32_t dead_register; /* the first of `dead_count` others that it works in, also dead */
+    uint32_t dead_count;
 
     uint32_t path_register; /* the first of the registers reserved for the call path */
-    uint32_t path_bits;     /* by which a call shifts the path */
-    uint32_t path_index;    /* what a call then adds to it */
+    bool path_compact;
+    uint32_t path_bits;  /* by which a call shifts the path */
+    uint32_t path_index; /* what a call then adds to it */
     uint32_t path_base;  /* the indexes of calls that start a path lie below this, and no others */
     bool path_starts;    /* the call is a kernel's own, so the path was empty */
     uint32_t spill_bits; /* a call spills a path that has outgrown this many bits */
@@ -173,6 +184,8 @@ int manifest_compare_targets(const void *left, const void *right);
 
 /* How many registers the rewrite reserves for a call path. */
 uint32_t manifest_path_registers(const struct manifest_rewrite *rewrite);
+/* Where PATH_STATE, or another of a path's registers, lies. */
+uint32_t manifest_path_register(const struct manifest_rewrite *rewrite, uint32_t which);
 /* The most bits by which a call can lengthen the path. */
 uint32_t manifest_path_growth(const struct manifest_rewrite *rewrite);
 /* How many registers code must be able to name for the site's check to run. */

@@ -8,7 +8,8 @@ static int compare_site_place(const void *place, const void *element)
 {
     const struct manifest_site *site = element;
 
-    return manifest_compare_targets(place, &(struct manifest_target){.section = site->section, .offset = site->offset});
+    return manifest_compare_targets(
+        place, &(struct manifest_target){.section = site->section, .offset = site->offset});
 }
 
 static bool kept_broad_set(const void *context, uint32_t section, uint32_t offset)
@@ -17,7 +18,8 @@ static bool kept_broad_set(const void *context, uint32_t section, uint32_t offse
     const struct manifest_target place = {.section = section, .offset = offset};
     const struct manifest_site *site =
         manifest->patcher_version <= LAST_PATCHER_WITHOUT_VALUES && manifest->site_count
-            ? bsearch(&place, manifest->sites, manifest->site_count, sizeof(*site), compare_site_place)
+            ? bsearch(&place, manifest->sites, manifest->site_count, sizeof(*site),
+                      compare_site_place)
             : NULL;
 
     return site && site->outcome != OUTCOME_FALLBACK && site->provenance != PROVENANCE_DATA_FLOW &&

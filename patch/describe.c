@@ -37,7 +37,9 @@ static bool add_targets(const struct plan *plan, const struct flow_site *found,
         if (found->site_class == SITE_RETURN) {
             uint32_t call = program->functions[found->function].callers.items[i];
 
-            target->path_index = plan->sites[call].rewrite.path_index;
+            target->path_index = site->rewrite.form == FORM_KERNEL
+                                     ? plan->functions[program->sites[call].function].identity
+                                     : plan->sites[call].rewrite.path_index;
         } else if (flow_is_call(found)) {
             const char *name = found->external ? program->cubin.symbols[place.offset].name
                                                : program->functions[found->targets.items[i]].name;
@@ -118,6 +120,7 @@ static bool add_kernel(struct plan *plan, uint32_t index, struct manifest *manif
         .param_bytes = unit->meta->param_bytes,
         .private_offset = MANIFEST_NONE,
         .registers = unit->meta->registers,
+        .identity = plan->functions[index].identity,
     };
     bool rewritten = false;
 

@@ -89,7 +89,8 @@ bool plan_private_params(struct plan *plan, struct error *error)
 
     if (allocated) {
         for (uint32_t i = 0; i < program->function_count; i++)
-            plan->functions[i] = (struct plan_function){MANIFEST_NONE, unit_of(plan, i)->has_stack};
+            plan->functions[i] = (struct plan_function){.private_slot = MANIFEST_NONE,
+                                                        .has_stack = unit_of(plan, i)->has_stack};
         choose_offsets(plan, components);
         for (size_t i = 0; i < plan->kernels.count; i++) {
             uint32_t kernel = plan->kernels.items[i];

@@ -62,9 +62,9 @@ static bool run_stages(struct plan *plan, struct manifest *manifest, struct erro
         .relocatable = program->cubin.header.e_type == ET_REL,
     };
     if (!start_plan(plan, error) || !plan_private_params(plan, error) ||
-        !plan_call_paths(plan, error))
+        !plan_call_paths(plan, error) || !plan_identities(plan, error) ||
+        !plan_scratch(plan, error))
         return false;
-    plan_scratch(plan);
     return plan_to_manifest(plan, manifest, error) &&
            plan_add_sources(&program->cubin, manifest, error) &&
            digest_compute(program->cubin.image, &manifest->module_digest, error) &&
@@ -76,7 +76,8 @@ bool patch_plan(struct bytes cubin, enum profile profile, const struct manifest 
 {
     struct flow_program program;
     struct plan plan = {.program = &program, .profile = profile};
-    const struct flow_precedent precedent = reviewed ? manifest_precedent(reviewed) : (struct flow_precedent){0};
+    const struct flow_precedent precedent =
+        reviewed ? manifest_precedent(reviewed) : (struct flow_precedent){0};
 
     if (!flow_open(cubin, reviewed ? &precedent : NULL, &program, error))
         return false;

@@ -5,6 +5,11 @@
 #include "flow/reach.h"
 #include "manifests/manifest.h"
 
+enum {
+    /* Below this lie the stack pointer, and the registers that a check may borrow through it. */
+    PLAN_LOWEST_DEAD_REGISTER = 4,
+};
+
 struct plan_site {
     enum outcome outcome;
     enum precision precision;
@@ -16,10 +21,11 @@ struct plan_site {
 struct plan_function {
     uint32_t private_slot; /* or MANIFEST_NONE */
     bool has_stack;
+    uint32_t identity; /* of a kernel that a check must tell from others; otherwise 0 */
 };
 
 struct plan {
-    const struct flow_program *program;
+    struct flow_program *program;
     enum profile profile;
     struct plan_site *sites;         /* one for each of the program's */
     struct plan_function *functions; /* likewise */
@@ -30,7 +36,8 @@ struct plan {
 /* The stages, in order. Each reads what those before it have decided. */
 MUST_CHECK bool plan_private_params(struct plan *plan, struct error *error);
 MUST_CHECK bool plan_call_paths(struct plan *plan, struct error *error);
-void plan_scratch(struct plan *plan);
+MUST_CHECK bool plan_identities(struct plan *plan, struct error *error);
+MUST_CHECK bool plan_scratch(struct plan *plan, struct error *error);
 MUST_CHECK bool plan_to_manifest(struct plan *plan, struct manifest *manifest, struct error *error);
 
 /* Narrows forward sets to those of `reviewed`, which must agree in everything else. */

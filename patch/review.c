@@ -68,8 +68,19 @@ static bool review_site(struct manifest_site *site, const struct manifest_site *
     claimed.reason = site->reason;
     if (claimed.provenance == PROVENANCE_REVIEWED)
         claimed.provenance = site->provenance;
+    /* Another patcher may have left a gap here, with nothing to review, or a less exact return. */
+    bool was_gap = !same_patcher && outcome_is_gap(claimed.outcome) && claimed.target_count == 0;
+
+    if (was_gap) {
+        claimed.outcome = site->outcome;
+        claimed.provenance = site->provenance;
+    }
+    if (!same_patcher && (was_gap || site->precision == PRECISION_EXACT))
+        claimed.precision = site->precision;
     if (!same(manifest_site_fields, site, &claimed, error))
         return false;
+    if (was_gap)
+        return true;
     if (same_patcher && !same(manifest_rewrite_fields, &site->rewrite, &claimed.rewrite, error))
         return error_context(error, "rewrite");
 

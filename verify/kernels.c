@@ -4,12 +4,14 @@
 
 #include "abi/private_param.h"
 #include "flow/reach.h"
+#include "verify/cfi/identities.h"
 
 #include <string.h>
 
 struct demands {
     bool any;
     bool stack;
+    bool identity;
     uint32_t registers;
     uint32_t private_slot;
     uint32_t lowest_new_scratch;
@@ -31,10 +33,11 @@ static bool add_demands(struct verifier *verifier, const struct manifest_site *s
 
     demands->any = true;
     demands->registers = larger(demands->registers, manifest_registers_needed(site));
+    demands->identity |= rewrite->form == FORM_KERNEL;
     demands->stack |= manifest_uses_stack(rewrite);
     if (manifest_uses_stack(rewrite) && !unit->has_stack)
         return reject(verifier, "a check uses the stack of code that has none");
-    if (rewrite->scratch_count && !rewrite->scratch_saved &&
+    if (rewrite->scratch_count && !rewrite->scratch_saved && !rewrite->scratch_dead &&
         rewrite->scratch < demands->lowest_new_scratch)
         demands->lowest_new_scratch = rewrite->scratch;
     if (rewrite->private_slot != MANIFEST_NONE) {
@@ -45,7 +48,8 @@ static bool add_demands(struct verifier *verifier, const struct manifest_site *s
     }
     if (!manifest_path_registers(rewrite))
         return true;
-    if (demands->path && demands->path->path_register != rewrite->path_register)
+    if (demands->path && (demands->path->path_register != rewrite->path_register ||
+                          demands->path->path_compact != rewrite->path_compact))
         return reject(verifier, "its checks keep the call path in different registers");
     if (!demands->path || rewrite->form == FORM_CHAIN)
         demands->path = rewrite;
@@ -111,8 +115,8 @@ static bool verify_param(struct verifier *verifier, const struct flow_function *
     const struct flow_unit *unit = &verifier->program.units[function->unit];
     uint32_t offset = kernel->private_offset;
 
-    if (kernel->identity)
-        return reject(verifier, "identity: no check reads it");
+    if (demands->identity != (kernel->identity != 0))
+        return reject(verifier, "identity: a kernel has one just if a check reads it");
     if (demands->private_slot == MANIFEST_NONE)
         return offset == MANIFEST_NONE || reject(verifier, "private_offset: no check reads it");
     if (demands->private_slot != (uint64_t)unit->meta->param_base + offset ||
@@ -177,7 +181,7 @@ bool verify_kernels(struct verifier *verifier)
 {
     struct flow_reach reach;
     bool accepted = flow_reach_start(&verifier->program, &reach, verifier->error) &&
-                    verify_all(verifier, &reach);
+                    verify_all(verifier, &reach) && verify_identities(verifier);
 
     flow_reach_free(&reach);
     return accepted;

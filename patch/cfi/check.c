@@ -1,5 +1,7 @@
 #include "patch/cfi/check.h"
 
+#include "abi/private_param.h"
+
 /* The last scratch register holds the predicates, and the first a uniform target. */
 static void emit_prologue(const struct check *check)
 {
@@ -11,6 +13,8 @@ static void emit_prologue(const struct check *check)
     if (rewrite->scratch_saved) {
         emit_pause(out, SASS_LONGEST_LATENCY);
         emit(out, op_move_stack(-CHECK_STACK_BYTES));
+    } else if (rewrite->scratch_dead || (check->keyed && rewrite->dead_count)) {
+        emit_pause(out, SASS_LONGEST_LATENCY);
     } else if (rewrite->predicate_saved) {
         emit_pause(out, out->arch->condition_latency);
     }
@@ -20,6 +24,9 @@ static void emit_prologue(const struct check *check)
         emit(out, op_save_predicates(rewrite->scratch + rewrite->scratch_count - 1));
     if (check->transfer.operand == SASS_OPERAND_UNIFORM)
         emit(out, op_move_uniform(rewrite->scratch, check->transfer.reg));
+    if (rewrite->form == FORM_KERNEL)
+        emit(out, op_load_bank(path_register(check, PATH_STATE),
+                               rewrite->private_slot + PRIVATE_IDENTITY_OFFSET));
 }
 
 static void emit_epilogue(const struct check *check)
@@ -33,17 +40,6 @@ static void emit_epilogue(const struct check *check)
         emit(check->assembler, op_load_stack(rewrite->scratch + i, i));
     if (rewrite->scratch_saved)
         emit(check->assembler, op_move_stack(CHECK_STACK_BYTES));
-}
-
-void emit_direct(const struct check *check, uint32_t condition,
-                 const struct manifest_target *target)
-{
-    bool absolute = check->transfer.absolute;
-    struct sass_op op = SASS_OP(sass_op_direct_form(&check->transfer), .value = target->offset);
-
-    emit_exit(check->assembler, op_when(condition, op), sass_load(check->site->window));
-    if (absolute)
-        relocate_last(check->assembler, ADDRESS_WHOLE, target->section, target->offset);
 }
 
 static void emit_call(const struct check *check)
@@ -83,7 +79,7 @@ struct check check_start(struct assembler *out, const struct manifest_site *site
     bool calls_driver = site->target_count && site->targets[0].section == 0;
 
     check.transfer = sass_transfer_decode(out->arch, sass_load(site->window), site->offset);
-    check.pops = site->site_class == SITE_RETURN && rewrite->form != FORM_SET;
+    check.keyed = site->site_class == SITE_RETURN && rewrite->form != FORM_SET;
     check.direct = sass_transfer_is_plain(&check.transfer, sass_load(site->window)) &&
                    !calls_driver && !rewrite->predicate_saved && !rewrite->scratch_saved;
     check.passed = new_label(out);
@@ -95,7 +91,7 @@ struct check check_start(struct assembler *out, const struct manifest_site *site
 
 static bool unspills(const struct check *check)
 {
-    return check->pops && check->rewrite->form == FORM_CHAIN;
+    return check->keyed && check->rewrite->form == FORM_CHAIN;
 }
 
 uint32_t emit_usual_part(const struct check *check)
@@ -103,7 +99,7 @@ uint32_t emit_usual_part(const struct check *check)
     const struct manifest_site *site = check->site;
 
     emit_prologue(check);
-    if (site->rewrite.form != FORM_SET && !check->pops)
+    if (site->rewrite.form != FORM_SET && !check->keyed)
         emit_call(check);
     if (site->outcome == OUTCOME_PROTECTED) {
         if (unspills(check))
@@ -112,7 +108,7 @@ uint32_t emit_usual_part(const struct check *check)
             emit_search(check, check->failed);
         emit_label(check->assembler, check->passed);
     }
-    if (check->pops)
+    if (check->keyed)
         emit_pop(check);
     emit_epilogue(check);
     return emit_moved(check->assembler, sass_load(site->window), site->offset);

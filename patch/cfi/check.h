@@ -12,7 +12,8 @@ struct check {
     const struct manifest_rewrite *rewrite;
     uint32_t site_id;
     struct sass_transfer transfer;
-    bool pops; /* it is a return that is compared with the call path */
+    bool keyed; /* it is a return that is compared with the call path, or with its kernel's identity
+                 */
     /* It may branch straight to a target that it has recognised, which is faster than the site's
      * own instruction. */
     bool direct;
@@ -50,10 +51,9 @@ void emit_with_target(const struct check *check, struct sass_op low, struct sass
 void emit_direct(const struct check *check, uint32_t condition,
                  const struct manifest_target *target);
 
-/* The check's nth register of those reserved for the call path. */
 static inline uint32_t path_register(const struct check *check, uint32_t which)
 {
-    return check->rewrite->path_register + which;
+    return manifest_path_register(check->rewrite, which);
 }
 
 /* The bits of a path, or of an index, that tell apart the calls which extend a path. */

@@ -26,12 +26,16 @@ void emit_pop(const struct check *check)
     uint32_t state = path_register(check, PATH_STATE);
     uint32_t shifted = path_register(check, PATH_TEMPORARY);
 
+    if (check->rewrite->form == FORM_KERNEL)
+        return;
     emit(check->assembler, op_add_number(shifted, state, 0U - check->rewrite->path_base));
     emit(check->assembler, op_shift_right(state, shifted, check->rewrite->path_bits));
 }
 
 void emit_undo_pop(const struct check *check)
 {
+    if (check->rewrite->form == FORM_KERNEL)
+        return;
     emit(check->assembler,
          op_add_number(path_register(check, PATH_STATE), path_register(check, PATH_TEMPORARY),
                        check->rewrite->path_base));

@@ -7,6 +7,8 @@
  */
 #include "patch/plan.h"
 
+#include "flow/spare.h"
+
 struct family {
     bool wanted;         /* a set check would let one of its returns go to the wrong call site */
     const char *refusal; /* why it cannot have a path */
@@ -41,7 +43,8 @@ struct paths {
     struct group *groups;
     uint32_t *weights;
     uint32_t *depths;
-    bool *starts; /* for each site: it is a call that starts a path */
+    uint32_t *dead; /* for each site: the first register that it borrows for a compact path */
+    bool *starts;   /* for each site: it is a call that starts a path */
 };
 
 static struct family *family_of(const struct paths *paths, uint32_t function)
@@ -183,7 +186,13 @@ static bool has_room(const struct group *group, uint32_t count)
 
 static bool is_chained(const struct group *group)
 {
-    return group->too_deep && !group->lacks_param && has_room(group, CHAIN_REGISTER_COUNT);
+    return group->too_deep && !group->lacks_param && has_room(group, COMPACT_CHAIN_RESERVES);
+}
+
+/* Borrowing costs each return a wait, so it is for kernels that have no room otherwise. */
+static bool is_compact(const struct group *group)
+{
+    return !has_room(group, is_chained(group) ? CHAIN_REGISTER_COUNT : PATH_REGISTER_COUNT);
 }
 
 /* In a chained group, a family that cannot spill keeps its path if the others leave it room. */
@@ -214,7 +223,7 @@ static const char *find_refusal(const struct family *family, const struct group 
 {
     if (group->calls_unknown_code)
         return "its kernel calls unknown code, which may overwrite a call path";
-    if (!has_room(group, PATH_REGISTER_COUNT))
+    if (!has_room(group, COMPACT_PATH_RESERVES))
         return "its kernel has no room for a call path's registers";
     if (is_chained(group))
         return family->cannot_spill && family->too_deep
@@ -226,13 +235,63 @@ static const char *find_refusal(const struct family *family, const struct group 
                               : "its kernel has no room for a keyed token's registers";
 }
 
-static void use_path(const struct paths *paths, uint32_t callee, struct manifest_rewrite *rewrite)
+static bool spills(const struct paths *paths, uint32_t callee)
 {
+    return is_chained(group_of(paths, callee)) && !family_of(paths, callee)->cannot_spill;
+}
+
+/* The function whose path a call extends or a return shortens, or FLOW_NONE. */
+static uint32_t path_owner(const struct paths *paths, const struct flow_site *site)
+{
+    uint32_t owner = site->site_class == SITE_RETURN ? site->function : FLOW_NONE;
+
+    if (flow_is_call(site) && site->targets.count)
+        owner = site->targets.items[0];
+    return owner != FLOW_NONE && has_path(family_of(paths, owner)) ? owner : FLOW_NONE;
+}
+
+static uint32_t borrowed_count(const struct paths *paths, const struct flow_site *site,
+                               uint32_t owner)
+{
+    if (!is_compact(group_of(paths, owner)) ||
+        (flow_is_call(site) && starts_path(paths->plan->program, site)))
+        return 0;
+    if (spills(paths, owner))
+        return CHAIN_BORROWS;
+    return site->site_class == SITE_RETURN ? PATH_BORROWS : 0;
+}
+
+static bool find_dead_registers(struct paths *paths, struct error *error)
+{
+    struct flow_program *program = paths->plan->program;
+
+    for (size_t i = 0; i < program->site_count; i++) {
+        const struct flow_site *site = &program->sites[i];
+        uint32_t owner = path_owner(paths, site);
+        uint32_t count = owner == FLOW_NONE ? 0 : borrowed_count(paths, site, owner);
+
+        if (count && !flow_find_spare_row(program, site, PLAN_LOWEST_DEAD_REGISTER, count,
+                                          &paths->dead[i], error))
+            return false;
+        if (count && paths->dead[i] == FLOW_NONE)
+            family_of(paths, owner)->refusal = "too few registers are new or dead for a call path";
+    }
+    return true;
+}
+
+static void use_path(const struct paths *paths, const struct flow_site *site,
+                     struct manifest_rewrite *rewrite)
+{
+    uint32_t callee = path_owner(paths, site);
     const struct group *group = group_of(paths, callee);
     const struct family *family = family_of(paths, callee);
 
-    rewrite->form = is_chained(group) && !family->cannot_spill ? FORM_CHAIN : FORM_PATH;
+    rewrite->form = spills(paths, callee) ? FORM_CHAIN : FORM_PATH;
     rewrite->path_register = group->first_register;
+    rewrite->path_compact = is_compact(group);
+    rewrite->dead_count = borrowed_count(paths, site, callee);
+    if (rewrite->dead_count)
+        rewrite->dead_register = paths->dead[site - paths->plan->program->sites];
     /* A short path tells a kernel's own calls from the rest, so only the rest need bits. */
     rewrite->path_base = family->start_count + 1;
     while (family->call_count - family->start_count > 1U << rewrite->path_bits)
@@ -249,7 +308,7 @@ static void assign_call(struct paths *paths, const struct flow_site *call,
     uint32_t callee = call->targets.items[0];
     struct family *family = family_of(paths, callee);
 
-    use_path(paths, callee, rewrite);
+    use_path(paths, call, rewrite);
     rewrite->path_starts = starts_path(paths->plan->program, call);
     rewrite->path_index =
         (rewrite->path_starts ? 1 : rewrite->path_base) + family->numbered[rewrite->path_starts]++;
@@ -274,8 +333,7 @@ static void find_refusals(struct paths *paths)
 
 static bool uses_path(const struct paths *paths, const struct flow_site *site)
 {
-    return flow_is_call(site) && site->targets.count &&
-           has_path(family_of(paths, site->targets.items[0]));
+    return flow_is_call(site) && path_owner(paths, site) != FLOW_NONE;
 }
 
 static void find_unstarted(struct paths *paths)
@@ -306,7 +364,7 @@ static void assign(struct paths *paths)
             continue;
         decision->precision = PRECISION_EXACT;
         if (has_path(family)) {
-            use_path(paths, site->function, &decision->rewrite);
+            use_path(paths, site, &decision->rewrite);
         } else if (needs_path(program, site)) {
             decision->precision = PRECISION_SET;
             decision->reason = family->refusal;
@@ -325,17 +383,21 @@ bool plan_call_paths(struct plan *plan, struct error *error)
         .groups = array_new(count, sizeof(*paths.groups), error),
         .weights = array_new(count, sizeof(*paths.weights), error),
         .depths = array_new(count, sizeof(*paths.depths), error),
+        .dead = array_new(plan->program->site_count, sizeof(*paths.dead), error),
         .starts = array_new(plan->program->site_count, sizeof(*paths.starts), error),
     };
-    bool allocated = paths.family_sets && paths.group_sets && paths.families && paths.groups &&
-                     paths.weights && paths.depths && paths.starts;
+    bool planned = paths.dead && paths.family_sets && paths.group_sets && paths.families &&
+                   paths.groups && paths.weights && paths.depths && paths.starts;
 
-    if (allocated) {
+    if (planned) {
         form_families(&paths);
         form_groups(&paths);
         measure_depths(&paths);
         measure_unspilled(&paths);
         find_refusals(&paths);
+        planned = find_dead_registers(&paths, error);
+    }
+    if (planned) {
         find_unstarted(&paths);
         assign(&paths);
     }
@@ -346,5 +408,6 @@ bool plan_call_paths(struct plan *plan, struct error *error)
     free(paths.weights);
     free(paths.depths);
     free(paths.starts);
-    return allocated;
+    free(paths.dead);
+    return planned;
 }

@@ -1,6 +1,8 @@
 /* Finds each check a predicate to compute in and, where it needs them, scratch registers. */
-#include "flow/liveness.h"
 #include "patch/plan.h"
+
+#include "flow/liveness.h"
+#include "flow/spare.h"
 
 static bool needs_predicate(const struct plan_site *decision)
 {
@@ -73,7 +75,27 @@ static void use_new_registers(struct plan *plan, uint32_t kernel)
     }
 }
 
-void plan_scratch(struct plan *plan)
+/* Without a stack to borrow through, only dead registers are left. */
+static bool use_dead_registers(struct plan *plan, size_t index, struct error *error)
+{
+    struct manifest_rewrite *rewrite = &plan->sites[index].rewrite;
+    uint32_t lowest = rewrite->dead_count ? rewrite->dead_register + rewrite->dead_count : 0;
+
+    rewrite->scratch_saved = false;
+    rewrite->scratch_dead = true;
+    if (!flow_find_spare_row(plan->program, &plan->program->sites[index], lowest,
+                             rewrite->scratch_count, &rewrite->scratch, error))
+        return false;
+    if (rewrite->scratch == FLOW_NONE)
+        plan->sites[index] = (struct plan_site){
+            .outcome = OUTCOME_UNSUPPORTED,
+            .reason = "there is no free predicate, register or stack for a check",
+            .rewrite = manifest_no_rewrite,
+        };
+    return true;
+}
+
+bool plan_scratch(struct plan *plan, struct error *error)
 {
     const struct flow_program *program = plan->program;
 
@@ -85,11 +107,9 @@ void plan_scratch(struct plan *plan)
         use_new_registers(plan, plan->kernels.items[i]);
     for (size_t i = 0; i < program->site_count; i++) {
         if (plan->sites[i].rewrite.scratch_saved &&
-            !plan->functions[program->sites[i].function].has_stack)
-            plan->sites[i] = (struct plan_site){
-                .outcome = OUTCOME_UNSUPPORTED,
-                .reason = "there is no free predicate, register or stack for a check",
-                .rewrite = manifest_no_rewrite,
-            };
+            !plan->functions[program->sites[i].function].has_stack &&
+            !use_dead_registers(plan, i, error))
+            return false;
     }
+    return true;
 }

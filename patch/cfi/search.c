@@ -46,7 +46,7 @@ bool search_is_tree(const struct check *check)
     uint32_t predicates[MAX_LEAF_TARGETS];
 
     /* Only the driver knows the order of addresses. */
-    return (check->pops || !check->transfer.absolute) &&
+    return (check->keyed || !check->transfer.absolute) &&
            check->site->target_count > list_predicates(check->rewrite, predicates);
 }
 
@@ -58,31 +58,14 @@ static uint32_t low_register(const struct check *check)
 
 static uint32_t key_register(const struct check *check, uint32_t key)
 {
-    if (!check->pops)
+    if (!check->keyed)
         return low_register(check);
     return path_register(check, key & KEY_STARTS_PATH ? PATH_STATE : PATH_TEMPORARY);
 }
 
 static uint32_t key_value(const struct check *check, uint32_t key)
 {
-    return check->pops ? key % KEY_STARTS_PATH : key;
-}
-
-void emit_with_target(const struct check *check, struct sass_op low, struct sass_op high,
-                      const struct manifest_target *target)
-{
-    struct assembler *out = check->assembler;
-
-    if (!check->transfer.absolute) {
-        emit(out, low);
-        emit(out, high);
-        return;
-    }
-    low.value = high.value = 0;
-    emit(out, low);
-    relocate_last(out, ADDRESS_LOW, target->section, target->offset);
-    emit(out, high);
-    relocate_last(out, ADDRESS_HIGH, target->section, target->offset);
+    return check->keyed ? key % KEY_STARTS_PATH : key;
 }
 
 /* Sets each entry's predicate unless the path's newest call is that entry's. */
@@ -118,7 +101,7 @@ static void compare_operand(const struct check *check, uint32_t differs,
     struct sass_op high = uniform ? op_test_uniform(differs, SASS_RZ, COMPARE_NOT_EQUAL, pair + 1)
                                   : op_test(differs, pair + 1, COMPARE_NOT_EQUAL, 0);
 
-    if (check->pops)
+    if (check->keyed)
         low = op_combined(COMBINE_OR, low);
     if (one_step)
         emit(check->assembler, low);
@@ -137,11 +120,11 @@ static void emit_leaf(const struct search *search, const struct entry *entries, 
     struct assembler *out = check->assembler;
     bool last = entries + count == search->entries + check->site->target_count;
 
-    if (check->pops)
+    if (check->keyed)
         compare_path(search, entries, count);
     for (size_t i = 0; i < count; i++)
         compare_operand(check, search->predicates[i], entries[i].target);
-    if (check->pops && check->direct)
+    if (check->keyed && check->direct)
         emit_pop(check);
     for (size_t i = 0; i < count; i++) {
         uint32_t differs = search->predicates[i];
@@ -155,7 +138,7 @@ static void emit_leaf(const struct search *search, const struct entry *entries, 
             emit_branch(out, SASS_NOT + differs, check->passed);
         }
     }
-    if (check->pops && check->direct)
+    if (check->keyed && check->direct)
         emit_undo_pop(check);
     if (ends)
         emit_branch(out, SASS_PT, search->miss);
@@ -163,7 +146,7 @@ static void emit_leaf(const struct search *search, const struct entry *entries, 
 
 static bool suits_a_table(const struct check *check, const struct entry *entries, size_t count)
 {
-    return check->direct && !check->pops && !check->transfer.absolute &&
+    return check->direct && !check->keyed && !check->transfer.absolute &&
            check->transfer.operand == SASS_OPERAND_REGISTER && count > MAX_LEAF_TARGETS &&
            check->site->target_count <= MAX_TABLE_TARGETS &&
            (entries[count - 1].key - entries[0].key) / SASS_INSN_BYTES <
@@ -200,7 +183,7 @@ static size_t emit_split(const struct check *check, const struct entry *entries,
     uint32_t upper = check->rewrite->predicate;
     size_t middle = count / 2;
 
-    if (check->pops && (entries[0].key ^ entries[count - 1].key) & KEY_STARTS_PATH) {
+    if (check->keyed && (entries[0].key ^ entries[count - 1].key) & KEY_STARTS_PATH) {
         emit(check->assembler, op_test(upper, path_register(check, PATH_STATE), COMPARE_LESS,
                                        check->rewrite->path_base));
         for (middle = 0; !(entries[middle].key & KEY_STARTS_PATH);)
@@ -244,9 +227,9 @@ static void list_entries(const struct check *check, struct entry *entries)
         uint32_t key =
             index < check->rewrite->path_base ? KEY_STARTS_PATH + index : index & path_mask(check);
 
-        entries[i] = (struct entry){check->pops ? key : target->offset, target};
+        entries[i] = (struct entry){check->keyed ? key : target->offset, target};
     }
-    if (check->pops)
+    if (check->keyed)
         ARRAY_SORT(entries, check->site->target_count, compare_entries);
 }
 
@@ -266,7 +249,7 @@ void emit_search(const struct check *check, uint32_t miss)
     if (!search.entries)
         return;
     list_entries(check, search.entries);
-    if (check->pops && path_mask(check))
+    if (check->keyed && path_mask(check))
         emit(out, op_mask(path_register(check, PATH_TEMPORARY), path_register(check, PATH_STATE),
                           path_mask(check)));
 

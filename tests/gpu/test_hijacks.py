@@ -2,13 +2,13 @@
 
 import json
 import shutil
-import sqlite3
 
 import pytest
 
 from support.kernels import events, program
 from support.process import run, warpguard
 from support.samples import cached
+from support.stored import write_parts
 
 pytestmark = pytest.mark.gpu
 
@@ -136,10 +136,8 @@ def test_tampered_policy(cache, tmp_path, record_property):
     """An attacker who can write the cache puts the unpatched module back."""
     path = program("hijack_forward")
     warpguard("add", path)
-    [file] = cache.glob("*.db")
-    with sqlite3.connect(file) as database:
-        assert database.execute("UPDATE entries SET payload = x''").rowcount > 0
-    database.close()
+    for key in cached():
+        write_parts(cache, key, payload=b"")
 
     for mode in ("diagnostic", "strict"):
         log = tmp_path / f"{mode}.log"

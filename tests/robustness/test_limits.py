@@ -13,6 +13,7 @@ from support.sass import INSN
 from support.synthetic import (
     ALLOC,
     CALLGRAPH,
+    LINK,
     PROGBITS,
     SECTION,
     Cubin,
@@ -128,15 +129,33 @@ def targets(cubin, path):
     cubin.write(path)
 
 
-def long_traces(cubin, path):
-    """Each return's continuation has to be followed through the whole function."""
+def slow_values(cubin, path):
+    """Each time round a long loop, a value gets only one stack slot further."""
     function = cubin.function()
     function.save_link()
+    start = len(function.code)
+    for slot in range(1000, 1, -1):
+        function.copy_slot(slot - 1, slot)
+    function.code += move(LINK, 1) * 200_000
+    function.relative(0x947, start, guard=0)
     function.restore_link()
-    function.code += move(6, 1) * 100_000
-    for _ in range(3000):
-        function.ret(guard=0)
     function.ret()
+    cubin.write(path)
+
+
+def large_states(cubin, path):
+    function = cubin.function()
+    for slot in range(1000):
+        function.copy_slot(slot, slot + 1)
+    for _ in range(140_000):
+        function.code += transfer(0x94D, guard=0)
+    function.restore_link()
+    function.ret()
+    cubin.write(path)
+
+
+def blocks(cubin, path):
+    cubin.function().code += transfer(0x94D) * ((1 << 22) + 1)
     cubin.write(path)
 
 
@@ -181,7 +200,9 @@ LIMITS = {
     manifest_size: "the manifest would have more than",
     sites: "more than 2097152 sites",
     targets: "more than 4194304 targets",
-    long_traces: "steps",
+    blocks: "more than 4194304 blocks",
+    slow_values: "steps",
+    large_states: "stack slots exceed",
     prototypes: "steps",
     reach: "its kernels reach more than",
 }

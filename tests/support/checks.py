@@ -79,7 +79,9 @@ class Check:
         self.transfer = code.lines[self.own // INSN]
         self.operand = re.search(r" (U?R)(\d+)", self.transfer)
         self.bits, self.base = (self.rewrite.get(name, 0) for name in ("path_bits", "path_base"))
-        self.path, self.token = (f"R{self.rewrite.get('path_register', 300) + i}" for i in (0, 2))
+        self.compact = self.rewrite.get("path_compact", False)
+        first = self.rewrite.get("path_register", 300)
+        self.path, self.token = f"R{first}", f"R{first + (1 if self.compact else 2)}"
 
     def bits_at(self, offset):
         return int.from_bytes(self.code.data[offset : offset + INSN], "little")
@@ -119,6 +121,7 @@ class Check:
         bank |= {self.grid_slot + 4 * i: size for i, size in enumerate(GRID_SIZE)}
         if "private_slot" in self.rewrite:
             words = (*KEY, *subkey(KEY), record & WORD, record >> 32, nonce, mode)
+            words += (given["identity"],) if "identity" in given else ()
             bank |= {self.rewrite["private_slot"] + 4 * i: word for i, word in enumerate(words)}
         thread = Thread(dict(values), bank, {RECORD + 4 * i: earlier for i in range(4)}, cycle=5)
         thread.loading = self.loading_operand()
@@ -130,8 +133,10 @@ class Check:
 
     def assert_intact(self, before, thread, changes):
         rewrite = self.rewrite
-        reserved = {"path": 2, "chain": 6}.get(rewrite["form"], 0)
+        counts = {"path": 1, "chain": 2} if self.compact else {"path": 2, "chain": 6}
+        reserved = counts.get(rewrite["form"], 0)
         free = {f"R{rewrite['path_register'] + i}" for i in range(reserved)}
+        free |= {f"R{rewrite['dead_register'] + i}" for i in range(rewrite.get("dead_count", 0))}
         if not rewrite.get("scratch_saved"):
             free |= {f"R{rewrite['scratch'] + i}" for i in range(rewrite.get("scratch_count", 0))}
         if not rewrite.get("predicate_saved"):
@@ -213,7 +218,19 @@ class Check:
         self.expect_violation(record, spilled | {self.path: 0x100 << self.bits})  # not this frame's
         assert not self.run(self.pair(record) | spilled, nonce=NONCE + 1)[2], "another launch's"
 
+    def exercise_identities(self):
+        """A return goes only to the call site in the kernel that is running."""
+        targets = self.site["targets"]
+        for number, target in enumerate(targets):
+            good, running = self.value_of(target), {"identity": target["path_index"]}
+            self.expect_pass(self.pair(good) | running, {})
+            self.expect_violation(self.value_of(targets[number - 1]), running)
+            self.expect_violation(good ^ 1 << 32, running)
+            self.expect_violation(good, {"identity": 0})
+
     def exercise(self):
+        if self.rewrite["form"] == "kernel":
+            return self.exercise_identities()
         targets = self.site["targets"]
         pops = self.base and self.site["class"] == "return"
         for number, target in enumerate(targets):

@@ -99,6 +99,11 @@ class Unit:
     def restore_link(self):
         self.code += insn(0x983, LINK << 16 | 1 << 24, 0x100A00)
 
+    def copy_slot(self, source, destination):
+        """Copies one word of the stack to another, through the link register."""
+        self.code += insn(0x983, LINK << 16 | 1 << 24 | 4 * source << 40, 0x100800)
+        self.code += insn(0x387, 1 << 24 | LINK << 32 | 4 * destination << 40, 0x100800)
+
     def ret(self, guard=7):
         self.code += transfer(0x950, LINK, absolute=True, guard=guard)
 

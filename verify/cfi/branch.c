@@ -1,8 +1,8 @@
-/* Where a branch in a check goes: on within the new code, or out in the stead of the site's own. */
+#include "verify/cfi/branch.h"
+
 #include "verify/cfi/expected.h"
 
-/* Whether the site's own instruction, run now, would do just what this branch or call does. */
-static bool stands_in(struct machine *machine, const struct machine_state *state,
+bool branch_stands_in(struct machine *machine, const struct machine_state *state,
                       const struct listing_line *line)
 {
     const struct manifest_site *site = machine->listing->site;
@@ -26,39 +26,4 @@ static bool stands_in(struct machine *machine, const struct machine_state *state
             return false;
     }
     return own->operand != SASS_OPERAND_BANK && own->base == 0;
-}
-
-static const char *branch_within(struct machine *machine, struct machine_state *state,
-                                 const struct sass_op *op)
-{
-    const struct listing *listing = machine->listing;
-    uint64_t place = op->value;
-
-    if (op->kind == OP_BRANCH_INDEXED) {
-        term low = machine_known(machine, state, machine_register(machine, state, op->a));
-        term high = machine_known(machine, state, machine_register(machine, state, op->a + 1));
-
-        if (op->a % 2 || term_node(&machine->terms, low).kind != TERM_CONSTANT ||
-            high != term_constant(&machine->terms, 0))
-            return "an indexed branch can go anywhere";
-        place += term_node(&machine->terms, low).a;
-    }
-    if (place < listing->start || place % SASS_INSN_BYTES)
-        return "it branches out of the check, or into an instruction";
-    state->line = (place - listing->start) / SASS_INSN_BYTES;
-    return NULL;
-}
-
-const char *machine_branch(struct machine *machine, struct machine_state *state,
-                           const struct listing_line *line, bool *leaves)
-{
-    const struct sass_op *op = &line->op;
-
-    *leaves = op->kind != OP_BRANCH_INDEXED &&
-              (op->kind != OP_BRANCH || op->value < machine->listing->start);
-    if (!*leaves)
-        return branch_within(machine, state, op);
-    if (!stands_in(machine, state, line))
-        return "it leaves for a place that the site's own instruction may not go to";
-    return timing_exit(&state->timing, machine->listing, line);
 }

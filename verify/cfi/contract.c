@@ -2,9 +2,16 @@
 #include "verify/cfi/contract.h"
 
 #include "abi/private_param.h"
-#include "flow/liveness.h"
-#include "flow/spare.h"
+#include "verify/cfi/allowed.h"
+#include "verify/cfi/branch.h"
 #include "verify/cfi/expected.h"
+
+/* Which of the site's targets need a run of their own. */
+struct doubts {
+    uint32_t trap_count;
+    uint32_t *targets; /* their indexes: first those that no trap seen so far can refuse */
+    size_t sure_count;
+};
 
 /* A path that has ended, and the registers that it was meant to change. */
 struct ending {
@@ -32,12 +39,13 @@ static bool holds(const struct ending *ending, uint32_t reg, term value)
 
 static bool path_holds(const struct ending *ending, term path, term token)
 {
-    return holds(ending, ending->rewrite->path_register + PATH_STATE, path) &&
+    return holds(ending, manifest_path_register(ending->rewrite, PATH_STATE), path) &&
            (ending->rewrite->form != FORM_CHAIN ||
-            holds(ending, ending->rewrite->path_register + CHAIN_TOKEN, token));
+            holds(ending, manifest_path_register(ending->rewrite, CHAIN_TOKEN), token));
 }
 
-static bool pops_path(const struct manifest_site *site)
+/* Whether the call path, or the kernel's identity, picks the one target that the site may have. */
+static bool is_keyed(const struct manifest_site *site)
 {
     return site->site_class == SITE_RETURN && site->rewrite.form != FORM_SET;
 }
@@ -81,7 +89,7 @@ static bool operand_is_target(const struct ending *ending)
         find_target(ending, known(ending, expected_operand(machine, 0)),
                     known(ending, expected_operand(machine, 1)));
 
-    if (!target || !pops_path(ending->site))
+    if (!target || !is_keyed(ending->site))
         return target != NULL;
 
     term path = expected_path(machine, PATH_STATE);
@@ -118,7 +126,8 @@ static bool pops_correctly(const struct ending *ending)
 {
     struct machine *machine = ending->machine;
 
-    return path_holds(ending, expected_older_path(machine, expected_path(machine, PATH_STATE)),
+    return ending->rewrite->form == FORM_KERNEL ||
+           path_holds(ending, expected_older_path(machine, expected_path(machine, PATH_STATE)),
                       expected_path(machine, CHAIN_TOKEN));
 }
 
@@ -183,7 +192,7 @@ static const char *judge_target(struct ending *ending)
     if (ending->state->record_stage != RECORD_UNTOUCHED)
         return "it goes on after a violation, though not in diagnostic mode";
     if (operand_is_target(ending))
-        return !pops_path(ending->site) || pops_correctly(ending)
+        return !is_keyed(ending->site) || pops_correctly(ending)
                    ? NULL
                    : "it does not take the call off the path";
     ending->changed_pair = ending->machine->listing->transfer.reg;
@@ -197,12 +206,13 @@ static const char *judge_program_state(const struct ending *ending)
 
     for (uint32_t reg = 0; reg < SASS_RZ; reg++) {
         term value = ending->state->registers[reg];
-        bool is_token = rewrite->spill_bits && reg == rewrite->path_register + CHAIN_TOKEN;
+        bool is_token = rewrite->spill_bits && reg == manifest_path_register(rewrite, CHAIN_TOKEN);
 
         if (term_node(&machine->terms, value).secret && !is_token)
             return "it leaves a value that depends on the key in a register";
         if (value != NO_TERM && value != term_leaf(&machine->terms, TERM_REGISTER, reg) &&
-            !timing_is_added_register(rewrite, reg) &&
+            !sass_set_has(&machine->listing->added, reg) &&
+            !sass_set_has(&machine->listing->dead, reg) &&
             (ending->changed_pair == MANIFEST_NONE || reg - ending->changed_pair >= 2))
             return "it changes one of the program's registers";
     }
@@ -223,22 +233,23 @@ static void note_doubts(struct machine *machine, const struct machine_state *sta
 {
     const struct manifest_site *site = machine->listing->site;
     struct terms *terms = &machine->terms;
-    uint32_t mark = ++machine->trap_count;
+    struct doubts *doubts = machine->context;
+    uint32_t mark = ++doubts->trap_count;
 
     for (uint32_t i = state->refuted; i; i = machine->facts.items[i - 1].older)
         terms->nodes[machine->facts.items[i - 1].comparison].mark = mark;
-    for (size_t i = machine->sure_count; i-- > 0;) {
-        uint32_t index = machine->targets[i];
+    for (size_t i = doubts->sure_count; i-- > 0;) {
+        uint32_t index = doubts->targets[i];
         term halves[2];
 
         machine->steps++;
         for (uint32_t half = 0; half < 2; half++)
             halves[half] = term_make(terms, TERM_EQUAL, expected_operand(machine, half),
                                      expected_target(machine, &site->targets[index], half));
-        if (pops_path(site) ||
+        if (is_keyed(site) ||
             term_node(terms, term_make(terms, TERM_BOTH, halves[0], halves[1])).mark != mark) {
-            machine->targets[i] = machine->targets[--machine->sure_count];
-            machine->targets[machine->sure_count] = index;
+            doubts->targets[i] = doubts->targets[--doubts->sure_count];
+            doubts->targets[doubts->sure_count] = index;
         }
     }
 }
@@ -308,7 +319,7 @@ static bool admits(struct machine *machine, const struct manifest_target *target
         {high, expected_target(machine, target, 1)},
     };
 
-    if (!pops_path(site))
+    if (!is_keyed(site))
         return explore_assuming(machine, operand, ARRAY_LENGTH(operand));
 
     const struct assumption started[] = {operand[0], operand[1], {path, index}};
@@ -340,30 +351,34 @@ static bool admits(struct machine *machine, const struct manifest_target *target
 
 bool verify_check(struct verifier *verifier, uint32_t site_index, const struct check_code *code)
 {
-    const struct flow_site *found = &verifier->program.sites[site_index];
     const struct manifest_site *site = verifier->claims[site_index];
-    uint32_t usable = flow_usable_registers(&verifier->program, found);
-    uint32_t needed = manifest_registers_needed(site);
-    const struct listing listing = {
-        .arch = verifier->program.arch,
-        .site = site,
-        .site_id = (uint32_t)(site - verifier->manifest->sites),
-        .transfer = found->transfer,
-        .live_predicates = flow_live_predicates(&verifier->program, found),
-        .register_count = needed > usable ? needed : usable,
+    struct listing listing = {
         .waited = code->waited,
         .entry = code->entry,
         .start = code->start,
         .lines = code->lines,
         .line_count = code->line_count,
     };
+    struct doubts doubts = {.sure_count = site->target_count};
     struct machine machine;
-    bool accepted =
-        machine_start(&machine, verifier, &listing) && machine_explore(&machine, judge_any_input);
 
+    if (!verify_allowed(verifier, site_index, &listing))
+        return false;
+    doubts.targets = array_new(site->target_count, sizeof(uint32_t), verifier->error);
+    if (!doubts.targets)
+        return false;
+    for (uint32_t i = 0; i < site->target_count; i++)
+        doubts.targets[i] = i;
+
+    bool accepted = machine_start(&machine, verifier, &listing);
+
+    machine.may_leave = branch_stands_in;
+    machine.context = &doubts;
+    accepted = accepted && machine_explore(&machine, judge_any_input);
     machine.terms.distinct_addresses = true;
-    for (size_t i = machine.sure_count; accepted && i < site->target_count; i++)
-        accepted = admits(&machine, &site->targets[machine.targets[i]]);
+    for (size_t i = doubts.sure_count; accepted && i < site->target_count; i++)
+        accepted = admits(&machine, &site->targets[doubts.targets[i]]);
     machine_free(&machine);
+    free(doubts.targets);
     return accepted;
 }

@@ -21,8 +21,11 @@ term expected_target(struct machine *machine, const struct manifest_target *targ
 
 term expected_path(struct machine *machine, uint32_t which)
 {
-    return term_leaf(&machine->terms, TERM_REGISTER,
-                     machine->listing->site->rewrite.path_register + which);
+    const struct manifest_rewrite *rewrite = &machine->listing->site->rewrite;
+
+    if (rewrite->form == FORM_KERNEL)
+        return machine_private_word(machine, PRIVATE_IDENTITY_OFFSET);
+    return term_leaf(&machine->terms, TERM_REGISTER, manifest_path_register(rewrite, which));
 }
 
 term expected_is_unextended(struct machine *machine, term path)

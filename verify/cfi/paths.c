@@ -8,7 +8,8 @@ static bool same_path(const struct manifest_rewrite *left, const struct manifest
     if (!manifest_path_registers(left) || !manifest_path_registers(right))
         return !manifest_path_registers(left) && !manifest_path_registers(right);
     return left->form == right->form && left->path_register == right->path_register &&
-           left->path_bits == right->path_bits && left->path_base == right->path_base;
+           left->path_compact == right->path_compact && left->path_bits == right->path_bits &&
+           left->path_base == right->path_base;
 }
 
 static bool verify_call(struct verifier *verifier, const struct flow_site *call,

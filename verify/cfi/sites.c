@@ -18,6 +18,8 @@ static bool outcome_is_supported(const struct verifier *verifier, const struct m
     bool direct = found->site_class == SITE_DIRECT_CALL;
     bool covered = profile_covers(verifier->manifest->profile, found->site_class);
 
+    if (form == FORM_KERNEL && found->site_class != SITE_RETURN)
+        return false;
     switch (site->outcome) {
     case OUTCOME_PROTECTED:
         return evident && !direct && covered && form != FORM_NONE &&
@@ -81,6 +83,11 @@ static bool rewrite_is_sane(const struct manifest_rewrite *rewrite)
 
     if (rewrite->scratch_count > CHECK_MAX_SCRATCH ||
         (rewrite->scratch_count && rewrite->scratch > NAMED_REGISTERS - rewrite->scratch_count))
+        return false;
+    if (rewrite->dead_count > CHAIN_BORROWS || (rewrite->scratch_dead && rewrite->scratch_saved) ||
+        (rewrite->dead_count && rewrite->dead_register > NAMED_REGISTERS - rewrite->dead_count))
+        return false;
+    if (rewrite->form == FORM_KERNEL && rewrite->private_slot == MANIFEST_NONE)
         return false;
     if (rewrite->private_slot != MANIFEST_NONE ? rewrite->private_slot > UINT16_MAX
                                                : rewrite->resumable)

@@ -31,7 +31,7 @@ term machine_known(const struct machine *machine, const struct machine_state *st
 
 static term bank_word(struct machine *machine, uint32_t slot)
 {
-    uint32_t field = slot - machine->listing->site->rewrite.private_slot;
+    uint32_t field = slot - machine->listing->private_slot;
 
     return term_make(&machine->terms, TERM_BANK, slot,
                      field < offsetof(struct private_param, record));
@@ -39,7 +39,7 @@ static term bank_word(struct machine *machine, uint32_t slot)
 
 term machine_private_word(struct machine *machine, size_t field)
 {
-    return bank_word(machine, machine->listing->site->rewrite.private_slot + (uint32_t)field);
+    return bank_word(machine, machine->listing->private_slot + (uint32_t)field);
 }
 
 static term record_address(struct machine *machine, size_t half)
@@ -89,11 +89,9 @@ static term either(struct terms *terms, term left, term right)
 static const char *set_predicate(struct machine *machine, struct machine_state *state,
                                  const struct sass_op *op, term result, bool with_or)
 {
-    const struct manifest_rewrite *rewrite = &machine->listing->site->rewrite;
     term other = machine_predicate(machine, state, op->predicate_src);
 
-    if (op->predicate_dst != rewrite->predicate &&
-        !(rewrite->spare_predicates >> op->predicate_dst & 1))
+    if (!(machine->listing->writable_predicates >> op->predicate_dst & 1))
         return "it writes a predicate other than the manifest's";
     state->predicates[op->predicate_dst] =
         with_or ? either(&machine->terms, result, other)
@@ -165,7 +163,7 @@ static const char *access_stack(struct machine *machine, struct machine_state *s
         term_by(&machine->terms, TERM_ADD, term_leaf(&machine->terms, TERM_REGISTER, SASS_SP),
                 0U - CHECK_STACK_BYTES);
 
-    if (!manifest_uses_stack(&machine->listing->site->rewrite) || op->a != SASS_SP ||
+    if (!machine->listing->has_frame || op->a != SASS_SP ||
         machine_register(machine, state, SASS_SP) != frame || op->value >= CHECK_STACK_BYTES ||
         op->value % 4)
         return "it touches local memory that is not the check's";
@@ -180,10 +178,7 @@ static const char *access_stack(struct machine *machine, struct machine_state *s
     /* Local memory can be read and written by a bug, so the key and the path stay out of it. */
     if (term_node(&machine->terms, *slot).secret)
         return "it stores a value that depends on the key";
-    return op->b - machine->listing->site->rewrite.path_register <
-                   manifest_path_registers(&machine->listing->site->rewrite)
-               ? "it stores the call path"
-               : NULL;
+    return sass_set_has(&machine->listing->never_stored, op->b) ? "it stores the call path" : NULL;
 }
 
 static const char *access_record(struct machine *machine, struct machine_state *state,
@@ -247,7 +242,7 @@ static term compute(struct machine *machine, const struct machine_state *state,
     case OP_READ_SPECIAL:
         return term_leaf(terms, TERM_SPECIAL, op->value);
     case OP_LOAD_BANK:
-        return machine->listing->site->rewrite.private_slot == MANIFEST_NONE || op->value % 4
+        return machine->listing->private_slot == MANIFEST_NONE || op->value % 4
                    ? NO_TERM
                    : bank_word(machine, op->value);
     default:

@@ -2,6 +2,7 @@
 #ifndef WARPGUARD_VERIFY_MACHINE_LISTING_H
 #define WARPGUARD_VERIFY_MACHINE_LISTING_H
 
+#include "sass/instruction.h"
 #include "sass/op.h"
 #include "verify/context.h"
 
@@ -21,6 +22,15 @@ struct listing {
     const struct manifest_site *site;
     uint32_t site_id;
     struct sass_transfer transfer;
+    struct sass_insn replaced; /* the site's own instruction */
+
+    /* What the code may use. */
+    struct sass_set added; /* registers that the program never had */
+    struct sass_set dead;  /* registers of the program's that it need not restore */
+    struct sass_set never_stored;
+    uint8_t writable_predicates;
+    bool has_frame;
+    uint32_t private_slot; /* or MANIFEST_NONE */
     uint8_t live_predicates;
     uint32_t register_count; /* that every kernel which can run it has */
     uint32_t waited;         /* the scoreboards that the branch into it waits for */

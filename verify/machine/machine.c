@@ -11,11 +11,7 @@ bool machine_start(struct machine *machine, struct verifier *verifier,
 {
     *machine = (struct machine){.verifier = verifier, .listing = listing};
     machine->facts.terms = &machine->terms;
-    machine->sure_count = listing->site->target_count;
-    machine->targets = array_new(machine->sure_count, sizeof(uint32_t), verifier->error);
-    for (uint32_t i = 0; machine->targets && i < machine->sure_count; i++)
-        machine->targets[i] = i;
-    return machine->targets && terms_start(&machine->terms, verifier->error);
+    return terms_start(&machine->terms, verifier->error);
 }
 
 void machine_free(struct machine *machine)
@@ -23,7 +19,6 @@ void machine_free(struct machine *machine)
     terms_free(&machine->terms);
     free(machine->facts.items);
     free(machine->pending);
-    free(machine->targets);
 }
 
 static struct machine_state *postpone(struct machine *machine, const struct machine_state *state)
@@ -107,6 +102,27 @@ static bool split_index(struct machine *machine, const struct machine_state *sta
            !terms->failed;
 }
 
+static const char *branch_within(struct machine *machine, struct machine_state *state,
+                                 const struct sass_op *op)
+{
+    const struct listing *listing = machine->listing;
+    uint64_t place = op->value;
+
+    if (op->kind == OP_BRANCH_INDEXED) {
+        term low = machine_known(machine, state, machine_register(machine, state, op->a));
+        term high = machine_known(machine, state, machine_register(machine, state, op->a + 1));
+
+        if (op->a % 2 || term_node(&machine->terms, low).kind != TERM_CONSTANT ||
+            high != term_constant(&machine->terms, 0))
+            return "an indexed branch can go anywhere";
+        place += term_node(&machine->terms, low).a;
+    }
+    if (place < listing->start || place % SASS_INSN_BYTES)
+        return "it branches out of the check, or into an instruction";
+    state->line = (place - listing->start) / SASS_INSN_BYTES;
+    return NULL;
+}
+
 /* Runs a line whose condition holds. Returns the fault, or NULL. */
 static const char *run_line(struct machine *machine, struct machine_state *state,
                             machine_judge *judge, bool *ended)
@@ -124,10 +140,15 @@ static const char *run_line(struct machine *machine, struct machine_state *state
         state->line++;
         return machine_execute(machine, state, line);
     }
+    if (op->kind == OP_BRANCH_INDEXED || (op->kind == OP_BRANCH && op->value >= listing->start))
+        return branch_within(machine, state, op);
+    if (!machine->may_leave(machine, state, line))
+        return "it leaves for a place that the site's own instruction may not go to";
 
-    const char *fault = machine_branch(machine, state, line, ended);
+    const char *fault = timing_exit(&state->timing, listing, line);
 
-    return fault || !*ended ? fault : judge(machine, state, false);
+    *ended = true;
+    return fault ? fault : judge(machine, state, false);
 }
 
 static bool run_path(struct machine *machine, struct machine_state *state, machine_judge *judge)

@@ -44,9 +44,10 @@ struct machine {
     size_t pending_count;
     size_t pending_capacity;
     uint64_t steps;
-    uint32_t trap_count;
-    uint32_t *targets; /* their indexes: first those that no trap seen so far can refuse */
-    size_t sure_count;
+    /* Whether a branch or a call may leave for the place in the program that it names. */
+    bool (*may_leave)(struct machine *machine, const struct machine_state *state,
+                      const struct listing_line *line);
+    void *context; /* the judges' */
 };
 
 MUST_CHECK bool machine_start(struct machine *machine, struct verifier *verifier,
@@ -67,8 +68,5 @@ term machine_record_is_empty(struct machine *machine);
 /* Carries out an op that is not a branch or a trap. Returns the fault, or NULL. */
 const char *machine_execute(struct machine *machine, struct machine_state *state,
                             const struct listing_line *line);
-/* Takes a branch or a call, which may leave the check. Returns the fault, or NULL. */
-const char *machine_branch(struct machine *machine, struct machine_state *state,
-                           const struct listing_line *line, bool *leaves);
 
 #endif

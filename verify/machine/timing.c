@@ -5,12 +5,6 @@ void timing_start(struct timing *timing, const struct listing *listing)
     *timing = (struct timing){.inherited = SASS_ALL_SCOREBOARDS & (uint8_t)~listing->waited};
 }
 
-bool timing_is_added_register(const struct manifest_rewrite *rewrite, uint32_t reg)
-{
-    return reg - rewrite->path_register < manifest_path_registers(rewrite) ||
-           (!rewrite->scratch_saved && reg - rewrite->scratch < rewrite->scratch_count);
-}
-
 static void wait_for(struct timing *timing, uint32_t scoreboards)
 {
     uint8_t others = (uint8_t)~scoreboards;
@@ -31,7 +25,7 @@ static bool too_soon(const struct timing *timing, struct timing_result result, b
 /* Whether the check has yet to wait for something that the site's own instruction waits for. */
 static bool operand_may_be_loading(const struct timing *timing, const struct listing *listing)
 {
-    return timing->inherited & sass_get(sass_load(listing->site->window), SASS_WAIT_MASK);
+    return timing->inherited & sass_get(listing->replaced, SASS_WAIT_MASK);
 }
 
 /* The original instruction was about to read its operand, but the rest may be in flight. */
@@ -41,7 +35,7 @@ static bool program_may_be_using(const struct timing *timing, const struct listi
     bool is_operand =
         listing->transfer.operand == SASS_OPERAND_REGISTER && reg - listing->transfer.reg < 2;
 
-    if (reg == SASS_RZ || timing_is_added_register(&listing->site->rewrite, reg))
+    if (reg == SASS_RZ || sass_set_has(&listing->added, reg))
         return false;
     if (is_operand && !writes)
         return operand_may_be_loading(timing, listing);
@@ -162,7 +156,7 @@ const char *timing_exit(const struct timing *timing, const struct listing *listi
                         const struct listing_line *line)
 {
     if (operand_may_be_loading(timing, listing) ||
-        sass_get(line->insn, SASS_STALL) < sass_get(sass_load(listing->site->window), SASS_STALL))
+        sass_get(line->insn, SASS_STALL) < sass_get(listing->replaced, SASS_STALL))
         return "it leaves without the waits or the stall of the site's own instruction";
     return check_leaving(timing, timing->cycle);
 }

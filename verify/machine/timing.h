@@ -32,7 +32,4 @@ const char *timing_step(struct timing *timing, const struct listing *listing,
 const char *timing_exit(const struct timing *timing, const struct listing *listing,
                         const struct listing_line *line);
 
-/* Whether a register is one that the patch added, and so holds nothing of the program's. */
-bool timing_is_added_register(const struct manifest_rewrite *rewrite, uint32_t reg);
-
 #endif
