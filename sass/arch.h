@@ -40,6 +40,7 @@ struct sass_arch {
     uint16_t stack_slot;
     uint16_t block_size_slot;
     uint16_t grid_size_slot;
+    uint16_t params_slot; /* of a kernel with at most 4,352 bytes of them */
 };
 
 /* NULL for an architecture that has no table. */

@@ -89,8 +89,13 @@ static inline void sass_set(struct sass_insn *insn, unsigned field, uint64_t val
 
 static inline void sass_set_wide(struct sass_insn *insn, unsigned field, uint64_t value)
 {
-    for (unsigned i = 0; i < (field & 0xff); i++)
-        sass_set(insn, SASS_FIELD((field >> 8) + i, 1), value >> i);
+    unsigned first = field >> 8;
+    unsigned width = field & 0xff;
+    unsigned low_width = first < 64 && first + width > 64 ? 64 - first : width;
+
+    sass_set(insn, SASS_FIELD(first, low_width), value);
+    if (low_width < width)
+        sass_set(insn, SASS_FIELD(64, width - low_width), value >> low_width);
 }
 
 static inline int64_t sass_sign_extend(uint64_t value, unsigned width)

@@ -36,6 +36,8 @@ static bool add_access(const struct sass_arch *arch, const struct sass_address *
     struct sass_value uniform = {.kind = VALUE_ABSENT};
     int64_t offset = 0;
 
+    if (with_uniform && address->pair && !sass_get(insn, address->pair))
+        return false;
     if (address->base) {
         uint32_t pair = sass_get(insn, with_uniform ? address->uniform_pair : address->pair);
 
@@ -88,14 +90,11 @@ static bool add_operands(const struct sass_arch *arch, struct sass_instruction *
 {
     const struct sass_form *form = instruction->form;
     struct sass_insn insn = instruction->bits;
-    bool known = add_value(&instruction->reads,
-                           sass_predicate_value(insn, form->uniform, SASS_CONDITION, false));
+    bool known = add_value(&instruction->reads, sass_condition_value(form, insn));
 
     for (const struct sass_pattern *pattern = form->patterns; pattern->kind; pattern++) {
         struct sass_value value = sass_value_of(arch, form, pattern, insn);
 
-        if (value.kind == VALUE_BANK && sass_get(insn, SASS_UNIFORM))
-            value = sass_register_value(arch, insn, true, SASS_BANK_HANDLE, 2);
         if (value.kind != VALUE_OTHER)
             known &=
                 add_value(pattern->written ? &instruction->writes : &instruction->reads, value);
@@ -109,24 +108,30 @@ static bool add_operands(const struct sass_arch *arch, struct sass_instruction *
 
 static void add_timing(const struct sass_arch *arch, struct sass_instruction *instruction)
 {
-    static const uint8_t latencies[UNIT_QUEUED + 1] = {
-        [UNIT_INTEGER] = SASS_REGISTER_LATENCY,
-        [UNIT_MULTIPLIER] = SASS_REGISTER_LATENCY,
-        [UNIT_HALF] = 10,
-        [UNIT_DOUBLE] = 15,
-        [UNIT_MATRIX] = 35,
-        [UNIT_UNIFORM] = 15,
-        [UNIT_CROSSING] = 15,
-        [UNIT_BRANCH] = 15,
+    /* Some GPUs queue for a unit that others have enough of. */
+    static const struct {
+        uint8_t latency;
+        uint16_t late_on;
+    } units[] = {
+        [UNIT_INTEGER] = {SASS_REGISTER_LATENCY, 0},
+        [UNIT_MULTIPLIER] = {SASS_REGISTER_LATENCY, 0},
+        [UNIT_HALF] = {11, SASS_SM75},
+        [UNIT_DOUBLE] = {15, UINT16_MAX & ~SASS_SM90},
+        [UNIT_MATRIX] = {35, SASS_SM75 | SASS_SM80 | SASS_SM86 | SASS_SM89},
+        [UNIT_UNIFORM] = {15, 0},
+        [UNIT_CROSSING] = {15, 0},
+        [UNIT_BRANCH] = {15, 0},
+        [UNIT_QUEUED] = {0, UINT16_MAX},
     };
     enum sass_unit unit = instruction->form->unit;
+    bool queued = (units[unit].late_on | instruction->form->late_on) & arch->family;
     bool writes_predicate = instruction->writes.words[SASS_P0 / 64] >> SASS_P0 % 64;
     bool awaited = sass_get(instruction->bits, SASS_WRITE_SCOREBOARD) != SASS_NO_SCOREBOARD ||
                    sass_get(instruction->bits, SASS_READ_SCOREBOARD) != SASS_NO_SCOREBOARD;
 
-    instruction->reads_late = instruction->writes_late = unit == UNIT_QUEUED || awaited;
-    instruction->latency = latencies[unit];
-    if (writes_predicate && unit != UNIT_QUEUED && latencies[unit] < arch->condition_latency)
+    instruction->reads_late = instruction->writes_late = queued || awaited;
+    instruction->latency = units[unit].latency;
+    if (writes_predicate && unit != UNIT_QUEUED && units[unit].latency < arch->condition_latency)
         instruction->latency = arch->condition_latency;
 }
 

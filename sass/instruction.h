@@ -96,7 +96,11 @@ struct sass_instruction {
      */
     bool reads_late;
     bool writes_late;
-    uint8_t latency; /* otherwise, the cycles after which any reader may use its results */
+    /*
+     * The cycles after which any reader may use results that are not late. Doubles and a warp's
+     * matrix products are late on only some of the GPUs that run one cubin, and so have both.
+     */
+    uint8_t latency;
 };
 
 /*

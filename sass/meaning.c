@@ -15,7 +15,8 @@ enum {
     LEA_SHIFT = SASS_FIELD(75, 5),
     LOOKUP_TABLE = SASS_FIELD(72, 8),
     PERMUTE_MODE = SASS_FIELD(72, 3),
-    VECTOR_MODE = SASS_FIELD(73, 8),
+    SHIFTS_32_BITS = SASS_FIELD(74, 1),
+    SHIFT_WRAPS = SASS_FIELD(75, 1),
     HALF_MODIFIERS = SASS_FIELD(73, 16),
     SPECIAL_REGISTER = SASS_FIELD(72, 8),
 
@@ -31,7 +32,6 @@ struct making {
     struct sass_value sources[MAX_SOURCES]; /* in order, without predicates */
     size_t source_count;
     bool conditional; /* on a predicate among its operands */
-    bool unnamed;     /* a source that was asked for has no term */
     struct sass_meaning meaning;
 };
 
@@ -61,7 +61,7 @@ static struct sass_term plain_term(enum sass_term_kind kind, int64_t value)
 }
 
 /* A narrow immediate stands for its extension by the sign. */
-static struct sass_term term_of(struct making *making, size_t index, uint32_t word)
+static struct sass_term term_of(const struct making *making, size_t index, uint32_t word)
 {
     struct sass_value source = making->sources[index];
     struct sass_term term = plain_term(SASS_TERM_IMMEDIATE, 0);
@@ -77,7 +77,6 @@ static struct sass_term term_of(struct making *making, size_t index, uint32_t wo
     } else if (source.kind == VALUE_BANK) {
         term = plain_term(SASS_TERM_BANK, sass_bank_offset(making->insn) + word * WORD_BYTES);
         term.bank = sass_get(making->insn, SASS_BANK);
-        making->unnamed |= sass_get(making->insn, SASS_UNIFORM);
     }
     return term;
 }
@@ -148,11 +147,14 @@ static void set_halves(struct making *making)
 
 static void permute(struct making *making)
 {
+    struct sass_term selector = term_of(making, 1, 0);
+
+    selector.value &= 0xffff;
     if (sass_get(making->insn, PERMUTE_MODE))
         return;
-    if (is_number(term_of(making, 1, 0), 0x3210))
+    if (is_number(selector, 0x3210))
         copy(making, 0);
-    else if (is_number(term_of(making, 1, 0), 0x7654))
+    else if (is_number(selector, 0x7654))
         copy(making, 2);
 }
 
@@ -182,17 +184,26 @@ static void add(struct making *making)
     making->meaning.has_rest |= making->word > 0;
 }
 
-/* SHF.L shifts the pair of C and A, and gives its low word or its high one. */
+/* SHF shifts the pair of C and A, and gives its low word or its high one. */
 static void shift(struct making *making)
 {
-    struct sass_term count = term_of(making, 1, 0);
-    bool high = sass_get(making->insn, TAKES_HIGH);
+    struct sass_term given = term_of(making, 1, 0);
+    int64_t bits = sass_get(making->insn, SHIFTS_32_BITS) ? 32 : 64;
+    int64_t count = given.value < bits                    ? given.value
+                    : sass_get(making->insn, SHIFT_WRAPS) ? given.value % bits
+                                                          : bits;
+    /* The bit of the pair that becomes the result's lowest. */
+    int64_t lowest = 32 * (int64_t)sass_get(making->insn, TAKES_HIGH) +
+                     (sass_get(making->insn, SHIFTS_RIGHT) ? count : -count);
 
-    if (sass_get(making->insn, SHIFTS_RIGHT) || count.kind != SASS_TERM_IMMEDIATE ||
-        count.value >= 32)
+    if (given.kind != SASS_TERM_IMMEDIATE || lowest <= -32 || lowest > 32)
         return;
-    add_term(making, term_of(making, high ? 2 : 0, 0), 1U << count.value);
-    making->meaning.has_rest = high;
+    if (lowest <= 0) {
+        add_term(making, term_of(making, 0, 0), 1U << -lowest);
+    } else {
+        add_term(making, term_of(making, 2, 0), 1U << (32 - lowest));
+        making->meaning.has_rest = lowest < 32 && making->sources[0].kind != VALUE_FIXED;
+    }
 }
 
 static void shift_and_add(struct making *making)
@@ -206,7 +217,10 @@ static void shift_and_add(struct making *making)
         if (making->source_count == MAX_SOURCES) /* the pair has a high word, and A's sign */
             add_term(making, term_of(making, 2, 0), is_negated(making, 0) ? -factor : factor);
     }
-    add_source(making, 1, 0, 1);
+    if (making->sources[1].field == SASS_SRC_C) /* the shift has the bit that would negate it */
+        add_term(making, term_of(making, 1, 0), 1);
+    else
+        add_source(making, 1, 0, 1);
 }
 
 static void multiply_and_add(struct making *making, uint32_t word)
@@ -259,8 +273,6 @@ static void apply_rule(struct making *making, const struct sass_instruction *ins
         rules[rule](making);
     else if (rule == RULE_MOVE)
         copy(making, 0);
-    else if (rule == RULE_VECTOR_ADD && !sass_get(making->insn, VECTOR_MODE))
-        add(making);
     else if (rule == RULE_MULTIPLY_ADD || rule == RULE_MULTIPLY_HIGH)
         multiply_and_add(making, rule == RULE_MULTIPLY_HIGH ? 1 : making->word);
     else if (rule == RULE_CODE)
@@ -280,7 +292,7 @@ struct sass_meaning sass_meaning_of(const struct sass_arch *arch,
         return computed;
     find_sources(arch, instruction->form, reg, &making);
     apply_rule(&making, instruction);
-    if (making.unnamed || (making.meaning.term_count == 0 && making.meaning.has_rest))
+    if (making.meaning.term_count == 0 && making.meaning.has_rest)
         return computed;
     if (making.meaning.making == SASS_SUM && making.meaning.term_count == 0)
         making.meaning.terms[making.meaning.term_count++] = plain_term(SASS_TERM_IMMEDIATE, 0);
@@ -297,4 +309,20 @@ uint32_t sass_stored_register(const struct sass_instruction *instruction, uint32
     uint32_t first = sass_get(instruction->bits, instruction->form->patterns[1].field);
 
     return first == SASS_RZ ? SASS_RZ : first + at / WORD_BYTES;
+}
+
+bool sass_may_move_immediate(struct sass_insn insn)
+{
+    switch (sass_get(insn, SASS_OPCODE)) {
+    case 0x802: /* MOV */
+    case 0x807: /* SEL */
+    case 0x424: /* IMAD */
+    case 0x431: /* HFMA2 */
+    case 0x435: /* HFMA2.MMA */
+    case 0x882: /* UMOV */
+    case 0x887: /* USEL */
+        return true;
+    default:
+        return false;
+    }
 }

@@ -45,4 +45,10 @@ struct sass_meaning sass_meaning_of(const struct sass_arch *arch,
  */
 uint32_t sass_stored_register(const struct sass_instruction *instruction, uint32_t at);
 
+/*
+ * Whether it may put its SASS_IMMEDIATE, unchanged, in a register or a uniform register. Stored
+ * patches were planned with just this list, so it must not grow.
+ */
+bool sass_may_move_immediate(struct sass_insn insn);
+
 #endif

@@ -154,22 +154,6 @@ size_t sass_sources(const struct sass_arch *arch, struct sass_insn insn, uint32_
     }
 }
 
-bool sass_may_move_immediate(struct sass_insn insn)
-{
-    switch (sass_get(insn, SASS_OPCODE)) {
-    case MOV_IMMEDIATE:
-    case SEL_IMMEDIATE:
-    case IMAD_IMMEDIATE:
-    case HFMA2_IMMEDIATE:
-    case HFMA2_MMA_IMMEDIATE:
-    case UMOV_IMMEDIATE:
-    case USEL_IMMEDIATE:
-        return true;
-    default:
-        return false;
-    }
-}
-
 bool sass_stores_slot(struct sass_insn insn, int64_t slot, uint32_t *reg)
 {
     int64_t first;

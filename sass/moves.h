@@ -2,7 +2,7 @@
 #ifndef WARPGUARD_SASS_MOVES_H
 #define WARPGUARD_SASS_MOVES_H
 
-#include "sass/arch.h"
+#include "sass/meaning.h"
 
 enum sass_source_kind {
     SASS_SOURCE_REGISTER,  /* `reg` */
@@ -25,9 +25,6 @@ struct sass_source {
  */
 size_t sass_sources(const struct sass_arch *arch, struct sass_insn insn, uint32_t offset,
                     uint32_t reg, struct sass_source sources[2]);
-
-/* Whether it may put its SASS_IMMEDIATE, unchanged, in a register or a uniform register. */
-bool sass_may_move_immediate(struct sass_insn insn);
 
 /* Whether it stores a whole register in the word at the stack pointer + `slot`, and which. */
 bool sass_stores_slot(struct sass_insn insn, int64_t slot, uint32_t *reg);

@@ -21,11 +21,6 @@ struct sass_value {
     uint32_t field; /* that holds it */
 };
 
-enum {
-    /* In the slot, an offset in a bank whose address a pair of uniform registers holds. */
-    SASS_BANK_HANDLE = SASS_FIELD(32, 6),
-};
-
 static inline struct sass_value sass_register_value(const struct sass_arch *arch,
                                                     struct sass_insn insn, bool uniform,
                                                     uint32_t field, uint32_t count)
@@ -49,6 +44,20 @@ static inline struct sass_value sass_register_value(const struct sass_arch *arch
                                first + number, count, field};
 }
 
+static inline struct sass_value sass_split_value(const struct sass_arch *arch,
+                                                 struct sass_insn insn,
+                                                 const struct sass_pattern *pattern, uint32_t count)
+{
+    struct sass_insn joined = {
+        .low = sass_get(insn, pattern->upper) << (pattern->field & 63) |
+               sass_get(insn, pattern->field),
+    };
+    struct sass_value value = sass_register_value(arch, joined, true, SASS_FIELD(0, 8), count);
+
+    value.field = pattern->field;
+    return value;
+}
+
 static inline struct sass_value sass_predicate_value(struct sass_insn insn, bool uniform,
                                                      uint32_t field, bool inverted)
 {
@@ -58,6 +67,12 @@ static inline struct sass_value sass_predicate_value(struct sass_insn insn, bool
     if (number == SASS_PT)
         return (struct sass_value){VALUE_FIXED, first, 1, field};
     return (struct sass_value){VALUE_REGISTERS, first + number, 1, field};
+}
+
+static inline struct sass_value sass_condition_value(const struct sass_form *form,
+                                                     struct sass_insn insn)
+{
+    return sass_predicate_value(insn, form->uniform || form->warp_wide, SASS_CONDITION, false);
 }
 
 static inline struct sass_value sass_slot_value(const struct sass_arch *arch, struct sass_insn insn,
@@ -100,13 +115,8 @@ sass_value_of(const struct sass_arch *arch, const struct sass_form *form,
     case PATTERN_REGISTER:
         return sass_register_value(arch, insn, form->uniform, pattern->field, count);
     case PATTERN_UNIFORM:
-        if (pattern->upper) {
-            uint32_t number = sass_get(insn, pattern->upper) << (pattern->field & 63) |
-                              sass_get(insn, pattern->field);
-
-            return sass_register_value(arch, (struct sass_insn){number, 0}, true, SASS_FIELD(0, 8),
-                                       count);
-        }
+        if (pattern->upper)
+            return sass_split_value(arch, insn, pattern, count);
         return sass_register_value(arch, insn, true, pattern->field, count);
     case PATTERN_PREDICATE:
         return sass_predicate_value(insn, form->uniform, pattern->field, pattern->inverted);

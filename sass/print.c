@@ -72,11 +72,8 @@ static void append_value(struct sass_text *out, struct sass_insn insn, struct sa
     if (value.kind == VALUE_NUMBER) {
         append(out, "0x%" PRIx64, sass_get_wide(insn, value.field));
     } else if (value.kind == VALUE_BANK) {
-        if (sass_get(insn, SASS_UNIFORM))
-            append(out, "cx[UR%u]", sass_get(insn, SASS_BANK_HANDLE));
-        else
-            append(out, "c[0x%x]", sass_get(insn, SASS_BANK));
-        append(out, "[0x%" PRIx64 "]", (uint64_t)sass_bank_offset(insn));
+        append(out, "c[0x%x][0x%" PRIx64 "]", sass_get(insn, SASS_BANK),
+               (uint64_t)sass_bank_offset(insn));
     } else {
         if (value.number >= SASS_P0 && (sass_get(insn, value.field) & SASS_NOT))
             append(out, "!");
@@ -99,7 +96,7 @@ struct sass_text sass_print(const struct sass_arch *arch,
     }
     if (instruction->conditional) {
         append(&out, "@");
-        append_value(&out, insn, sass_predicate_value(insn, form->uniform, SASS_CONDITION, false));
+        append_value(&out, insn, sass_condition_value(form, insn));
         append(&out, " ");
     }
     append(&out, "%s", form->mnemonic);

@@ -2,13 +2,40 @@
 #include "sass/table/patterns.h"
 
 /* clang-format off */
-/* A group holds a coordinate for each dimension, after a shared address and a load's barrier. */
-WIDTH(load_group, BITS(79, 3), 3, 4, 5, 6, 7)
-WIDTH(store_group, BITS(79, 3), 2, 3, 4, 5, 6)
-WIDTH(prefetch_group, BITS(79, 3), 1, 2, 3, 4, 5)
+WIDTH(dimensions, BITS(79, 3), 1, 2, 3, 4, 5)
 WIDTH(if_hinted, BIT(76), 0, 2)
-WIDTH(target_group, BIT(85), 2, 4) /* .COUNTED */
+WIDTH(target_group, BIT(85), 2) /* .COUNTED has not been seen */
+/* clang-format on */
 
+/* A group holds a shared address, a load's barrier, and coordinates: five for four rows at once. */
+static uint32_t group(struct sass_insn insn, uint32_t addresses, unsigned four_rows)
+{
+    uint32_t coordinates = sass_get(insn, four_rows) ? 5 : dimensions(insn);
+
+    /* These two bits are modes of sm_107 that move the operands. */
+    if (coordinates == BAD || sass_get(insn, BIT(77)) || sass_get(insn, BIT(86)))
+        return BAD;
+    return addresses + coordinates;
+}
+
+static uint32_t load_group(struct sass_insn insn)
+{
+    return group(insn, 2, BIT(84));
+}
+
+static uint32_t store_group(struct sass_insn insn)
+{
+    bool counted_or_wide = sass_get(insn, BIT(85)) || sass_get(insn, BITS(82, 2)) == 3;
+
+    return counted_or_wide ? BAD : group(insn, 1, BIT(83));
+}
+
+static uint32_t prefetch_group(struct sass_insn insn)
+{
+    return group(insn, 0, BIT(84));
+}
+
+/* clang-format off */
 #define BARRIER .space = SASS_SPACE_SHARED, .loads = true, .stores = true
 #define SHARED(at) .space = SASS_SPACE_SHARED, .uniform = BITS(at, 8)
 #define GLOBAL(at) .space = SASS_SPACE_GLOBAL, .uniform = BITS(at, 8), .wide_uniform = true
@@ -30,7 +57,8 @@ static const struct sass_address
     global_target = {GLOBAL(32), .stores = true},
     shared_updated = {SHARED(32), .loads = true, .stores = true},
     global_updated = {GLOBAL(32), .loads = true, .stores = true},
-    shared_filled = {SHARED(24), .stores = true};
+    shared_filled = {SHARED(24), .offset = SASS_MEMORY_OFFSET, .stores = true},
+    answer = {SHARED(24), .stores = true};
 
 #define BULK(place) AT(place, N(0))
 #define HINT READ(40, BY(if_hinted))
@@ -51,9 +79,17 @@ const struct sass_form sass_bulk_forms[] = {
     {FORM("SYNCS",    0x1b1, U(2), FROM(90), QUEUED), {D2, AT(barrier, N(8))}},
     {UFORM("SYNCS",   0x1b2, U(2), FROM(90) & ~SM(107), QUEUED), {D2, AT(uniform_barrier, N(8)), READ(32, N(2))}},
     {UFORM("USYNCS",  0x1b2, U(2), SM(107), QUEUED), {D2, AT(uniform_barrier, N(8)), READ(32, N(2))}},
+    {UFORM("USYNCS",  0x1bf, U(4), SM(107), QUEUED), {D2, AT(uniform_barrier, N(8)), A2}},
+    {UFORM("USYNCS",  0x1bf, U(2), SM(107), QUEUED), {P_OUT, AT(uniform_barrier, N(8)), A2}},
+    {UFORM("USYNCS",  0x1bf, U(1), SM(107), QUEUED), {AT(uniform_barrier, N(8)), A2, EXTRA}},
+    {UFORM("USYNCS",  0x1b2, U(6), SM(107), QUEUED), {AT(uniform_barrier, N(8))}},
     {FORM("ARRIVES",  0x1b0, U(4), FROM(80), QUEUED), {AT(barrier, N(8))}},
 
-    /* Tiles of tensors */
+    /* Tiles of tensors. Four rows at once came with sm_100, and not for reductions. */
+    {UNKNOWN(0x1b4, SM(90)), WHEN(SET(84))},
+    {UNKNOWN(0x1b5, SM(90)), WHEN(SET(83))},
+    {UNKNOWN(0x1b6, ALL), WHEN(SET(83))},
+    {UNKNOWN(0x1b8, SM(90)), WHEN(SET(84))},
     {UFORM("UTMALDG",      0x1b4, U(1), FROM(90), QUEUED), {TILE(tile_in, load_group), BULK(tensor_in), EXTRA, HINT}},
     {UFORM("UTMALDG",      0x1b4, U(2), FROM(90), QUEUED), {TILE(tile_in, load_group), BULK(tensor_in), HINT}},
     {UFORM("UTMASTG",      0x1b5, U(1), FROM(90), QUEUED), {TILE(tile_out, store_group), BULK(tensor_out), HINT}},
@@ -67,6 +103,7 @@ const struct sass_form sass_bulk_forms[] = {
     {UFORM("UTMACMDFLUSH", 0x1b7, S(4), FROM(90), QUEUED), NOTHING},
 
     /* Runs of bytes. The register after a shared target holds its barrier. */
+    {UNKNOWN(0x1ba, ALL), WHEN(SET(87))}, /* .MULTICAST32 */
     {UFORM("UBLKCP",     0x1ba, U(1), FROM(90), QUEUED), COPY(shared_target, global_source), WHEN(TO_SHARED, FROM_GLOBAL)},
     {UFORM("UBLKCP",     0x1ba, U(1), FROM(90), QUEUED), COPY(shared_target, shared_source), WHEN(TO_SHARED, FROM_SHARED)},
     {UFORM("UBLKCP",     0x1ba, U(1), FROM(90), QUEUED), COPY(global_target, shared_source), WHEN(TO_GLOBAL, FROM_SHARED)},
@@ -75,7 +112,7 @@ const struct sass_form sass_bulk_forms[] = {
     {UFORM("UBLKPF",     0x1bc, U(1), FROM(90) & ~SM(107), QUEUED), {BULK(global_cached), EXTRA, HINT}},
     {UFORM("UBLKL2CCTL", 0x1bc, U(1), SM(107), QUEUED), {BULK(global_cached), EXTRA, HINT}},
     {UFORM("UMEMSETS",   0x1cb, U(1), FROM(100), QUEUED), {BULK(shared_filled), EXTRA}},
-    {UFORM("UGETNEXTWORKID", 0x1ca, U(1), FROM(100), QUEUED), {AT(shared_filled, N(16)), A2}},
+    {UFORM("UGETNEXTWORKID", 0x1ca, U(1), FROM(100), QUEUED), {AT(answer, N(16)), A2}},
     LAST_ROW,
 };
 /* clang-format on */

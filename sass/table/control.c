@@ -18,7 +18,7 @@ WIDTH(if_tries, BITS(72, 2), BAD, 0, 1)      /* USETMAXREG.DEALLOC and .TRY_ALLO
 const struct sass_form sass_control_forms[] = {
     /* Transfers. One without a reference is absolute. */
     {FORM("BRA",      0x147, S(4), ALL, BRANCH), {P_IN}, GOES(JUMP), TO_TARGET},
-    {FORM("BRA",      0x147, U(4), ALL, BRANCH), {P_IN, UREAD(24, N(1))}, GOES(JUMP), TO_TARGET},
+    {FORM("BRA",      0x147, U(4), FROM(80), BRANCH), {P_IN, UREAD(24, N(1))}, GOES(JUMP), TO_TARGET},
     {FORM("BRA",      0x147, U(2), FROM(80), BRANCH), {P_IN, UTEST(24, N(1))}, GOES(JUMP), TO_TARGET},
     {FORM("BRX",      0x149, S(4), ALL, BRANCH), PAIR, GOES(INDIRECT_BRANCH), THROUGH(REGISTER), FROM_BASE},
     {FORM("BRXU",     0x158, U(4), ALL, BRANCH), UNIFORM_PAIR, GOES(INDIRECT_BRANCH), THROUGH(UNIFORM), FROM_BASE},

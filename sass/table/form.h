@@ -37,6 +37,7 @@ enum sass_operation_code {
     SASS_ATOMG_CAS = 0x1a9,
     SASS_ERRBAR = 0x1ab,
     SASS_USETMAXREG = 0x1c8,
+    SASS_OPERATION_LIMIT = 0x200,
 };
 
 /*
@@ -67,8 +68,8 @@ struct sass_address {
     bool loads;
     bool stores;
     uint16_t base;
-    uint16_t pair;         /* says that the base is a pair, where SASS_UNIFORM is clear */
-    uint16_t uniform_pair; /* and where it is set */
+    uint16_t pair;         /* says that the address has 64 bits, as it must beside a uniform pair */
+    uint16_t uniform_pair; /* and there, this says that the base too is a pair */
     uint16_t scale;
     uint16_t uniform;    /* counts only where SASS_UNIFORM is set */
     uint16_t descriptor; /* from sm_80, says that `uniform` is a descriptor and is not added */
@@ -126,7 +127,6 @@ enum sass_rule {
     RULE_PERMUTE,
     RULE_LOGIC,
     RULE_ADD,
-    RULE_VECTOR_ADD,
     RULE_SHIFT,
     RULE_SHIFT_ADD,
     RULE_MULTIPLY_ADD,
@@ -142,14 +142,17 @@ struct sass_form {
     uint16_t operation;
     uint16_t shapes;   /* a bit for each SASS_SHAPE, and eight more for SASS_UNIFORM being set */
     uint16_t families; /* of enum sass_family */
-    bool uniform;      /* it runs once for the warp, under a uniform predicate */
+    bool uniform;      /* it runs once for the warp, on uniform registers and predicates */
+    bool warp_wide;    /* only its condition is uniform */
+    bool unknown;      /* what it matches is not understood */
     enum sass_unit unit;
     struct sass_pattern patterns[SASS_MAX_PATTERNS + 1];
     /* The row applies only if each field has one of the values that its mask has a bit for. */
     struct {
         uint16_t field;
         uint16_t values;
-    } when[2];
+    } when[3];
+    uint16_t late_on; /* families where it needs a scoreboard, though its unit does not */
     enum sass_rule rule;
     enum sass_flow flow;
     enum sass_operand through;

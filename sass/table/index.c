@@ -1,12 +1,11 @@
 #include "sass/table/form.h"
 
 enum {
-    OPERATION_COUNT = 512,
-    MAX_ROWS = 7,
+    MAX_ROWS = 11,
 };
 
 /* Filled before main, and constant from then on. */
-static const struct sass_form *rows[OPERATION_COUNT][MAX_ROWS + 1];
+static const struct sass_form *rows[SASS_OPERATION_LIMIT][MAX_ROWS + 1];
 
 __attribute__((constructor)) static void index_rows(void)
 {
@@ -14,7 +13,7 @@ __attribute__((constructor)) static void index_rows(void)
         sass_arithmetic_forms, sass_uniform_forms, sass_control_forms, sass_memory_forms,
         sass_bulk_forms,       sass_matrix_forms,  sass_texture_forms,
     };
-    uint8_t counts[OPERATION_COUNT] = {0};
+    uint8_t counts[SASS_OPERATION_LIMIT] = {0};
 
     for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
         for (const struct sass_form *form = parts[i]; form->mnemonic; form++) {
@@ -26,12 +25,16 @@ __attribute__((constructor)) static void index_rows(void)
 
 const struct sass_form *const *sass_forms_of(uint32_t operation)
 {
-    return rows[operation % OPERATION_COUNT];
+    return rows[operation % SASS_OPERATION_LIMIT];
 }
 
-static bool holds(const struct sass_form *form, size_t i, struct sass_insn insn)
+static bool applies(const struct sass_form *form, struct sass_insn insn)
 {
-    return !form->when[i].field || form->when[i].values >> sass_get(insn, form->when[i].field) & 1;
+    for (size_t i = 0; i < ARRAY_LENGTH(form->when) && form->when[i].field; i++) {
+        if (!(form->when[i].values >> sass_get(insn, form->when[i].field) & 1))
+            return false;
+    }
+    return true;
 }
 
 const struct sass_form *sass_form_find(const struct sass_arch *arch, struct sass_insn insn)
@@ -41,9 +44,8 @@ const struct sass_form *sass_form_find(const struct sass_arch *arch, struct sass
     for (const struct sass_form *const *row = rows[sass_get(insn, SASS_OPERATION)]; *row; row++) {
         const struct sass_form *form = *row;
 
-        if ((form->shapes & shape) && (form->families & arch->family) && holds(form, 0, insn) &&
-            holds(form, 1, insn))
-            return form;
+        if ((form->shapes & shape) && (form->families & arch->family) && applies(form, insn))
+            return form->unknown ? NULL : form;
     }
     return NULL;
 }

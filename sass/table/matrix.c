@@ -18,7 +18,7 @@ static struct fragments fragments(uint32_t m, uint32_t k, uint32_t bits, uint32_
     uint32_t a = m * k * bits / WARP_BITS >> sparse;
     uint32_t b = k * 8 * bits / WARP_BITS;
 
-    if (a == 0 || b == 0 || (bits < 64 && a > 4))
+    if (a == 0 || b == 0 || (bits == 16 && a < 2) || (bits < 64 && a > 4))
         return (struct fragments){BAD, BAD, BAD};
     return (struct fragments){(uint16_t)a, (uint16_t)b, (uint16_t)(m * 8 * sum_bits / WARP_BITS)};
 }
@@ -84,6 +84,8 @@ FRAGMENTS(quarters)
 WIDTH(if_sparse_72, BIT(72), 0, 1)
 WIDTH(if_sparse_73, BIT(73), 0, 1)
 WIDTH(if_sparse_80, BIT(80), 0, 1)
+WIDTH(rearranged, BITS(78, 2), 1, 2, 2) /* a transposition, or nibbles widened to bytes */
+WIDTH(each_block, BIT(85), 1, 2) /* .2CTA */
 WIDTH(scaled_b, BIT(80), 2, 4)
 WIDTH(scales_of_a, BIT(80), 1, 2) /* a sparse product has its pattern in a pair with them */
 /* clang-format on */
@@ -106,9 +108,7 @@ static uint32_t group_sums_at(uint32_t step)
 
 static uint32_t group_integer_sums(struct sass_insn insn)
 {
-    uint32_t shape = sass_get(insn, BITS(53, 6));
-
-    return shape % 3 ? BAD : group_sums_at(shape / 3);
+    return group_sums_at(sass_get(insn, BITS(53, 6)) / 3); /* each n has three values of k */
 }
 
 static uint32_t group_bit_sums(struct sass_insn insn)
@@ -130,6 +130,8 @@ static uint32_t tensor_words(struct sass_insn insn)
  */
 static uint32_t tensor_extra(struct sass_insn insn)
 {
+    if (sass_get(insn, BIT(83)) && sass_get(insn, BIT(85)))
+        return BAD;
     if (sass_get(insn, BIT(83)) || sass_get(insn, BIT(63)))
         return 2;
     return sass_get(insn, BIT(85)) ? 8 : 4;
@@ -147,6 +149,7 @@ static const struct sass_address
 
 /* With this predicate false, a warp's product is skipped and a group's starts from zero. */
 #define ENABLED {.kind = PATTERN_UNIFORM_PREDICATE, .inverted = true, .field = BITS(87, 4), N(1)}
+#define NOT_ALWAYS AMONG(87, 4, 0xfffe)
 #define PRODUCT(type) D_OF(BY(type##_sums)), A_OF(BY(type##_a)), B_OF(BY(type##_b)), C_OF(BY(type##_sums)), ENABLED
 #define SPARSITY(bit) READ(40, BY(if_sparse_##bit))
 #define SCALED_PRODUCT {D_OF(N(4)), A_OF(N(4)), READ(32, BY(scaled_b)), READ(64, N(4)), READ(40, BY(scales_of_a)), READ(52, N(1)), \
@@ -155,21 +158,30 @@ static const struct sass_address
 #define GROUP_PRODUCT(sums) {D_OF(BY(sums)), UREAD(24, N(4)), READ(64, BY(sums)), ENABLED, SPARSITY(73)}
 #define GROUP_PRODUCT_OF_REGISTERS(sums) {D_OF(BY(sums)), A_OF(N(4)), UREAD(32, N(4)), READ(64, BY(sums)), ENABLED, SPARSITY(73)}
 #define TENSOR_PRODUCT(a, extra) {a, READ(32, N(2)), AT(tensor_sums, N(0)), READ(40, N(2)), READ(48, extra), P_IN}
+#define IN_RANGE WHEN(CLEAR(63), IS(72, 4, 0), IS(76, 4, 0)) /* more of the offset; there is no lane 128 */
 #define TENSOR_CORES BETWEEN(100, 110)
 
 const struct sass_form sass_matrix_forms[] = {
     /* By one warp */
+    {UNKNOWN(0x03c, UP_TO(80)), WHEN(NOT_ALWAYS)},
+    {UNKNOWN(0x037, UP_TO(80)), WHEN(NOT_ALWAYS)},
+    {UNKNOWN(0x037, SM(75)), WHEN(SET(86))},
+    {UNKNOWN(0x03d, UP_TO(80)), WHEN(NOT_ALWAYS)},
+    {UNKNOWN(0x03f, UP_TO(80)), WHEN(NOT_ALWAYS)},
+    {UNKNOWN(0x03f, UP_TO(89)), WHEN(AMONG(76, 2, 0xe))},
     {FORM("HMMA.884", 0x036, S(1), SM(75), MATRIX), {D2, A2, B2, C2}},
     {FORM("HMMA",     0x03c, S(1), ALL, MATRIX), {PRODUCT(halves), SPARSITY(73)}},
-    {FORM("IMMA",     0x037, S(1), ALL, MATRIX), {PRODUCT(integers), SPARSITY(72)}},
+    {FORM("IMMA",     0x037, S(1), ALL, MATRIX), {PRODUCT(integers), SPARSITY(72)}, .late_on = BETWEEN(100, 110)},
     {FORM("BMMA",     0x03d, S(1), UP_TO(90), MATRIX), {PRODUCT(single_bits)}},
-    {FORM("DMMA",     0x03f, S(1), FROM(80), MATRIX), {PRODUCT(doubles)}},
+    {FORM("DMMA",     0x03f, S(1), FROM(80), MATRIX), {PRODUCT(doubles)}, .late_on = ALL},
     {FORM("QMMA",     0x07a, S(1), SM(89) | SM(120), MATRIX), {PRODUCT(quarters), SPARSITY(80)}},
     {FORM("QMMA.SF",  0x07a, S(2), SM(120), MATRIX), SCALED_PRODUCT},
     {FORM("OMMA.SF",  0x07f, S(2), SM(120), MATRIX), SCALED_PRODUCT},
-    {FORM("MOVM",     0x03a, S(1), ALL, QUEUED), {D, A}},
+    {FORM("MOVM",     0x03a, S(1), ALL, QUEUED), {D_OF(BY(rearranged)), A}},
 
     /* By a group of four warps */
+    {UNKNOWN(0x1f0, SM(90)), WHEN(SET(77), CLEAR(75))}, /* TF32 has no sums of half precision */
+    {UNKNOWN(0x1f2, SM(90)), WHEN(SET(73))},
     {FORM("HGMMA", 0x1f0, U(4), SM(90), QUEUED), GROUP_PRODUCT(group_sums)},
     {FORM("HGMMA", 0x1f0, U(6), SM(90), QUEUED), GROUP_PRODUCT_OF_REGISTERS(group_sums)},
     {FORM("IGMMA", 0x1f1, U(4), SM(90), QUEUED), GROUP_PRODUCT(group_integer_sums)},
@@ -184,16 +196,16 @@ const struct sass_form sass_matrix_forms[] = {
     {UFORM("UTC*MMA",    0x1ea, U(4), TENSOR_CORES, QUEUED), TENSOR_PRODUCT(A, BY(tensor_extra))},
     {UFORM("UTC*MMA",    0x1ea, U(6), TENSOR_CORES, QUEUED), TENSOR_PRODUCT(A2, N(2))},
     {UFORM("UTC*MMA",    0x1ea, U(7), TENSOR_CORES, QUEUED), TENSOR_PRODUCT(A, N(2))},
-    {FORM("LDTM",        0x1ee, U(4), TENSOR_CORES, QUEUED), {D_OF(BY(tensor_words)), AT(tensor_load, N(0))}},
-    {FORM("LDTM.STAT",   0x1ee, U(2), TENSOR_CORES, QUEUED), {WRITE(24, N(1)), D_OF(BY(tensor_words)), AT(tensor_load, N(0))}},
-    {FORM("STTM",        0x1ed, U(4), TENSOR_CORES, QUEUED), {AT(tensor_store, N(0)), READ(32, BY(tensor_words))}},
-    {UFORM("UTCCP",      0x1e7, U(4), TENSOR_CORES, QUEUED), {AT(tensor_filled, N(0)), READ(32, N(2))}},
-    {UFORM("UTCSHIFT",   0x1e6, U(4), TENSOR_CORES, QUEUED), {AT(tensor_filled, N(0))}},
+    {FORM("LDTM",        0x1ee, U(4), TENSOR_CORES, QUEUED), {D_OF(BY(tensor_words)), AT(tensor_load, N(0))}, IN_RANGE, .warp_wide = true},
+    {FORM("LDTM.STAT",   0x1ee, U(2), TENSOR_CORES, QUEUED), {WRITE(24, N(1)), D_OF(BY(tensor_words)), AT(tensor_load, N(0))}, IN_RANGE, .warp_wide = true},
+    {FORM("STTM",        0x1ed, U(4), TENSOR_CORES, QUEUED), {AT(tensor_store, N(0)), READ(32, BY(tensor_words))}, IN_RANGE, .warp_wide = true},
+    {UFORM("UTCCP",      0x1e7, U(4), TENSOR_CORES, QUEUED), {AT(tensor_filled, N(0)), READ(32, N(2))}, IN_RANGE},
+    {UFORM("UTCSHIFT",   0x1e6, U(4), TENSOR_CORES, QUEUED), {AT(tensor_filled, N(0))}, IN_RANGE},
     {UFORM("UTCBAR",     0x1e9, U(1), TENSOR_CORES, QUEUED), {AT(barrier, N(8)), B, C}},
     {UFORM("UTCBAR",     0x1e9, S(4), TENSOR_CORES, QUEUED), NOTHING},
-    {UFORM("UTCATOMSWS", 0x1e3, U(1), TENSOR_CORES, QUEUED), {P_OUT, D, B, C}},
+    {UFORM("UTCATOMSWS", 0x1e3, U(1), TENSOR_CORES, QUEUED), {P_OUT, D, B, C}, WHEN(CLEAR(85))},
     {UFORM("UTCATOMSWS", 0x1e3, U(2), TENSOR_CORES, QUEUED), {P_OUT, D, READ(32, N(1))}},
-    {UFORM("UTCATOMSWS", 0x1e3, U(4), TENSOR_CORES, QUEUED), {D, READ(32, N(1))}},
+    {UFORM("UTCATOMSWS", 0x1e3, U(4), TENSOR_CORES, QUEUED), {D, READ(32, BY(each_block))}},
     LAST_ROW,
 };
 /* clang-format on */

@@ -12,6 +12,8 @@
     .uniform = (is_uniform), .unit = UNIT_##run_by
 #define FORM(name, code, shapes, families, unit) ROW(name, code, shapes, families, false, unit)
 #define UFORM(name, code, shapes, families, unit) ROW(name, code, shapes, families, true, unit)
+/* Takes instructions from the rows after it, on architectures that lack one of their modes. */
+#define UNKNOWN(code, in_families) .mnemonic = "?", .operation = (code), .shapes = ALL, .families = (in_families), .unknown = true
 #define LAST_ROW {.mnemonic = NULL}
 
 #define ALL 0xffff
@@ -24,8 +26,8 @@
 /* A shape without SASS_UNIFORM and with it, and the usual sets of them. */
 #define S(shape) (1 << (shape))
 #define U(shape) (0x100 << (shape))
-#define B_ANY (S(1) | S(4) | S(5) | U(5) | U(6))
-#define C_ANY (S(1) | S(2) | S(3) | U(3) | U(7))
+#define B_ANY (S(1) | S(4) | S(5) | U(6))
+#define C_ANY (S(1) | S(2) | S(3) | U(7))
 #define BC_ANY (B_ANY | C_ANY)
 
 #define BIT(at) SASS_FIELD(at, 1)
@@ -82,6 +84,8 @@
 #define P_IN TEST(87, N(1))
 #define CARRY_IN TEST(87, BY(if_carried))
 #define CARRIES_IN CARRY_IN, TEST(77, BY(if_carried))
+#define SHIFTED_SUM(upper) {D, P_OUT, A, B, C_OF(upper), NUMBER(75, 5), CARRY_IN}
+#define PACKING {D, A_OF(BY(if_packs_a)), B, C_OF(BY(if_merges_c))}
 #define MASK_READ {.kind = PATTERN_PREDICATE_MASK, N(1)}
 #define MASK_WRITTEN {.kind = PATTERN_PREDICATE_MASK, .written = true, N(1)}
 
@@ -101,10 +105,16 @@ static inline uint32_t if_pair_shifted(struct sass_insn insn)
     return sass_get(insn, BIT(80)) && !sass_get(insn, BIT(73));
 }
 
-/* F2FP packs A and B, or converts B alone; and it may merge C in, or round by it. */
+/* F2FP converts B. It may pack A beside that, and merge C in or round by it. */
 static inline uint32_t if_packs_a(struct sass_insn insn)
 {
-    return sass_get(insn, BITS(89, 2)) == 0 && !sass_get(insn, BIT(78));
+    return !sass_get(insn, BIT(89)) && sass_get(insn, BIT(78)) == sass_get(insn, BIT(90));
+}
+
+static inline uint32_t if_merges_c(struct sass_insn insn)
+{
+    return !sass_get(insn, BIT(89)) &&
+           (sass_get(insn, BIT(78)) || sass_get(insn, BIT(90)) || sass_get(insn, BIT(81)));
 }
 
 #endif

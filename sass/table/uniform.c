@@ -3,14 +3,17 @@
 
 /* clang-format off */
 WIDTH(clock_words, BIT(80), 1, 2)
+WIDTH(if_gathers, BIT(84), 0, 1)
 
+/* R2UR says whether lanes differed. With .OR it adds that to what the predicate held. */
+#define GATHERED {.kind = PATTERN_PREDICATE, .field = SASS_PREDICATE_DST, BY(if_gathers)}
 #define UB (U(1) | U(4))
 #define UBC (UB | U(2))
 
 const struct sass_form sass_uniform_forms[] = {
     /* From the lanes, and from special registers */
-    {FORM("R2UR",    0x1c2, S(1), UP_TO(89), QUEUED), {P_OUT, UD, A}, .rule = RULE_MOVE},
-    {FORM("R2UR",    0x0ca, S(1), FROM(90), CROSSING), {P_OUT, UD, A}, .rule = RULE_MOVE},
+    {FORM("R2UR",    0x1c2, S(1), UP_TO(89), QUEUED), {P_OUT, UD, A, GATHERED}, .rule = RULE_MOVE},
+    {FORM("R2UR",    0x0ca, S(1), FROM(90), CROSSING), {P_OUT, UD, A, GATHERED}, .rule = RULE_MOVE},
     {FORM("REDUX",   0x1c4, S(1), FROM(80), QUEUED), {UD, A}},
     {FORM("CREDUX",  0x0cc, S(1), BETWEEN(100, 107), CROSSING), {UD, A}},
     {FORM("VOTEU",   0x086, S(4), ALL, CROSSING), {UD, {.kind = PATTERN_UNIFORM_PREDICATE, .written = true, .field = BITS(81, 3), N(1)}, P_IN}},
@@ -25,7 +28,7 @@ const struct sass_form sass_uniform_forms[] = {
     {UFORM("UMOV",    0x082, U(6), SM(120), UNIFORM), {D_OF(BY(moved)), B_OF(BY(moved))}, .rule = RULE_MOVE},
     {UFORM("UMOV.64", 0x082, U(2), SM(120), UNIFORM), {D2, NUMBER(24, 64)}, .rule = RULE_MOVE},
     {UFORM("USEL",    0x087, UB, ALL, UNIFORM), {D, A, B, P_IN}, .rule = RULE_SELECT},
-    {UFORM("USEL.64", 0x087, U(2), SM(120), UNIFORM), {D2, A2, NUMBER(32, 55), P_IN}, .rule = RULE_SELECT},
+    {UFORM("USEL.64", 0x087, U(2), SM(120), UNIFORM), {D2, A2, NUMBER(32, 33), P_IN}, .rule = RULE_SELECT},
     {UFORM("USEL.64", 0x087, U(6), SM(120), UNIFORM), {D2, A2, B2, P_IN}, .rule = RULE_SELECT},
     {UFORM("UFSEL",   0x051, UB, SM(120), UNIFORM), {D, A, B, P_IN}, .rule = RULE_FLOAT_SELECT},
     {UFORM("UP2UR",   0x083, U(4) | U(6), ALL, UNIFORM), {D, MASK_READ, A, B}},
@@ -34,8 +37,10 @@ const struct sass_form sass_uniform_forms[] = {
     /* Integers */
     {UFORM("UIADD3",     0x090, UB, ALL, UNIFORM), {D, P_OUTS, A, B, C, CARRIES_IN}, .rule = RULE_ADD},
     {UFORM("UIADD3.64",  0x097, UB, ALL, UNIFORM), {D2, P_OUTS, A2, B2, C2, CARRIES_IN}, .rule = RULE_ADD},
-    {UFORM("UVIADD",     0x049, UB, SM(120), UNIFORM), {D, A, B}, .rule = RULE_VECTOR_ADD},
-    {UFORM("ULEA",       0x091, UBC, ALL, UNIFORM), {D, P_OUT, A, B, C_OF(BY(if_pair_shifted)), NUMBER(75, 5), CARRY_IN}, .rule = RULE_SHIFT_ADD},
+    {UFORM("UVIADD.32",  0x049, UB, SM(120), UNIFORM), {D, A, B}, WHEN(IS(73, 3, 0), CLEAR(80)), .rule = RULE_ADD},
+    {UFORM("UVIADD",     0x049, UB, SM(120), UNIFORM), {D, A, B}},
+    {UFORM("ULEA",       0x091, UB, ALL, UNIFORM), SHIFTED_SUM(BY(if_pair_shifted)), .rule = RULE_SHIFT_ADD},
+    {UFORM("ULEA.HI",    0x091, U(2), ALL, UNIFORM), SHIFTED_SUM(N(1)), WHEN(SET(80)), .rule = RULE_SHIFT_ADD},
     {UFORM("UCLEA",      0x0bc, U(4) | U(6), ALL, UNIFORM), {D2, P_OUT, A2, B}},
     {UFORM("UIMAD",      0x0a4, UBC, ALL, UNIFORM), {D, A, B, C, CARRY_IN}, .rule = RULE_MULTIPLY_ADD},
     {UFORM("UIMAD.WIDE", 0x0a5, UB, ALL, UNIFORM), {D2, P_OUT, A, B, C2, CARRY_IN}, .rule = RULE_MULTIPLY_ADD},
@@ -61,10 +66,12 @@ const struct sass_form sass_uniform_forms[] = {
     {UFORM("UPLOP3", 0x09f, U(1), ALL, UNIFORM), {P_OUTS, A, B, C}},
 
     /* Floating point and conversions */
+    {UFORM("UFHADD", 0x054, U(1), SM(120), UNIFORM), {D, A, C}, WHEN(SET(81))},
+    {UFORM("UFHFMA", 0x055, U(1), SM(120), UNIFORM), {D, A, B, C}, WHEN(SET(81))},
     {UFORM("UFADD",  0x054, U(1) | U(2), SM(120), UNIFORM), {D, A, C}},
     {UFORM("UFMUL",  0x056, UB, SM(120), UNIFORM), {D, A, B}},
     {UFORM("UFFMA",  0x055, UBC, SM(120), UNIFORM), {D, A, B, C}},
-    {UFORM("UFMNMX", 0x050, UB, SM(120), UNIFORM), {D, A, B, P_IN}},
+    {UFORM("UFMNMX", 0x050, UB, SM(120), UNIFORM), {D, A, B, P_IN}, WHEN(CLEAR(65))},
     {UFORM("UFSET",  0x052, UB, SM(120), UNIFORM), {D, A, B, P_IN}},
     {UFORM("UFSETP", 0x053, UB, SM(120), UNIFORM), {P_OUTS, A, B, P_IN}},
     {UFORM("UI2I",   0x04e, UB, SM(120), UNIFORM), {D, B}},
@@ -75,7 +82,8 @@ const struct sass_form sass_uniform_forms[] = {
     {UFORM("UF2I",   0x05c, UB, SM(120), UNIFORM), {D, B}},
     {UFORM("UFRND",  0x05d, UB, SM(120), UNIFORM), {D, B}},
     {UFORM("UI2FP",  0x05e, UB, SM(120), UNIFORM), {D, B}},
-    {UFORM("UF2FP",  0x0ba, UBC, FROM(86), UNIFORM), {D, A, B, C}},
+    {UFORM("UF2FP",  0x0ba, UB, BETWEEN(86, 110), UNIFORM), {D, A, B}, WHEN(CLEAR(78))},
+    {UFORM("UF2FP",  0x0ba, UB, SM(120), UNIFORM), PACKING},
     LAST_ROW,
 };
 /* clang-format on */
