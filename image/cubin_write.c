@@ -37,6 +37,7 @@ bool cubin_draft_start(struct cubin_draft *draft, const struct cubin *cubin, str
         if (!section)
             return false;
         if (!cubin_is_mercury(&cubin->sections[i])) {
+            section->name = cubin->sections[i].name;
             section->header = cubin->sections[i].header;
             section->original = cubin->sections[i].data;
         }
@@ -74,35 +75,71 @@ struct buffer *cubin_draft_edit(struct cubin_draft *draft, uint32_t index, struc
     return &section->edited;
 }
 
+/* Appends `prefix` and `name` to a string table as one string. */
+static bool add_string(struct cubin_draft *draft, uint32_t table, const char *prefix,
+                       const char *name, uint32_t *offset, struct error *error)
+{
+    struct buffer *strings = cubin_draft_edit(draft, table, error);
+
+    if (!strings)
+        return false;
+    *offset = (uint32_t)strings->size;
+    return buffer_append(strings, prefix, strlen(prefix), error) &&
+           buffer_append(strings, name, strlen(name) + 1, error);
+}
+
+static bool add_section(struct cubin_draft *draft, const char *prefix, const char *name,
+                        GElf_Shdr header, struct error *error)
+{
+    if (!add_string(draft, draft->cubin->names_section, prefix, name, &header.sh_name, error))
+        return false;
+
+    struct cubin_draft_section *section = ARRAY_PUSH(draft->sections, draft->section_count, error);
+
+    if (!section)
+        return false;
+    section->name = name;
+    section->header = header;
+    section->header.sh_offset = UINT64_MAX; /* after everything else */
+    return true;
+}
+
+bool cubin_draft_add_section(struct cubin_draft *draft, const char *name, GElf_Shdr header,
+                             uint32_t *index, struct error *error)
+{
+    *index = (uint32_t)draft->section_count;
+    return add_section(draft, "", name, header, error);
+}
+
+bool cubin_draft_add_symbol(struct cubin_draft *draft, const char *name, GElf_Sym entry,
+                            struct error *error)
+{
+    uint32_t symbols = draft->cubin->symbol_section;
+
+    if (!add_string(draft, draft->sections[symbols].header.sh_link, "", name, &entry.st_name,
+                    error))
+        return false;
+
+    struct buffer *table = cubin_draft_edit(draft, symbols, error);
+
+    return table && buffer_append(table, NULL, sizeof(entry), error) &&
+           encode(ELF_T_SYM, &entry, sizeof(entry), table->data + table->size - sizeof(entry),
+                  error);
+}
+
 static bool add_addend_table(struct cubin_draft *draft, uint32_t target, struct error *error)
 {
-    static const char prefix[] = ".rela";
-    const char *name = draft->cubin->sections[target].name;
-    struct buffer *names = cubin_draft_edit(draft, draft->cubin->names_section, error);
-
-    if (!names)
-        return false;
-
-    size_t name_offset = names->size;
-
-    if (!buffer_append(names, prefix, strlen(prefix), error) ||
-        !buffer_append(names, name, strlen(name) + 1, error))
-        return false;
-
-    struct cubin_draft_section *table = ARRAY_PUSH(draft->sections, draft->section_count, error);
-
-    if (!table)
-        return false;
-    table->header = (GElf_Shdr){
-        .sh_name = (uint32_t)name_offset,
+    const GElf_Shdr header = {
         .sh_type = SHT_RELA,
         .sh_flags = SHF_INFO_LINK,
-        .sh_offset = UINT64_MAX, /* after everything else */
         .sh_link = draft->cubin->symbol_section,
         .sh_info = target,
         .sh_addralign = TABLE_ALIGNMENT,
         .sh_entsize = sizeof(Elf64_Rela),
     };
+
+    if (!add_section(draft, ".rela", draft->sections[target].name, header, error))
+        return false;
     draft->sections[target].addend_table = (uint32_t)draft->section_count - 1;
     return true;
 }

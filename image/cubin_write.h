@@ -5,6 +5,7 @@
 #include "image/cubin.h"
 
 struct cubin_draft_section {
+    const char *name;
     GElf_Shdr header;
     struct bytes original;
     struct buffer edited;
@@ -23,10 +24,16 @@ MUST_CHECK bool cubin_draft_start(struct cubin_draft *draft, const struct cubin 
                                   struct error *error);
 void cubin_draft_free(struct cubin_draft *draft);
 
-/* A section's contents, to change or extend. Valid until a relocation is added. */
+/* A section's contents, to change or extend. Valid until anything is added. */
 MUST_CHECK struct buffer *cubin_draft_edit(struct cubin_draft *draft, uint32_t section,
                                            struct error *error);
 
+/* An empty section, which no segment holds. `name` must outlive the draft. */
+MUST_CHECK bool cubin_draft_add_section(struct cubin_draft *draft, const char *name,
+                                        GElf_Shdr header, uint32_t *index, struct error *error);
+/* It comes last in the table, so it must be a global one. */
+MUST_CHECK bool cubin_draft_add_symbol(struct cubin_draft *draft, const char *name, GElf_Sym entry,
+                                       struct error *error);
 MUST_CHECK bool cubin_draft_add_reloc(struct cubin_draft *draft, const struct cubin_reloc *reloc,
                                       struct error *error);
 /* Adds it to the very table that it names. The addend of a REL table's is the caller's to store. */
