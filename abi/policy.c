@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-const char *const profile_names[PROFILE_COUNT] = {"full", "backward", "forward"};
+const char *const profile_names[PROFILE_COUNT] = {"full", "backward", "forward", "shared"};
 
 const char *const site_class_names[SITE_CLASS_COUNT] = {
     "return", "indirect-call", "indirect-branch", "direct-call", "module",
@@ -69,7 +69,7 @@ bool outcome_is_gap(enum outcome outcome)
 
 bool profile_covers(enum profile profile, enum site_class site_class)
 {
-    if (profile == PROFILE_FULL)
+    if (profile == PROFILE_FULL || profile == PROFILE_SHARED)
         return true;
     return (profile == PROFILE_BACKWARD) == (site_class == SITE_RETURN);
 }

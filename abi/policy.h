@@ -8,6 +8,7 @@ enum profile {
     PROFILE_FULL,
     PROFILE_BACKWARD,
     PROFILE_FORWARD,
+    PROFILE_SHARED, /* `full`, and function pointers may cross modules */
     PROFILE_COUNT,
 };
 

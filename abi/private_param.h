@@ -30,7 +30,8 @@ struct private_param {
 /* The rest of that parameter, which only a kernel with an identity takes. */
 struct private_tail {
     uint32_t identity; /* tells apart the kernels of a module that share functions; never 0 */
-    uint32_t unused[3];
+    uint32_t unused;
+    uint64_t exports; /* device address of the context's export table (abi/exports.h), or 0 */
 };
 
 static inline uint32_t private_param_bytes(uint32_t identity)
@@ -43,13 +44,15 @@ static inline uint32_t private_param_bytes(uint32_t identity)
  * store, and only while `site_thread` is zero, so it holds one thread's early violation.
  */
 struct violation_record {
-    uint64_t target;      /* the refused value: an offset in the section, or an address */
-    uint32_t block;       /* x + width * (y + height * z), modulo 2^32 */
-    uint32_t site_thread; /* (site id + 1) << VIOLATION_THREAD_BITS | linear index in the block */
+    uint64_t target; /* the refused value: an offset in the section, or an address */
+    uint32_t block;  /* x + width * (y + height * z), modulo 2^32 */
+    uint32_t
+        site_thread; /* (site number + 1) << VIOLATION_THREAD_BITS | linear index in the block */
 };
 
 _Static_assert(sizeof(struct private_param) == PRIVATE_IDENTITY_OFFSET,
                "patched code depends on this layout");
+_Static_assert(sizeof(struct private_tail) == 16, "and on this one");
 _Static_assert(sizeof(struct violation_record) == 16, "one 128-bit store writes a record");
 
 #endif

@@ -5,6 +5,7 @@
  *     each kernel: param_count, param_bytes, private_offset, added_stack_bytes, name,
  *                  and from version 2, identity
  *     each site:   id, site_class | SITE_ALWAYS_TRAPS if so, offset, function, source
+ *     from version 3: first_site_number, export_count, and each export's tag
  *
  * A roster has the lowest version that can hold it, so that a manifest always gives the same bytes.
  */
@@ -16,7 +17,7 @@
 #include "abi/private_param.h"
 
 enum {
-    ROSTER_VERSION = 2,
+    ROSTER_VERSION = 3,
     SMALLEST_ITEM_BYTES = 14,
     SITE_ALWAYS_TRAPS = 0x100,
 };
@@ -52,8 +53,20 @@ static bool put_site(struct buffer *out, const struct roster_site *site, struct 
            put_string(out, site->source, error);
 }
 
+static bool put_exports(struct buffer *out, const struct roster *roster, struct error *error)
+{
+    bool ok = put_u32(out, roster->first_site_number, error) &&
+              put_u32(out, (uint32_t)roster->export_count, error);
+
+    for (size_t i = 0; ok && i < roster->export_count; i++)
+        ok = put_u32(out, roster->export_tags[i], error);
+    return ok;
+}
+
 static uint32_t lowest_version(const struct roster *roster)
 {
+    if (roster->export_count > 0)
+        return 3;
     for (size_t i = 0; i < roster->kernel_count; i++) {
         if (roster->kernels[i].identity)
             return 2;
@@ -76,7 +89,7 @@ bool roster_encode(const struct roster *roster, struct buffer *out, struct error
         ok = put_kernel(out, version, &roster->kernels[i], error);
     for (size_t i = 0; ok && i < roster->site_count; i++)
         ok = put_site(out, &roster->sites[i], error);
-    return ok;
+    return ok && (version < 3 || put_exports(out, roster, error));
 }
 
 static bool take_u32(struct bytes *rest, uint32_t *value)
@@ -134,6 +147,20 @@ static bool malformed(struct error *error)
     return error_set(error, REASON_BAD_MANIFEST, "the roster is malformed");
 }
 
+static bool take_exports(struct bytes *rest, struct roster *roster, struct error *error)
+{
+    uint32_t count;
+
+    if (!take_u32(rest, &roster->first_site_number) || !take_u32(rest, &count) ||
+        count > rest->size / sizeof(uint32_t))
+        return malformed(error);
+    roster->export_tags = array_new(count, sizeof(*roster->export_tags), error);
+    while (roster->export_tags && roster->export_count < count)
+        if (!take_u32(rest, &roster->export_tags[roster->export_count++]))
+            return malformed(error);
+    return roster->export_tags != NULL;
+}
+
 static bool take_roster(struct bytes rest, struct roster *roster, struct error *error)
 {
     uint32_t version;
@@ -161,6 +188,8 @@ static bool take_roster(struct bytes rest, struct roster *roster, struct error *
     while (roster->site_count < site_count)
         if (!take_site(&rest, &roster->sites[roster->site_count++]))
             return malformed(error);
+    if (version >= 3 && !take_exports(&rest, roster, error))
+        return false;
     return rest.size == 0 || malformed(error);
 }
 
@@ -177,5 +206,6 @@ void roster_free(struct roster *roster)
 {
     free(roster->kernels);
     free(roster->sites);
+    free(roster->export_tags);
     *roster = (struct roster){0};
 }

@@ -41,13 +41,18 @@ struct roster {
     size_t kernel_count;
     struct roster_site *sites;
     size_t site_count;
+
+    /* Of a module with exports (abi/exports.h), whose checks can run under another's kernel. */
+    uint32_t *export_tags;
+    size_t export_count;
+    uint32_t first_site_number; /* in a violation record, a site's number is this plus its id */
 };
 
 /* Appends the encoded roster to `out`. */
 MUST_CHECK bool roster_encode(const struct roster *roster, struct buffer *out, struct error *error);
 /* The strings point into `encoded`, which must outlive the roster. */
 MUST_CHECK bool roster_decode(struct bytes encoded, struct roster *roster, struct error *error);
-/* Frees the two arrays. */
+/* Frees the arrays. */
 void roster_free(struct roster *roster);
 
 #endif

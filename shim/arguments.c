@@ -10,6 +10,7 @@
 #include "shim/recapture.h"
 #include "shim/records.h"
 #include "shim/report.h"
+#include "shim/sharing/sharing.h"
 
 enum {
     NONCE_BATCH = 1024,
@@ -58,16 +59,28 @@ static CUresult find_kernel(const struct handle_info *info, CUcontext context,
     return result == CUDA_SUCCESS ? CUDA_ERROR_NO_BINARY_FOR_GPU : result;
 }
 
-static inline void fill_param(struct arguments *arguments, const struct kernel *kernel,
-                              uint64_t record)
+static bool takes_exports(const struct kernel *kernel)
+{
+    return kernel->layout->identity && kernel->edition->roster.export_count;
+}
+
+/* False if it lacks the export table. */
+static bool fill_tail(struct private_tail *tail, const struct kernel *kernel, CUcontext context)
+{
+    *tail = (struct private_tail){.identity = kernel->layout->identity};
+    return !takes_exports(kernel) || (tail->exports = sharing_find_table(context));
+}
+
+static inline bool fill_param(struct arguments *arguments, const struct kernel *kernel,
+                              CUcontext context, uint64_t record)
 {
     arguments->kernel = kernel;
     arguments->packed_size = 0;
     arguments->param = kernel->edition->param;
     arguments->param.record = record;
     arguments->param.nonce = next_nonce();
-    if (__builtin_expect(kernel->layout->identity != 0, false))
-        arguments->tail = (struct private_tail){.identity = kernel->layout->identity};
+    return __builtin_expect(!kernel->layout->identity, true) ||
+           fill_tail(&arguments->tail, kernel, context);
 }
 
 CUresult arguments_begin(struct arguments *arguments, CUfunction function,
@@ -88,10 +101,11 @@ CUresult arguments_begin(struct arguments *arguments, CUfunction function,
         result = find_kernel(info, context, &kernel);
     if (!kernel)
         return result;
-    if (!records_get(kernel, context, &record, &error))
+    if (!records_get(kernel, context, &record, &error) ||
+        (takes_exports(kernel) && !sharing_open_table(context, &error)))
         result = report_verdict(&(struct subject){.what = "a launch"}, &error);
     if (result == CUDA_SUCCESS)
-        fill_param(arguments, kernel, record);
+        (void)fill_param(arguments, kernel, context, record);
     return result;
 }
 
@@ -107,9 +121,12 @@ static bool begin_again(struct arguments *arguments, const struct handle_info *i
 
     uint64_t record = records_find(info->kernels[0], context);
 
-    if (record)
-        fill_param(arguments, info->kernels[0], record);
-    return record;
+    if (!record)
+        return false;
+    if (fill_param(arguments, info->kernels[0], context, record))
+        return true;
+    arguments_wipe(arguments);
+    return false;
 }
 
 bool arguments_read_extra(void *const *extra, void **buffer, size_t *size)

@@ -96,17 +96,21 @@
     X(cuGraphNodeGetType) \
     X(cuKernelGetLibrary) \
     X(cuKernelGetName) \
+    X(cuLibraryGetGlobal) \
     X(cuLibraryGetKernelCount) \
     X(cuMemHostGetDevicePointer_v2) \
     X(cuMemHostRegister_v2) \
     X(cuMemHostUnregister) \
+    X(cuMemcpyHtoDAsync_v2) \
     X(cuModuleGetFunctionCount) \
     X(cuParamSetSize) \
     X(cuParamSetv) \
+    X(cuStreamCreate) \
+    X(cuStreamDestroy_v2) \
     X(cuStreamGetCaptureInfo_v2) \
     X(cuStreamGetCtx) \
     X(cuThreadExchangeStreamCaptureMode) \
-    /* for the allocation guard */ \
+    /* for the allocation guard and the export table */ \
     X(cuCtxGetFlags) \
     X(cuCtxSetFlags) \
     X(cuCtxSynchronize) \

@@ -13,6 +13,7 @@
 #include "shim/process.h"
 #include "shim/registry.h"
 #include "shim/report.h"
+#include "shim/sharing/sharing.h"
 
 enum {
     MAX_LIBRARY_OPTIONS = 16,
@@ -129,6 +130,7 @@ static CUresult hand_to_driver(const struct load *load, const void *image, struc
     module->handle = load->module ? (void *)*load->module : (void *)*load->library;
     module->context = load->module ? driver_current_context() : NULL;
     if (registry_add_module(module, &error)) {
+        sharing_add_module(module);
         count_load(module, load->request.source);
         return CUDA_SUCCESS;
     }

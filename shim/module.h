@@ -53,6 +53,8 @@ struct module {
     void *handle;
     CUcontext context; /* NULL for a library, which serves every context */
     uint64_t serial;
+
+    struct module *next_exporter; /* see sharing/sharing.c */
 };
 
 /* Takes over the encoded roster, even on failure, and derives the edition's key from its digest. */

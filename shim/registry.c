@@ -12,6 +12,7 @@
 #include "shim/memory/guard.h"
 #include "shim/process.h"
 #include "shim/records.h"
+#include "shim/sharing/sharing.h"
 
 struct binding *_Atomic registry_buckets[1 << REGISTRY_BUCKET_BITS];
 
@@ -183,6 +184,7 @@ static void end_bindings_in(struct module *module, CUcontext context, uint64_t m
 
 void registry_end_context(CUcontext context, uint64_t mark)
 {
+    sharing_end_context(context, mark);
     process_lock();
     records_release_context(context);
     end_bindings_in(&foreign, context, mark);

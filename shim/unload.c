@@ -1,12 +1,15 @@
 /* The calls that end handles. What is forgotten here is refused if it is launched again. */
 #include "shim/driver.h"
 #include "shim/registry.h"
+#include "shim/sharing/sharing.h"
 
 static CUresult unload_module(CUmodule module)
 {
     uint64_t mark = registry_mark();
+    struct module *exporter = sharing_begin_unload(module);
     CUresult result = driver.cuModuleUnload(module);
 
+    sharing_end_unload(exporter, result);
     if (result == CUDA_SUCCESS)
         registry_end_module(module, mark);
     return result;
@@ -29,8 +32,10 @@ CUresult hook_cuModuleUnload(CUmodule module)
 CUresult hook_cuLibraryUnload(CUlibrary library)
 {
     uint64_t mark = registry_mark();
+    struct module *exporter = sharing_begin_unload(library);
     CUresult result = driver.cuLibraryUnload(library);
 
+    sharing_end_unload(exporter, result);
     if (result == CUDA_SUCCESS)
         registry_end_module(library, mark);
     return result;

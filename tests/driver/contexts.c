@@ -301,6 +301,12 @@ CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priori
     return cuStreamCreate(stream, flags);
 }
 
+CUresult cuStreamDestroy_v2(CUstream stream)
+{
+    ENTER();
+    return stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
 {
     ENTER();

@@ -117,3 +117,41 @@ char *read_kernel_name(struct bytes image, unsigned sm, unsigned index)
     close_cubin(&cubin);
     return name;
 }
+
+static bool find_symbol(const struct open_cubin *cubin, const char *name, Elf_Data **symbols,
+                        GElf_Sym *symbol)
+{
+    GElf_Shdr header;
+
+    *symbols = elf_getdata(find_section(cubin, ".symtab", "", &header), NULL);
+    for (int i = 0; *symbols && gelf_getsym(*symbols, i, symbol); i++)
+        if (strcmp(elf_strptr(cubin->elf, header.sh_link, symbol->st_name), name) == 0)
+            return true;
+    return false;
+}
+
+bool read_addresses(struct bytes image, unsigned sm, const char *variable, uint64_t base,
+                    struct buffer *contents)
+{
+    struct open_cubin cubin;
+    struct error error;
+    Elf_Data *symbols;
+    GElf_Shdr header;
+    GElf_Sym list;
+    GElf_Sym code;
+    GElf_Rela reloc;
+    bool found = open_cubin(image, sm, &cubin) && find_symbol(&cubin, variable, &symbols, &list) &&
+                 buffer_append(contents, NULL, list.st_size, &error);
+
+    for (Elf_Scn *table = NULL; found && (table = elf_nextscn(cubin.elf, table));) {
+        if (gelf_getshdr(table, &header)->sh_type != SHT_RELA || header.sh_info != list.st_shndx)
+            continue;
+        for (int i = 0; gelf_getrela(elf_getdata(table, NULL), i, &reloc); i++)
+            if (reloc.r_offset - list.st_value < list.st_size &&
+                gelf_getsym(symbols, (int)GELF_R_SYM(reloc.r_info), &code))
+                store_u64(contents->data + (reloc.r_offset - list.st_value),
+                          base + ((uint64_t)code.st_shndx << 16) + (uint64_t)reloc.r_addend);
+    }
+    close_cubin(&cubin);
+    return found;
+}

@@ -143,3 +143,10 @@ CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream 
     memcpy(to, (const void *)(uintptr_t)from, size);
     return cuStreamSynchronize(stream);
 }
+
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream stream)
+{
+    ENTER();
+    memcpy((void *)(uintptr_t)to, from, size);
+    return cuStreamSynchronize(stream);
+}

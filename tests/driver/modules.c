@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/exports.h"
 #include "common/file.h"
 #include "image/size.h"
 
@@ -41,6 +42,7 @@ static void end_one_module(CUmodule module)
         }
     }
     buffer_free(&module->image);
+    buffer_free(&module->exports);
     *module = (struct CUmod_st){0};
 }
 
@@ -374,14 +376,36 @@ CUresult cuKernelGetParamCount(CUkernel kernel, size_t *count)
     return cuFuncGetParamCount((CUfunction)kernel, count);
 }
 
-/* Every variable is at its module's handle, which shows what module was asked. */
+/* Each module's code lies in 4 GiB of its own. */
+static CUresult find_exports(CUdeviceptr *address, size_t *size, CUmodule module)
+{
+    if (!module->exports.data &&
+        !read_addresses(image_of(module), device_sm(device_of(module)), EXPORTS_SYMBOL,
+                        (uint64_t)(module - modules + 1) << 32, &module->exports))
+        return CUDA_ERROR_NOT_FOUND;
+    *address = (uintptr_t)module->exports.data;
+    *size = module->exports.size;
+    return CUDA_SUCCESS;
+}
+
+/* Every other variable is at its module's handle, which shows what module was asked. */
 CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule module, const char *name)
 {
     ENTER();
     if (!module || !module->is_live || !name)
         return CUDA_ERROR_INVALID_VALUE;
+    if (size && strcmp(name, EXPORTS_SYMBOL) == 0)
+        return find_exports(address, size, module);
     *address = (uintptr_t)module;
     if (size)
         *size = 0;
     return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryGetGlobal(CUdeviceptr *address, size_t *size, CUlibrary library, const char *name)
+{
+    CUmodule module;
+    CUresult result = cuLibraryGetModule(&module, library);
+
+    return result == CUDA_SUCCESS ? cuModuleGetGlobal_v2(address, size, module, name) : result;
 }

@@ -73,7 +73,11 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc 
     for (size_t i = 0; i < count; i++)
         trace("{\"call\":\"%s\",\"address\":%llu,\"grants\":%d}", __func__, address,
               access[i].location.id);
-    return mprotect((void *)(uintptr_t)address, size, PROT_READ | PROT_WRITE) == 0
+
+    bool is_read_only = count == 1 && access->flags == CU_MEM_ACCESS_FLAGS_PROT_READ;
+
+    return mprotect((void *)(uintptr_t)address, size,
+                    PROT_READ | (is_read_only ? 0 : PROT_WRITE)) == 0
                ? CUDA_SUCCESS
                : CUDA_ERROR_INVALID_VALUE;
 }

@@ -61,6 +61,7 @@ struct CUmod_st {
     CUcontext context;        /* NULL for a library */
     struct CUmod_st *library; /* whose instance this is, or NULL */
     struct buffer image;
+    struct buffer exports; /* the one variable that has contents, once it has been asked for */
 };
 
 /* A CUfunction, or a CUkernel if its module is a library. */
@@ -129,6 +130,9 @@ const struct layout *function_layout(CUfunction function, CUdevice device);
 bool read_layout(struct bytes image, unsigned sm, const char *kernel, struct layout *layout);
 /* Gives the name of the kernel at `index`, to free, or NULL. */
 char *read_kernel_name(struct bytes image, unsigned sm, unsigned index);
+/* A variable of code addresses, as if each section lay at `base` plus its index times 2^16. */
+bool read_addresses(struct bytes image, unsigned sm, const char *variable, uint64_t base,
+                    struct buffer *contents);
 
 CUresult pack_params(CUfunction function, CUcontext context, void **pointers, void **extra,
                      struct packed_params *packed);

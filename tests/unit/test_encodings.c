@@ -34,12 +34,14 @@ static void a_roster_decodes_only_when_whole(void **state)
 {
     struct roster_kernel kernel = {"kernel", 2, 9, 16, 8, 5};
     struct roster_site site = {7, SITE_INDIRECT_CALL, "function", 0x40, "", true};
+    uint32_t tags[] = {0x1235, 0x1236};
+    const struct roster roster = {3, 4, &kernel, 1, &site, 1, tags, 2, 0x200123};
     struct roster decoded;
     struct buffer encoded = {0};
     struct error error;
 
     (void)state;
-    assert_true(roster_encode(&(struct roster){3, 4, &kernel, 1, &site, 1}, &encoded, &error));
+    assert_true(roster_encode(&roster, &encoded, &error));
     for (size_t size = 0; size < encoded.size; size++)
         assert_false(roster_decode((struct bytes){encoded.data, size}, &decoded, &error));
     assert_true(roster_decode(buffer_bytes(&encoded), &decoded, &error));
@@ -48,6 +50,8 @@ static void a_roster_decodes_only_when_whole(void **state)
     assert_int_equal(decoded.kernels[0].identity, 5);
     assert_string_equal(decoded.sites[0].function, "function");
     assert_true(decoded.sites[0].site_class == SITE_INDIRECT_CALL && decoded.sites[0].always_traps);
+    assert_true(decoded.export_count == 2 && decoded.export_tags[1] == tags[1]);
+    assert_int_equal(decoded.first_site_number, roster.first_site_number);
     roster_free(&decoded);
 
     encoded.data[0]++;
