@@ -5,7 +5,7 @@
  */
 #include "flow/tables.h"
 
-#include "sass/moves.h"
+#include "sass/meaning.h"
 
 enum {
     POINTER_BYTES = 8,

@@ -2,12 +2,9 @@
 
 #include <string.h>
 
+#include "sass/operand.h"
+
 enum {
-    SHIFT_COUNT = SASS_FIELD(32, 5),
-    APPEND_SHIFT = SASS_FIELD(75, 5),
-    UNIFORM_REGISTER = SASS_FIELD(32, 6),
-    SPECIAL_REGISTER = SASS_FIELD(72, 8),
-    POSITIVE_BANK_OFFSET = SASS_FIELD(38, 15),
     COMBINATION = SASS_FIELD(74, 1),
     COMPARISON = SASS_FIELD(76, 3),
     SYSTEM_SCOPE = SASS_FIELD(77, 4),
@@ -17,56 +14,83 @@ enum {
     FENCE_STALL = 6,
 };
 
-#define D [ROLE_DST] = SASS_DST
-#define A [ROLE_A] = SASS_SRC_A
-#define B [ROLE_B] = SASS_SRC_B
-#define C [ROLE_C] = SASS_SRC_C
-#define VALUE(field) [ROLE_VALUE] = (field)
-#define SHIFT [ROLE_SHIFT] = APPEND_SHIFT
-#define PREDICATES                                                                                 \
-    [ROLE_PREDICATE_DST] = SASS_PREDICATE_DST, [ROLE_PREDICATE_SRC] = SASS_PREDICATE_SRC
-#define TEST PREDICATES, [ROLE_COMPARISON] = COMPARISON, [ROLE_COMBINATION] = COMBINATION
+/* What goes in an operand: a member of the op, or a constant. */
+#define FIXED(number) (0x100 + (number))
+#define D ROLE_DST
+#define A ROLE_A
+#define B ROLE_B
+#define C ROLE_C
+#define VALUE ROLE_VALUE
+#define P_OUT ROLE_PREDICATE_DST
+#define P_IN ROLE_PREDICATE_SRC
+#define RZ FIXED(SASS_RZ)
+#define PT FIXED(SASS_PT)
+#define NOT_PT FIXED(SASS_NOT + SASS_PT)
+#define NO_OPERANDS                                                                                \
+    {                                                                                              \
+        0                                                                                          \
+    }
+#define WITH_UNIFORM 8
 
-/* Each op's fixed bits, and the field of each of its roles. The same on every architecture. */
+/* Modifiers, as bits of the upper half. */
+#define ALL_LANES 0xf00
+#define SIGNED_WITHOUT_CARRY 0xe0200
+#define RIGHT_U32_HI 0x11600
+#define LEFT_WRAPPED_U32_HI 0x10e00
+#define WORD 0x800
+#define QUAD 0xc00
+#define FAR 0x100
+#define USUAL_EVICTION 0x100000
+#define SEQUENTIAL_SYSTEM 0x3000
+#define SAME_DEPTH 0x400000
+#define TRAP 0x300000
+
+/*
+ * Each op as a row of the table, with the row's operands in order. An address takes two places,
+ * for its base and its offset. A value may be given fewer bits than its field has.
+ */
 /* clang-format off */
-static const struct op_form {
-    struct sass_insn fixed;
-    uint16_t fields[ROLE_COUNT];
-} forms[OP_KIND_COUNT] = {
-    [OP_NOP]                = {{0x918, 0}, {0}},
-    [OP_MOVE]               = {{0x202, 0x00000f00}, {D, B}},
-    [OP_MOVE_IMMEDIATE]     = {{0x802, 0x00000f00}, {D, VALUE(SASS_IMMEDIATE)}},
-    [OP_MOVE_UNIFORM]       = {{0xc02, 0x08000f00}, {D, VALUE(UNIFORM_REGISTER)}},
-    [OP_ADD]                = {{0x210, 0x07ffe0ff}, {D, A, B}},
-    [OP_XOR]                = {{0x212, 0x078e3cff}, {D, A, B}},
-    [OP_OR]                 = {{0x212, 0x078efcff}, {D, A, B}},
-    [OP_AND_IMMEDIATE]      = {{0x812, 0x078ec0ff}, {D, A, VALUE(SASS_IMMEDIATE)}},
-    [OP_MULTIPLY_ADD]       = {{0x224, 0x078e0200}, {D, A, B, C}},
-    [OP_APPEND]             = {{0x211, 0x078e00ff}, {D, A, B, SHIFT}},
-    [OP_APPEND_IMMEDIATE]   = {{0x811, 0x078e00ff}, {D, A, VALUE(SASS_IMMEDIATE), SHIFT}},
-    [OP_SHIFT_RIGHT]        = {{0xff000819, 0x00011600}, {D, C, VALUE(SHIFT_COUNT)}},
-    [OP_FUNNEL_LEFT]        = {{0x819, 0x00010e00}, {D, A, C, VALUE(SHIFT_COUNT)}},
-    [OP_COMPARE]            = {{0x20c, 0x00700070}, {A, B, TEST}},
-    [OP_COMPARE_IMMEDIATE]  = {{0x80c, 0x00700070}, {A, VALUE(SASS_IMMEDIATE), TEST}},
-    [OP_COMPARE_UNIFORM]    = {{0xc0c, 0x08700070}, {A, VALUE(UNIFORM_REGISTER), TEST}},
-    [OP_DIFFERS]            = {{0xff0812, 0x0000be00}, {A, C, VALUE(SASS_IMMEDIATE), PREDICATES}},
-    [OP_OVERLAPS]           = {{0xff0812, 0x0000ea00}, {A, C, VALUE(SASS_IMMEDIATE), PREDICATES}},
-    [OP_SAVE_PREDICATES]    = {{0x7fff000803, 0}, {D}},
-    [OP_RESTORE_PREDICATES] = {{0x7f00000804, 0}, {A}},
-    [OP_READ_SPECIAL]       = {{0x919, 0}, {D, VALUE(SPECIAL_REGISTER)}},
-    [OP_LOAD_BANK]          = {{0xff000b82, 0x00000800}, {D, VALUE(POSITIVE_BANK_OFFSET)}},
-    [OP_LOAD_LOCAL]         = {{0x983, 0x00100800}, {D, A, VALUE(SASS_MEMORY_OFFSET)}},
-    [OP_STORE_LOCAL]        = {{0x387, 0x00100800}, {A, B, VALUE(SASS_MEMORY_OFFSET)}},
-    [OP_LOAD_SYSTEM]        = {{0x381, 0x001e0900}, {D, A, VALUE(SASS_MEMORY_OFFSET)}},
-    [OP_STORE_SYSTEM]       = {{0x386, 0x00100d00}, {A, B}},
-    [OP_FENCE]              = {{0x992, 0x00003000}, {0}},
-    [OP_ERROR_BARRIER]      = {{0x9ab, 0}, {0}},
-    [OP_BRANCH]             = {{0x947, 0x03800000}, {0}},
-    [OP_CALL]               = {{0x944, 0x03c00000}, {0}},
-    [OP_BRANCH_INDEXED]     = {{0x950, 0x03c00000}, {A}}, /* RET.REL.NODEC: BRX needs a record */
-    [OP_JUMP_ABSOLUTE]      = {{0x94a, 0x03800000}, {0}},
-    [OP_CALL_ABSOLUTE]      = {{0x943, 0x03c00000}, {0}},
-    [OP_TRAP]               = {{0x40000095c, 0x00300000}, {0}},
+static const struct spelling {
+    enum sass_operation_code operation;
+    uint32_t shape;
+    uint32_t modifiers;
+    uint32_t value_bits;
+    uint16_t operands[SASS_MAX_PATTERNS];
+} spellings[OP_KIND_COUNT] = {
+    [OP_NOP]                = {SASS_NOP,      4, 0, 0, NO_OPERANDS},
+    [OP_MOVE]               = {SASS_MOV,      1, ALL_LANES, 0, {D, B}},
+    [OP_MOVE_IMMEDIATE]     = {SASS_MOV,      4, ALL_LANES, 0, {D, VALUE}},
+    [OP_MOVE_UNIFORM]       = {SASS_MOV,      6 + WITH_UNIFORM, ALL_LANES, 6, {D, VALUE}},
+    [OP_ADD]                = {SASS_IADD3,    1, 0, 0, {D, PT, PT, A, B, RZ, NOT_PT, NOT_PT}},
+    [OP_XOR]                = {SASS_LOP3,     1, 0, 0, {PT, D, A, B, RZ, FIXED(0x3c), NOT_PT}},
+    [OP_OR]                 = {SASS_LOP3,     1, 0, 0, {PT, D, A, B, RZ, FIXED(0xfc), NOT_PT}},
+    [OP_AND_IMMEDIATE]      = {SASS_LOP3,     4, 0, 0, {PT, D, A, VALUE, RZ, FIXED(0xc0), NOT_PT}},
+    [OP_MULTIPLY_ADD]       = {SASS_IMAD,     1, SIGNED_WITHOUT_CARRY, 0, {D, A, B, C, NOT_PT}},
+    [OP_APPEND]             = {SASS_LEA,      1, 0, 0, {D, PT, A, B, RZ, ROLE_SHIFT, NOT_PT}},
+    [OP_APPEND_IMMEDIATE]   = {SASS_LEA,      4, 0, 0, {D, PT, A, VALUE, RZ, ROLE_SHIFT, NOT_PT}},
+    [OP_SHIFT_RIGHT]        = {SASS_SHF,      4, RIGHT_U32_HI, 5, {D, RZ, VALUE, C}},
+    [OP_FUNNEL_LEFT]        = {SASS_SHF,      4, LEFT_WRAPPED_U32_HI, 5, {D, A, VALUE, C}},
+    [OP_COMPARE]            = {SASS_ISETP,    1, 0, 0, {P_OUT, PT, A, B, P_IN, PT}},
+    [OP_COMPARE_IMMEDIATE]  = {SASS_ISETP,    4, 0, 0, {P_OUT, PT, A, VALUE, P_IN, PT}},
+    [OP_COMPARE_UNIFORM]    = {SASS_ISETP,    6 + WITH_UNIFORM, 0, 6, {P_OUT, PT, A, VALUE, P_IN, PT}},
+    [OP_DIFFERS]            = {SASS_LOP3,     4, 0, 0, {P_OUT, RZ, A, VALUE, C, FIXED(0xbe), P_IN}},
+    [OP_OVERLAPS]           = {SASS_LOP3,     4, 0, 0, {P_OUT, RZ, A, VALUE, C, FIXED(0xea), P_IN}},
+    [OP_SAVE_PREDICATES]    = {SASS_P2R,      4, 0, 0, {D, RZ, FIXED(SASS_ALL_PREDICATES)}},
+    [OP_RESTORE_PREDICATES] = {SASS_R2P,      4, 0, 0, {A, FIXED(SASS_ALL_PREDICATES)}},
+    [OP_READ_SPECIAL]       = {SASS_S2R,      4, 0, 0, {D, VALUE}},
+    [OP_LOAD_BANK]          = {SASS_LDC,      5, WORD, 15, {D, RZ, VALUE}},
+    [OP_LOAD_LOCAL]         = {SASS_LDL,      4, WORD | USUAL_EVICTION, 0, {D, A, VALUE}},
+    [OP_STORE_LOCAL]        = {SASS_STL,      1, WORD | USUAL_EVICTION, 0, {A, VALUE, B}},
+    [OP_LOAD_SYSTEM]        = {SASS_LDG,      1, FAR | WORD | USUAL_EVICTION, 0, {PT, D, A, VALUE, PT}},
+    [OP_STORE_SYSTEM]       = {SASS_STG,      1, FAR | QUAD | USUAL_EVICTION, 0, {A, FIXED(0), B}},
+    [OP_FENCE]              = {SASS_MEMBAR,   4, SEQUENTIAL_SYSTEM, 0, NO_OPERANDS},
+    [OP_ERROR_BARRIER]      = {SASS_ERRBAR,   4, 0, 0, NO_OPERANDS},
+    [OP_BRANCH]             = {SASS_BRA,      4, 0, 0, {PT}},
+    [OP_CALL]               = {SASS_CALL_REL, 4, SAME_DEPTH, 0, {PT}},
+    [OP_BRANCH_INDEXED]     = {SASS_RET,      4, SAME_DEPTH, 0, {PT, A}}, /* BRX needs a record */
+    [OP_JUMP_ABSOLUTE]      = {SASS_JMP,      4, 0, 0, {PT}},
+    [OP_CALL_ABSOLUTE]      = {SASS_CALL_ABS, 4, SAME_DEPTH, 0, {PT}},
+    [OP_TRAP]               = {SASS_BPT,      4, TRAP, 0, {FIXED(1)}},
 };
 
 static const size_t members[ROLE_COUNT] = {
@@ -76,6 +100,60 @@ static const size_t members[ROLE_COUNT] = {
     offsetof(struct sass_op, comparison), offsetof(struct sass_op, combination),
 };
 /* clang-format on */
+
+/* Each op's fixed bits, and the field of each of its roles. Filled before main. */
+static struct op_form {
+    struct sass_insn fixed;
+    uint16_t fields[ROLE_COUNT];
+} forms[OP_KIND_COUNT];
+
+static void place(struct op_form *form, uint32_t operand, uint32_t field, bool inverted)
+{
+    if (operand >= FIXED(0))
+        sass_set(&form->fixed, field, (operand - FIXED(0)) ^ (inverted ? SASS_PT : 0));
+    else
+        form->fields[operand] = (uint16_t)field;
+}
+
+static void spell(const struct spelling *spelling, struct op_form *form)
+{
+    /* These rows have the same fields on every architecture. */
+    const struct sass_arch *arch = sass_arch_find(90);
+    const uint16_t *operand = spelling->operands;
+
+    form->fixed = (struct sass_insn){spelling->operation, spelling->modifiers};
+    sass_set(&form->fixed, SASS_SHAPE, spelling->shape);
+    sass_set(&form->fixed, SASS_UNIFORM, spelling->shape / WITH_UNIFORM);
+
+    const struct sass_form *row = sass_form_find(arch, form->fixed);
+
+    for (const struct sass_pattern *pattern = row->patterns; pattern->kind; pattern++) {
+        if (pattern->address) {
+            place(form, *operand++, pattern->address->base, false);
+            place(form, *operand++, pattern->address->offset, false);
+        } else if (pattern->kind != PATTERN_PREDICATE_MASK) {
+            struct sass_pattern present = *pattern;
+
+            present.width = NULL;
+            present.count = 1;
+            place(form, *operand++, sass_value_of(arch, row, &present, form->fixed).field,
+                  pattern->inverted);
+        }
+    }
+    if (spelling->value_bits)
+        form->fields[ROLE_VALUE] =
+            (uint16_t)SASS_FIELD((uint32_t)form->fields[ROLE_VALUE] >> 8, spelling->value_bits);
+    if (spelling->operation == SASS_ISETP) {
+        form->fields[ROLE_COMPARISON] = COMPARISON;
+        form->fields[ROLE_COMBINATION] = COMBINATION;
+    }
+}
+
+__attribute__((constructor(SASS_INDEX_PRIORITY + 1))) static void spell_all(void)
+{
+    for (size_t kind = 0; kind < OP_KIND_COUNT; kind++)
+        spell(&spellings[kind], &forms[kind]);
+}
 
 struct sass_insn sass_op_encode(const struct sass_arch *arch, const struct sass_op *op,
                                 uint32_t offset)

@@ -164,6 +164,9 @@ struct sass_form {
 extern const struct sass_form sass_arithmetic_forms[], sass_bulk_forms[], sass_control_forms[],
     sass_matrix_forms[], sass_memory_forms[], sass_texture_forms[], sass_uniform_forms[];
 
+/* The table is indexed before main, by a constructor of this priority. */
+#define SASS_INDEX_PRIORITY 200
+
 /* The first row that applies, or NULL. */
 const struct sass_form *sass_form_find(const struct sass_arch *arch, struct sass_insn insn);
 

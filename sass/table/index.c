@@ -7,7 +7,7 @@ enum {
 /* Filled before main, and constant from then on. */
 static const struct sass_form *rows[SASS_OPERATION_LIMIT][MAX_ROWS + 1];
 
-__attribute__((constructor)) static void index_rows(void)
+__attribute__((constructor(SASS_INDEX_PRIORITY))) static void index_rows(void)
 {
     static const struct sass_form *const parts[] = {
         sass_arithmetic_forms, sass_uniform_forms, sass_control_forms, sass_memory_forms,

@@ -7,7 +7,8 @@
 #include <cmocka.h>
 
 #include "sass/op.h"
-#include "sass/transfer.h"
+#include "sass/print.h"
+#include "sass/table/form.h"
 
 enum {
     ROUNDS = 200000,
@@ -35,7 +36,7 @@ static uint32_t any_offset(void)
 
 static const struct sass_arch *any_arch(void)
 {
-    static const uint32_t models[] = {75, 80, 86, 90, 100, 120};
+    static const uint32_t models[] = {75, 80, 86, 89, 90, 100, 107, 110, 120};
 
     return sass_arch_find(models[below(ARRAY_LENGTH(models))]);
 }
@@ -194,6 +195,136 @@ static void a_diversion_keeps_the_predicates_and_waits(void **state)
     }
 }
 
+/* The table, which nvdisasm has confirmed, finds in each op just the registers that the op says. */
+static void every_op_has_the_operands_of_its_row(void **state)
+{
+    (void)state;
+    for (int round = 0; round < ROUNDS / 4; round++) {
+        const struct sass_arch *arch = any_arch();
+        struct sass_op op = any_op();
+        struct sass_instruction instruction;
+        struct sass_set reads = {0};
+        struct sass_set writes = {0};
+        uint32_t registers[SASS_OP_MAX_READS];
+
+        op.a = op.a % 248;
+        op.b = op.b % 248;
+        for (size_t i = sass_op_reads(&op, registers); i-- > 0;) {
+            if (registers[i] != SASS_RZ)
+                sass_set_add(&reads, registers[i]);
+        }
+        if (sass_op_has(&op, ROLE_DST) && op.dst != SASS_RZ)
+            sass_set_add(&writes, op.dst);
+        assert_true(sass_decode(arch, scheduled(arch, &op, 0), 0, &instruction));
+        assert_memory_equal(&instruction.reads, &reads, SASS_UR0 / 8);
+        assert_memory_equal(&instruction.writes, &writes, SASS_UR0 / 8);
+        for (uint32_t predicate = 0; predicate < SASS_PT; predicate++)
+            assert_int_equal(sass_set_has(&instruction.writes, SASS_P0 + predicate),
+                             sass_op_writes_predicate(&op, predicate));
+    }
+}
+
+static void every_row_is_indexed(void **state)
+{
+    const struct sass_form *const parts[] = {
+        sass_arithmetic_forms, sass_uniform_forms, sass_control_forms, sass_memory_forms,
+        sass_bulk_forms,       sass_matrix_forms,  sass_texture_forms,
+    };
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
+        for (const struct sass_form *form = parts[i]; form->mnemonic; form++) {
+            const struct sass_form *const *row = sass_forms_of(form->operation);
+
+            while (*row && *row != form)
+                row++;
+            assert_non_null(*row);
+            assert_int_equal(form->patterns[SASS_MAX_PATTERNS].kind, PATTERN_END);
+        }
+    }
+}
+
+static void what_is_unknown_touches_every_register(void **state)
+{
+    static const struct {
+        uint32_t sm;
+        struct sass_insn insn;
+        enum sass_flow flow;
+    } cases[] = {
+        {90, {0x73ff, 0}, SASS_FLOW_NEXT},                /* no such operation */
+        {90, {0x795b, 0}, SASS_FLOW_UNKNOWN},             /* KILL, in the branch unit */
+        {80, {0x79f0, 0x8000000}, SASS_FLOW_NEXT},        /* HGMMA before its time */
+        {100, {0x7a02, 0xf00}, SASS_FLOW_NEXT},           /* a constant operand after its time */
+        {90, {0x783b, 0x300}, SASS_FLOW_NEXT},            /* LDSM of no known size */
+        {90, {0xfc7984, 0xc00}, SASS_FLOW_NEXT},          /* LDS.128 R252 */
+        {120, {0x507882, 0}, SASS_FLOW_NEXT},             /* UMOV UR80 */
+        {90, {0xfe007950, 0x3c00000}, SASS_FLOW_UNKNOWN}, /* RET R254 */
+    };
+    struct sass_instruction instruction;
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        assert_false(sass_decode(sass_arch_find(cases[i].sm), cases[i].insn, 0, &instruction));
+        assert_int_equal(instruction.transfer.flow, cases[i].flow);
+        assert_memory_equal(&instruction.reads, &instruction.writes, sizeof(instruction.reads));
+        for (uint32_t number = 0; number < SASS_NUMBER_COUNT; number++)
+            assert_int_equal(sass_set_has(&instruction.reads, number),
+                             number != SASS_RZ && number != SASS_P0 + SASS_PT &&
+                                 number != SASS_UP0 + SASS_PT);
+    }
+}
+
+static void an_aimed_instruction_refers_to_its_place(void **state)
+{
+    /* BRA, CALL.REL, RET.REL, BRX, BSSY; and from sm_90 LEPC and WARPSYNC.COLLECTIVE. */
+    static const struct sass_insn forms[] = {
+        {0x7947, 0}, {0x7944, 0}, {0x7950, 0},       {0x7949, 0},
+        {0x7945, 0}, {0x794e, 0}, {0x7348, 1 << 22},
+    };
+    struct sass_insn itself = {0x734e, 0};
+    struct sass_insn absolute = {0x7943, 0};
+
+    (void)state;
+    for (int round = 0; round < ROUNDS / 20; round++) {
+        const struct sass_arch *arch = any_arch();
+        struct sass_insn insn = forms[below(ARRAY_LENGTH(forms) - (arch->split_targets ? 0 : 2))];
+        uint32_t offset = any_offset();
+        uint32_t place = any_offset();
+        struct sass_instruction instruction;
+
+        assert_true(sass_aim(arch, &insn, offset, place));
+        assert_true(sass_decode(arch, insn, offset, &instruction));
+        assert_int_equal(instruction.referred, place);
+        assert_false(sass_aim(arch, &itself, offset, offset + SASS_INSN_BYTES));
+        assert_false(sass_aim(arch, &absolute, offset, place));
+    }
+}
+
+static void instructions_print_with_their_widths(void **state)
+{
+    static const struct {
+        uint32_t sm;
+        struct sass_insn insn;
+        const char *text;
+    } cases[] = {
+        {90, {0x804028825, 0x78e0206}, "@!P0 IMAD.WIDE R2:2, PT, R4, 0x8, R6:2"},
+        {80, {0xffffc00602047981, 0xc1e1d00}, "LDG PT, R4:4, global[R2:2+-0x40], PT"},
+        {120, {0x5ff04724a, 0xffe0100}, "UVIMNMX UR4, URZ, UR5, !UPT"},
+        {120, {0x4000950, 0x4c00000}, "@P0 RET.REL !P1, R4:2, 0x10"},
+        {90, {0x73ff, 0}, "? 0x000000000000000000000000000073ff"},
+    };
+    struct sass_instruction instruction;
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        const struct sass_arch *arch = sass_arch_find(cases[i].sm);
+
+        assert_int_equal(sass_decode(arch, cases[i].insn, 0, &instruction),
+                         cases[i].text[0] != '?');
+        assert_string_equal(sass_print(arch, &instruction).text, cases[i].text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -201,6 +332,11 @@ int main(void)
         cmocka_unit_test(no_bit_outside_the_schedule_is_ignored),
         cmocka_unit_test(a_moved_transfer_keeps_its_aim),
         cmocka_unit_test(a_diversion_keeps_the_predicates_and_waits),
+        cmocka_unit_test(every_op_has_the_operands_of_its_row),
+        cmocka_unit_test(every_row_is_indexed),
+        cmocka_unit_test(what_is_unknown_touches_every_register),
+        cmocka_unit_test(an_aimed_instruction_refers_to_its_place),
+        cmocka_unit_test(instructions_print_with_their_widths),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
