@@ -56,8 +56,7 @@ static bool read_header(struct cubin *cubin, struct error *error)
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
         header->e_machine != EM_CUDA)
         return malformed(error, "not a 64-bit cubin");
-    /* With -ewp, nvcc writes linked code under ET_LOPROC, and leaves the driver to lay out its
-     * data. */
+    /* With -ewp, nvcc writes a linker's input under ET_LOPROC. */
     if (header->e_type != ET_EXEC && header->e_type != ET_REL && header->e_type != ET_LOPROC)
         return malformed(error, "unknown ELF type %u", header->e_type);
     if (header->e_ehsize != sizeof(Elf64_Ehdr) || header->e_shentsize != sizeof(Elf64_Shdr) ||

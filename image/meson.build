@@ -14,11 +14,14 @@ fatbin_lib = static_library('fatbin',
 fatbin_dep = declare_dependency(link_with: fatbin_lib, dependencies: common_dep)
 
 cubin_lib = static_library('cubin',
+  'code_map.c',
   'cubin.c',
   'cubin_meta.c',
   'cubin_write.c',
+  'frames.c',
+  'lines.c',
   'nvinfo.c',
-  dependencies: [common_dep, dependency('libelf'), dependency('threads')])
+  dependencies: [common_dep, dependency('libdw'), dependency('libelf'), dependency('threads')])
 cubin_dep = declare_dependency(link_with: cubin_lib,
   dependencies: [common_dep, dependency('libelf')])
 scan_lib = static_library('scan', 'scan.c', dependencies: [fatbin_dep, dependency('libelf')])

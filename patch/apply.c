@@ -1,162 +1,145 @@
-/*
- * Carries out a plan. Code holds offsets that no relocation names, so all of it stays where it is:
- * a site's one instruction becomes a branch to a check at the end of its section.
+/* Carries out a plan: turns its sites and moves into edits, and gives each kernel what they need.
  */
+#include "abi/private_param.h"
+#include "flow/flow.h"
 #include "patch/cfi/check.h"
+#include "patch/insertions.h"
 #include "patch/patch.h"
-#include "rewrite/rewrite.h"
+#include "rewrite/metadata.h"
 
-/* Some sites of one section. */
-struct span {
+/* How far the manifest's two lists, which are ordered by section, have been carried out. */
+struct progress {
     const struct manifest *manifest;
-    size_t first;
-    size_t end;
-    uint32_t section;
+    size_t site;
+    size_t move;
 };
 
-/* Instruction fetch runs ahead, so code ends as the compiler ends it: a loop, then padding. */
-static void emit_padding(struct assembler *out)
+static uint32_t emit_check(struct assembler *out, void *context)
 {
-    uint32_t self = new_label(out);
+    struct check *check = context;
 
-    emit_label(out, self);
-    emit_branch(out, SASS_PT, self);
-
-    uint64_t end = align_up(assembler_offset(out) + SASS_CODE_ALIGNMENT, SASS_CODE_ALIGNMENT);
-
-    while (assembler_offset(out) < end && !out->failed)
-        emit(out, op_plain(OP_NOP));
+    *check = check_start(out, check->site, check->site_id);
+    return emit_usual_part(check);
 }
 
-/*
- * Returns how many instructions moved. The parts that run every time lie together, or else a kernel
- * with many sites would outgrow the instruction cache.
- */
-static size_t emit_checks(struct assembler *out, const struct span *span, struct check *checks,
-                          struct rewrite_move *moves)
+static void emit_rest_of_check(struct assembler *out, void *context)
 {
-    size_t count = 0;
+    (void)out;
+    emit_rare_part(context);
+}
 
-    for (size_t i = span->first; i < span->end; i++) {
-        const struct manifest_site *site = &span->manifest->sites[i];
+/* Raises `registers` to the count that they need. */
+static bool add_checks(struct progress *next, uint32_t section, struct edit_list *edits,
+                       uint32_t *registers, struct error *error)
+{
+    const struct manifest *manifest = next->manifest;
+
+    for (; next->site < manifest->site_count && manifest->sites[next->site].section == section;
+         next->site++) {
+        const struct manifest_site *site = &manifest->sites[next->site];
+        uint32_t needed = manifest_registers_needed(site) + SASS_HIDDEN_REGISTERS;
 
         if (site->rewrite.form == FORM_NONE)
             continue;
-        sass_store(out->code->data + site->offset,
-                   sass_transfer_divert(out->arch, sass_load(site->window), site->offset,
-                                        assembler_offset(out)));
-        checks[count] = check_start(out, site, (uint32_t)i);
-        moves[count] = (struct rewrite_move){site->offset, emit_usual_part(&checks[count])};
-        count++;
+
+        struct edit *edit = edit_list_add(edits, site->offset, sizeof(struct check), error);
+
+        if (!edit)
+            return false;
+        edit->emit_detour = emit_check;
+        edit->emit_cold = emit_rest_of_check;
+        *(struct check *)edit->context =
+            (struct check){.site = site, .site_id = (uint32_t)next->site};
+        *registers = needed > *registers ? needed : *registers;
     }
-    for (size_t i = 0; i < count; i++)
-        emit_rare_part(&checks[i]);
-    emit_padding(out);
-    return count;
+    return true;
 }
 
-static uint32_t reloc_type(const struct sass_arch *arch, enum address_part part)
+static bool add_moves(struct progress *next, uint32_t section, const struct flow_survey *survey,
+                      struct edit_list *edits, struct error *error)
 {
-    if (part == ADDRESS_WHOLE)
-        return arch->split_targets ? CUBIN_RELOC_CALL_SM90 : CUBIN_RELOC_CALL_SM75;
-    return part == ADDRESS_HIGH ? CUBIN_RELOC_HIGH_32 : CUBIN_RELOC_LOW_32;
-}
+    const struct manifest *manifest = next->manifest;
 
-static bool add_addresses(struct rewrite *rewrite, uint32_t section, const struct assembler *out,
-                          struct error *error)
-{
-    for (size_t i = 0; i < out->address_count; i++) {
-        const struct assembler_address *address = &out->addresses[i];
-        bool in_driver = address->section == 0;
-        struct cubin_reloc reloc = {
-            .section = section,
-            .offset = address->at,
-            .type = reloc_type(out->arch, address->part),
-            .symbol =
-                in_driver ? address->offset : rewrite->cubin.sections[address->section].symbol,
-            .addend = in_driver ? 0 : address->offset,
-        };
+    for (; next->move < manifest->move_count && manifest->moves[next->move].section == section;
+         next->move++) {
+        const struct manifest_move *move = &manifest->moves[next->move];
 
-        if (!cubin_draft_add_reloc(&rewrite->draft, &reloc, error))
+        if (!move->reason && !add_insertions(survey, move, edits, error))
             return false;
     }
     return true;
 }
 
-static bool rewrite_section(struct rewrite *rewrite, const struct span *span, uint32_t registers,
+static bool apply_to_section(struct rewrite *rewrite, struct progress *next, uint32_t section,
+                             struct error *error)
+{
+    struct edit_list edits = {0};
+    uint32_t registers = 0;
+    bool applied = add_moves(next, section, rewrite->survey, &edits, error) &&
+                   add_checks(next, section, &edits, &registers, error) &&
+                   (!edits.count || rewrite_section(rewrite, section, &edits, error)) &&
+                   (!registers || rewrite_raise_registers(rewrite, section, registers, error));
+
+    edit_list_free(&edits);
+    return applied;
+}
+
+static bool apply_to_kernel(struct rewrite *rewrite, const struct manifest_kernel *kernel,
                             struct error *error)
 {
-    struct rewrite_move *moves = array_new(span->end - span->first, sizeof(*moves), error);
-    struct check *checks = array_new(span->end - span->first, sizeof(*checks), error);
-    struct buffer *code =
-        moves && checks ? cubin_draft_edit(&rewrite->draft, span->section, error) : NULL;
-    struct assembler out;
-
-    assembler_start(&out, sass_arch_find(rewrite->cubin.sm), code, error);
-
-    size_t count = code ? emit_checks(&out, span, checks, moves) : 0;
-    bool rewritten =
-        code && assembler_finish(&out) &&
-        cubin_draft_resize_symbol(&rewrite->draft, rewrite->cubin.sections[span->section].symbol,
-                                  code->size, error) &&
-        rewrite_follow_moves(rewrite, span->section, moves, count, error) &&
-        rewrite_raise_registers(rewrite, span->section, registers, error) &&
-        add_addresses(rewrite, span->section, &out, error);
-
-    assembler_free(&out);
-    free(checks);
-    free(moves);
-    return rewritten;
+    return rewrite_raise_registers(rewrite, kernel->section,
+                                   kernel->registers + kernel->added_registers, error) &&
+           rewrite_add_stack(rewrite, kernel->section, kernel->added_stack_bytes, error) &&
+           (kernel->private_offset == MANIFEST_NONE ||
+            rewrite_add_param(rewrite, kernel->section, kernel->private_offset,
+                              private_param_bytes(kernel->identity), error));
 }
 
-static bool rewrite_all(struct rewrite *rewrite, const struct manifest *manifest,
-                        struct error *error)
+static bool apply(struct bytes cubin, const struct manifest *manifest,
+                  const struct flow_survey *survey, struct buffer *patched, struct error *error)
 {
-    for (struct span span = {.manifest = manifest}; span.end < manifest->site_count;) {
-        uint32_t registers = 0;
+    struct progress next = {.manifest = manifest};
+    struct rewrite rewrite;
+    bool applied = rewrite_open(&rewrite, cubin, survey, error);
 
-        span.first = span.end;
-        span.section = manifest->sites[span.first].section;
-        for (; span.end < manifest->site_count && manifest->sites[span.end].section == span.section;
-             span.end++) {
-            const struct manifest_site *site = &manifest->sites[span.end];
-            uint32_t needed = manifest_registers_needed(site) + SASS_HIDDEN_REGISTERS;
+    for (uint32_t i = 0; applied && i < rewrite.cubin.section_count; i++)
+        applied = apply_to_section(&rewrite, &next, i, error);
+    for (size_t i = 0; applied && i < manifest->kernel_count; i++)
+        applied = apply_to_kernel(&rewrite, &manifest->kernels[i], error);
+    applied = applied && rewrite_write(&rewrite, patched, error);
+    if (!applied)
+        buffer_free(patched);
+    rewrite_close(&rewrite);
+    return applied;
+}
 
-            if (site->rewrite.form != FORM_NONE && needed > registers)
-                registers = needed;
-        }
-        if (registers && !rewrite_section(rewrite, &span, registers, error))
-            return false;
-    }
-    for (size_t i = 0; i < manifest->kernel_count; i++) {
-        if (!rewrite_kernel(rewrite, &manifest->kernels[i], error))
-            return false;
-    }
-    return true;
+static bool survey_and_apply(struct bytes cubin, const struct manifest *manifest,
+                             struct buffer *patched, struct error *error)
+{
+    struct flow_program program;
+    struct flow_survey survey;
+
+    if (!flow_open(cubin, NULL, &program, error))
+        return false;
+
+    bool applied =
+        flow_survey(&program, &survey, error) && apply(cubin, manifest, &survey, patched, error);
+
+    flow_survey_free(&survey);
+    flow_close(&program);
+    return applied;
 }
 
 bool patch_apply(struct bytes cubin, const struct manifest *manifest, struct buffer *patched,
                  struct error *error)
 {
-    struct rewrite rewrite = {0};
-    bool changes = false;
-
-    for (size_t i = 0; i < manifest->site_count; i++)
-        changes |= manifest->sites[i].rewrite.form != FORM_NONE;
-    if (!changes)
-        return true;
-    if (!cubin_open(cubin, &rewrite.cubin, error))
-        return false;
-    rewrite.metas = cubin_meta_read(&rewrite.cubin, error);
-
-    bool applied = rewrite.metas && cubin_draft_start(&rewrite.draft, &rewrite.cubin, error) &&
-                   rewrite_all(&rewrite, manifest, error) &&
-                   cubin_draft_write(&rewrite.draft, patched, error);
-
-    if (!applied)
-        buffer_free(patched);
-    cubin_draft_free(&rewrite.draft);
-    free(rewrite.metas);
-    cubin_close(&rewrite.cubin);
-    return applied;
+    for (size_t i = 0; i < manifest->move_count; i++) {
+        if (!manifest->moves[i].reason)
+            return survey_and_apply(cubin, manifest, patched, error);
+    }
+    for (size_t i = 0; i < manifest->site_count; i++) {
+        if (manifest->sites[i].rewrite.form != FORM_NONE)
+            return apply(cubin, manifest, NULL, patched, error);
+    }
+    return true;
 }

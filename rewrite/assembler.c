@@ -29,6 +29,7 @@ void assembler_free(struct assembler *assembler)
     free(assembler->labels);
     free(assembler->branches);
     free(assembler->addresses);
+    free(assembler->exits);
 }
 
 uint32_t assembler_offset(const struct assembler *assembler)
@@ -71,14 +72,22 @@ static void append(struct assembler *assembler, struct sass_insn insn, uint32_t 
                         !buffer_append(assembler->code, bytes, sizeof(bytes), assembler->error);
 }
 
-static struct sass_insn encode(const struct assembler *assembler, const struct sass_op *op)
+struct sass_insn assemble_one(const struct sass_arch *arch, struct sass_op op, uint32_t offset,
+                              uint32_t stall)
 {
-    struct sass_insn insn = sass_op_encode(assembler->arch, op, assembler_offset(assembler));
+    struct sass_insn insn = sass_op_encode(arch, &op, offset);
 
-    set_stall(&insn, sass_op_in_integer_unit(op) ? INTEGER_ISSUE_CYCLES : sass_op_least_stall(op));
+    set_stall(&insn, stall);
     sass_set(&insn, SASS_WRITE_SCOREBOARD, SASS_NO_SCOREBOARD);
     sass_set(&insn, SASS_READ_SCOREBOARD, SASS_NO_SCOREBOARD);
     return insn;
+}
+
+static struct sass_insn encode(const struct assembler *assembler, const struct sass_op *op)
+{
+    return assemble_one(assembler->arch, *op, assembler_offset(assembler),
+                        sass_op_in_integer_unit(op) ? INTEGER_ISSUE_CYCLES
+                                                    : sass_op_least_stall(op));
 }
 
 static void append_nop(struct assembler *assembler, uint32_t waits)
@@ -198,14 +207,46 @@ void relocate_last(struct assembler *assembler, enum address_part part, uint32_t
                                               section, offset};
 }
 
+void follow_last(struct assembler *assembler, uint32_t place)
+{
+    struct assembler_exit *exit = PUSH(assembler, assembler->exits, assembler->exit_count);
+
+    if (exit)
+        *exit = (struct assembler_exit){assembler_offset(assembler) - SASS_INSN_BYTES, place};
+}
+
+static void drain(struct assembler *assembler)
+{
+    settle(assembler, 0);
+    if (assembler->busy)
+        append_nop(assembler, assembler->busy);
+    assembler->can_stall = false;
+}
+
+uint32_t emit_copy(struct assembler *assembler, struct sass_insn insn)
+{
+    drain(assembler);
+
+    uint32_t at = assembler_offset(assembler);
+
+    assembler->must_wait = 0;
+    assembler->waits_from = assembler->cycle + SASS_SCOREBOARD_LATENCY;
+    append(assembler, insn, 0);
+    return at;
+}
+
 uint32_t emit_moved(struct assembler *assembler, struct sass_insn insn, uint32_t from)
 {
+    struct sass_transfer own = sass_transfer_decode(assembler->arch, insn, from);
+
     settle(assembler, sass_get(insn, SASS_STALL));
 
     uint32_t at = assembler_offset(assembler);
 
     append(assembler, sass_transfer_move(assembler->arch, insn, from, at), assembler->busy);
     assembler->can_stall = false;
+    if (own.flow == SASS_FLOW_CALL && !own.absolute)
+        follow_last(assembler, (uint32_t)own.base);
     return at;
 }
 
@@ -218,10 +259,7 @@ uint32_t new_label(struct assembler *assembler)
 
 void emit_label(struct assembler *assembler, uint32_t label)
 {
-    settle(assembler, 0);
-    if (assembler->busy)
-        append_nop(assembler, assembler->busy);
-    assembler->can_stall = false;
+    drain(assembler);
     if (!assembler->failed)
         assembler->labels[label] = assembler_offset(assembler);
 }
@@ -254,6 +292,8 @@ void emit_exit(struct assembler *assembler, struct sass_op op, struct sass_insn 
     uint32_t stall = sass_get(replaced, SASS_STALL);
 
     emit(assembler, op);
+    if (!sass_op_is_absolute(&op))
+        follow_last(assembler, op.value);
     assembler->can_stall = true;
     if (stall > SASS_BRANCH_STALL)
         emit_pause(assembler, stall - SASS_BRANCH_STALL);
@@ -262,7 +302,20 @@ void emit_exit(struct assembler *assembler, struct sass_op op, struct sass_insn 
 
 void emit_wait_for_all(struct assembler *assembler)
 {
+    stall_until(assembler, assembler->waits_from);
     assembler->must_wait = SASS_ALL_SCOREBOARDS;
+}
+
+void assembler_approach(struct assembler *assembler, struct sass_insn anchor, uint32_t lag)
+{
+    assembler->anchor_ready = assembler->cycle + lag;
+    assembler->anchor_waits = (uint8_t)sass_get(anchor, SASS_WAIT_MASK);
+}
+
+void emit_await_anchor(struct assembler *assembler)
+{
+    assembler->must_wait |= assembler->anchor_waits;
+    stall_until(assembler, assembler->anchor_ready);
 }
 
 void emit_pause(struct assembler *assembler, uint32_t cycles)

@@ -24,6 +24,12 @@ struct assembler_branch {
     uint32_t least_index; /* what an indexed branch takes off the label */
 };
 
+/* An instruction that names a place of the program's own code, by its offset in the original. */
+struct assembler_exit {
+    uint32_t at;
+    uint32_t place;
+};
+
 /* The cycles from which an op of the integer unit may read a result, and from which any may. */
 struct assembler_result {
     uint32_t early;
@@ -43,6 +49,8 @@ struct assembler {
     size_t branch_count;
     struct assembler_address *addresses;
     size_t address_count;
+    struct assembler_exit *exits;
+    size_t exit_count;
 
     /* The schedule of the current straight line of code. */
     bool can_stall; /* the last instruction belongs to it */
@@ -53,6 +61,11 @@ struct assembler {
     uint8_t busy_until[SASS_RZ + 1]; /* scoreboards to wait for before touching a register */
     uint8_t busy;
     uint8_t must_wait;
+
+    /* What inline code must know of the program's own schedule. */
+    uint32_t waits_from; /* when a scoreboard that the last copied instruction set will show */
+    uint32_t anchor_ready;
+    uint8_t anchor_waits;
 };
 
 void assembler_start(struct assembler *assembler, const struct sass_arch *arch, struct buffer *code,
@@ -70,6 +83,14 @@ void relocate_last(struct assembler *assembler, enum address_part part, uint32_t
 /* Emits a transfer of the program's own, once all results are ready, and returns its offset. */
 uint32_t emit_moved(struct assembler *assembler, struct sass_insn insn, uint32_t from);
 
+/* Emits an instruction with the schedule that it has, once nothing of ours is under way. */
+uint32_t emit_copy(struct assembler *assembler, struct sass_insn insn);
+/* Has the layout aim the instruction that was just emitted at wherever an old place ends up. */
+void follow_last(struct assembler *assembler, uint32_t place);
+/* An op that is to lie at `offset`, outside any schedule. */
+struct sass_insn assemble_one(const struct sass_arch *arch, struct sass_op op, uint32_t offset,
+                              uint32_t stall);
+
 uint32_t new_label(struct assembler *assembler);
 void emit_label(struct assembler *assembler, uint32_t label);
 void emit_branch(struct assembler *assembler, uint32_t condition, uint32_t label);
@@ -81,6 +102,10 @@ void emit_exit(struct assembler *assembler, struct sass_op op, struct sass_insn 
 
 /* Makes the next instruction wait for every load and store that the program has under way. */
 void emit_wait_for_all(struct assembler *assembler);
+/* Inline code for `anchor` comes next. `lag` is that of its flow_slot. */
+void assembler_approach(struct assembler *assembler, struct sass_insn anchor, uint32_t lag);
+/* Lets the inline code that follows read whatever its anchor reads. */
+void emit_await_anchor(struct assembler *assembler);
 /* Lets at least this many cycles pass, for results of the program's own. */
 void emit_pause(struct assembler *assembler, uint32_t cycles);
 

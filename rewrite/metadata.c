@@ -1,51 +1,40 @@
 /* Keeps what the cubin says about its code true of the patched code. */
-#include "rewrite/rewrite.h"
+#include "rewrite/metadata.h"
 
-#include "abi/private_param.h"
 #include "image/nvinfo.h"
-#include "sass/insn.h"
 
-#include <string.h>
-
-static int compare_move(const void *from, const void *move)
+static bool follow_records(struct rewrite *rewrite, uint32_t section, struct error *error)
 {
-    return COMPARE(*(const uint32_t *)from, ((const struct rewrite_move *)move)->from);
-}
-
-static bool move_records(struct rewrite *rewrite, uint32_t info_section,
-                         const struct rewrite_move *moves, size_t count, struct error *error)
-{
+    uint32_t info_section = rewrite->cubin.sections[section].info_section;
     struct buffer *edited = cubin_draft_edit(&rewrite->draft, info_section, error);
     struct nvinfo_record record;
     size_t cursor = 0;
 
     while (edited && nvinfo_next(rewrite->cubin.sections[info_section].data, &cursor, &record)) {
         for (size_t at = nvinfo_first_site(&record); at < record.payload.size;
-             at = nvinfo_next_site(&record, at)) {
-            uint32_t site = load_u32(record.payload.data + at);
-            const struct rewrite_move *move =
-                bsearch(&site, moves, count, sizeof(*moves), compare_move);
-
-            if (move)
-                store_u32(edited->data + record.position + at, move->to);
-        }
+             at = nvinfo_next_site(&record, at))
+            store_u32(edited->data + record.position + at,
+                      (uint32_t)code_map_byte(&rewrite->maps[section],
+                                              load_u32(record.payload.data + at)));
     }
     return edited != NULL;
 }
 
-bool rewrite_follow_moves(struct rewrite *rewrite, uint32_t section,
-                          const struct rewrite_move *moves, size_t count, struct error *error)
+bool rewrite_follow_code(struct rewrite *rewrite, uint32_t section, struct error *error)
 {
     const struct cubin_section *code = &rewrite->cubin.sections[section];
 
-    for (size_t i = 0; i < count; i++) {
-        const struct cubin_reloc *reloc = cubin_reloc_within(code, moves[i].from, SASS_INSN_BYTES);
+    for (size_t i = 0; i < code->reloc_count; i++) {
+        const struct cubin_reloc *reloc = &code->relocs[i];
+        uint64_t offset = code_map_byte(&rewrite->maps[section], reloc->offset);
 
-        if (reloc && !cubin_draft_move_reloc(&rewrite->draft, reloc,
-                                             reloc->offset - moves[i].from + moves[i].to, error))
+        if (offset != reloc->offset &&
+            !cubin_draft_move_reloc(&rewrite->draft, reloc, offset, error))
             return false;
     }
-    return !code->info_section || move_records(rewrite, code->info_section, moves, count, error);
+    return (!code->info_section || follow_records(rewrite, section, error)) &&
+           cubin_draft_resize_symbol(&rewrite->draft, code->symbol,
+                                     rewrite->draft.sections[section].edited.size, error);
 }
 
 bool rewrite_raise_registers(struct rewrite *rewrite, uint32_t section, uint32_t registers,
@@ -93,20 +82,19 @@ static bool add_size_records(struct buffer *records, const struct cubin_meta *me
     return buffer_append(records, added, sizeof(added), error);
 }
 
-static bool add_param(struct rewrite *rewrite, const struct manifest_kernel *kernel,
-                      struct error *error)
+bool rewrite_add_param(struct rewrite *rewrite, uint32_t section, uint32_t offset,
+                       uint32_t size_bytes, struct error *error)
 {
-    const struct cubin_section *code = &rewrite->cubin.sections[kernel->section];
-    const struct cubin_meta *meta = &rewrite->metas[kernel->section];
-    uint32_t total_bytes = kernel->private_offset + private_param_bytes(kernel->identity);
+    const struct cubin_section *code = &rewrite->cubin.sections[section];
+    const struct cubin_meta *meta = &rewrite->metas[section];
+    uint32_t total_bytes = offset + size_bytes;
     struct buffer *bank = cubin_draft_edit(&rewrite->draft, code->param_bank, error);
     struct buffer *records = cubin_draft_edit(&rewrite->draft, code->info_section, error);
     uint8_t param[NVINFO_PARAM_RECORD_BYTES];
     struct nvinfo_record record;
     size_t cursor = 0;
 
-    nvinfo_encode_param(param, meta->large_params, kernel->param_count, kernel->private_offset,
-                        private_param_bytes(kernel->identity));
+    nvinfo_encode_param(param, meta->large_params, meta->param_count, offset, size_bytes);
     if (!bank || !records || !buffer_append(bank, NULL, total_bytes - meta->param_bytes, error) ||
         !buffer_append(records, param, sizeof(param), error) ||
         (meta->param_count == 0 && !add_size_records(records, meta, error)))
@@ -120,17 +108,13 @@ static bool add_param(struct rewrite *rewrite, const struct manifest_kernel *ker
     return true;
 }
 
-bool rewrite_kernel(struct rewrite *rewrite, const struct manifest_kernel *kernel,
-                    struct error *error)
+bool rewrite_add_stack(struct rewrite *rewrite, uint32_t section, uint32_t size_bytes,
+                       struct error *error)
 {
-    const struct cubin_meta *meta = &rewrite->metas[kernel->section];
+    const struct cubin_meta *meta = &rewrite->metas[section];
+    struct buffer *records = cubin_draft_edit(&rewrite->draft, rewrite->cubin.info_section, error);
 
-    if (!rewrite_raise_registers(rewrite, kernel->section,
-                                 kernel->registers + kernel->added_registers, error))
-        return false;
-    if (kernel->added_stack_bytes)
-        store_u32(rewrite->draft.sections[rewrite->cubin.info_section].edited.data +
-                      meta->stack_position,
-                  meta->stack_bytes + kernel->added_stack_bytes);
-    return kernel->private_offset == MANIFEST_NONE || add_param(rewrite, kernel, error);
+    if (records && meta->stack_position)
+        store_u32(records->data + meta->stack_position, meta->stack_bytes + size_bytes);
+    return records != NULL;
 }

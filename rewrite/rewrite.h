@@ -1,34 +1,28 @@
-/* The state that the parts of patch_apply share. */
+/* A cubin that is being rewritten. */
 #ifndef WARPGUARD_REWRITE_REWRITE_H
 #define WARPGUARD_REWRITE_REWRITE_H
 
-#include "image/cubin_meta.h"
+#include "flow/slots.h"
+#include "image/code_map.h"
 #include "image/cubin_write.h"
-#include "manifests/manifest.h"
 
 struct rewrite {
     struct cubin cubin;
     struct cubin_meta *metas;
     struct cubin_draft draft;
+    const struct flow_survey *survey; /* of the same cubin; needed only if a function moves */
+    struct code_map *maps;            /* for each section */
+
+    /* Relocations for new code, whose addends are still offsets of the original. */
+    struct cubin_reloc *addresses;
+    size_t address_count;
 };
 
-/* A site's instruction, which now lies in its check. */
-struct rewrite_move {
-    uint32_t from;
-    uint32_t to;
-};
-
-/* Makes a section's relocations and records follow `moves`, which are ordered by `from`. */
-MUST_CHECK bool rewrite_follow_moves(struct rewrite *rewrite, uint32_t section,
-                                     const struct rewrite_move *moves, size_t count,
-                                     struct error *error);
-
-/* Raises a section's register count to at least `registers`. */
-MUST_CHECK bool rewrite_raise_registers(struct rewrite *rewrite, uint32_t section,
-                                        uint32_t registers, struct error *error);
-
-/* Gives a kernel its registers, stack and private parameter. Comes after all moves. */
-MUST_CHECK bool rewrite_kernel(struct rewrite *rewrite, const struct manifest_kernel *kernel,
-                               struct error *error);
+/* `cubin` must outlive the rewrite, which the caller closes after a failure too. */
+MUST_CHECK bool rewrite_open(struct rewrite *rewrite, struct bytes cubin,
+                             const struct flow_survey *survey, struct error *error);
+/* Settles what depends on every section's layout, and writes the file to the empty `out`. */
+MUST_CHECK bool rewrite_write(struct rewrite *rewrite, struct buffer *out, struct error *error);
+void rewrite_close(struct rewrite *rewrite);
 
 #endif

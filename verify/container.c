@@ -1,17 +1,7 @@
-/* Compares the two ELF files, leaving only the contents that code.c and metadata.c look into. */
+/* Compares the two ELF files, leaving only the contents that later parts look into. */
 #include "verify/context.h"
 
 #include <string.h>
-
-size_t verify_kept_sections(const struct verifier *verifier)
-{
-    const struct cubin *original = &verifier->program.cubin;
-    size_t count = original->section_count;
-
-    while (count > 1 && cubin_is_mercury(&original->sections[count - 1]))
-        count--;
-    return count;
-}
 
 static bool verify_header(struct verifier *verifier)
 {
@@ -35,7 +25,8 @@ static bool is_examined_elsewhere(const struct verifier *verifier, uint32_t inde
     const struct cubin *original = &verifier->program.cubin;
     const GElf_Shdr *header = &original->sections[index].header;
 
-    if (verifier->allowances[index].has_checks || index == original->symbol_section ||
+    if (verify_has_new_code(verifier, index) || verifier->allowances[index].has_lines ||
+        verifier->allowances[index].has_frames || index == original->symbol_section ||
         index == original->info_section || header->sh_type == SHT_REL ||
         header->sh_type == SHT_RELA)
         return true;

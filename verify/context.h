@@ -2,14 +2,19 @@
 #ifndef WARPGUARD_VERIFY_CONTEXT_H
 #define WARPGUARD_VERIFY_CONTEXT_H
 
-#include "flow/program.h"
+#include "flow/slots.h"
+#include "image/code_map.h"
 #include "manifests/manifest.h"
+#include "sass/op.h"
 
 #define reject(verifier, ...) error_set((verifier)->error, REASON_VERIFY_FAILED, __VA_ARGS__)
 
 /* What the patch may do to one section. */
 struct allowance {
     bool has_checks;
+    bool has_copies;
+    bool has_lines; /* it is a line table, which must follow the copies */
+    bool has_frames;
     uint32_t registers; /* the count that it must declare, or 0 for the original's */
     const struct manifest_kernel *kernel;
 };
@@ -21,23 +26,35 @@ struct verifier {
     struct error *error;
 
     const struct manifest_site **claims; /* for each site of the program; NULL if unlisted */
-    uint32_t *moved_to;                  /* likewise: its instruction's new offset, or 0 */
     uint32_t *unspilled_bits;     /* for each function: the most that calls which never spill add */
     struct allowance *allowances; /* for each section of the original */
+
+    struct flow_survey survey;          /* only if the manifest has moves */
+    const struct manifest_move **moves; /* for each function; NULL if it stays */
+    struct code_map *maps;              /* for each section of the original, as far as it is read */
 };
 
 MUST_CHECK bool verify_sites(struct verifier *verifier);
 MUST_CHECK bool verify_paths(struct verifier *verifier);
 MUST_CHECK bool verify_kernels(struct verifier *verifier);
+MUST_CHECK bool verify_moves(struct verifier *verifier);
 MUST_CHECK bool verify_container(struct verifier *verifier);
+MUST_CHECK bool verify_copies(struct verifier *verifier, const struct flow_unit *unit);
 MUST_CHECK bool verify_code(struct verifier *verifier, const struct flow_unit *unit);
 MUST_CHECK bool verify_metadata(struct verifier *verifier);
+MUST_CHECK bool verify_debug_data(struct verifier *verifier);
 
 /* The site's contract; manifest_no_rewrite if it is unlisted. */
 const struct manifest_rewrite *verify_rewrite_of(const struct verifier *verifier, size_t site);
 
-/* Where the instruction at a place of the original lies in the patched section. */
-uint64_t verify_new_offset(const struct verifier *verifier, uint32_t section, uint64_t offset);
+bool verify_has_new_code(const struct verifier *verifier, uint32_t section);
+
+/* Where a section's checks and cold code begin: after its old slots and its copies. */
+size_t verify_outlying_start(const struct verifier *verifier, uint32_t section);
+
+/* False unless the patched section has an unconditional op at `offset`. */
+MUST_CHECK bool verify_read_op(const struct verifier *verifier, uint32_t section, uint64_t offset,
+                               struct sass_insn *insn, struct sass_op *op);
 
 /* How many of the original's sections keep their index: all but the Mercury ones at the end. */
 size_t verify_kept_sections(const struct verifier *verifier);

@@ -4,10 +4,15 @@ subdir('machine')
 verify_lib = static_library('verify',
   'code.c',
   'container.c',
+  'context.c',
+  'copies.c',
+  'debug.c',
+  'insertions.c',
   'kernels.c',
   'metadata.c',
+  'moves.c',
   'verify.c',
   verify_cfi_sources,
   verify_machine_sources,
-  dependencies: [flow_dep, manifests_dep])
-verify_dep = declare_dependency(link_with: verify_lib, dependencies: [flow_dep, manifests_dep])
+  dependencies: [slots_dep, manifests_dep])
+verify_dep = declare_dependency(link_with: verify_lib, dependencies: [slots_dep, manifests_dep])

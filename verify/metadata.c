@@ -46,7 +46,7 @@ static bool record_follows(const struct verifier *verifier, uint32_t section,
             continue;
         }
         if (load_u32(fresh->payload.data + at) !=
-            verify_new_offset(verifier, section, load_u32(old->payload.data + at)))
+            code_map_byte(&verifier->maps[section], load_u32(old->payload.data + at)))
             return false;
         site = nvinfo_next_site(old, site);
         at += sizeof(uint32_t) - 1;
@@ -91,7 +91,7 @@ static bool verify_records(struct verifier *verifier, uint32_t section)
     size_t old_cursor = 0;
     size_t new_cursor = 0;
 
-    if (!info || (!allowance->has_checks && !allowance->kernel))
+    if (!info || (!verify_has_new_code(verifier, section) && !allowance->kernel))
         return bytes_equal(before(verifier, info), records) ||
                reject(verifier, "its records differ");
     while (nvinfo_next(before(verifier, info), &old_cursor, &old)) {
@@ -158,7 +158,7 @@ static bool verify_symbols(struct verifier *verifier)
         GElf_Sym expected = original->symbols[i].entry;
         uint32_t section = original->symbols[i].section;
 
-        if (verifier->allowances[section].has_checks && original->sections[section].symbol == i)
+        if (verify_has_new_code(verifier, section) && original->sections[section].symbol == i)
             expected.st_size = after(verifier, section).size;
         if (memcmp(&expected, &verifier->patched.symbols[i].entry, sizeof(expected)) != 0)
             return reject(verifier, "symbol %u differs", i);
@@ -166,8 +166,7 @@ static bool verify_symbols(struct verifier *verifier)
     return true;
 }
 
-/* Old entries stay and follow their instructions. New ones lie in checks, where code.c reads them.
- */
+/* Old entries stay and follow their instructions. code.c and debug.c read the new ones. */
 static bool verify_reloc_table(struct verifier *verifier, uint32_t table)
 {
     const GElf_Shdr *header = &verifier->patched.sections[table].header;
@@ -175,20 +174,28 @@ static bool verify_reloc_table(struct verifier *verifier, uint32_t table)
     bool is_old = table < verify_kept_sections(verifier);
     struct bytes old = is_old ? before(verifier, table) : (struct bytes){0};
     struct bytes fresh = after(verifier, table);
-    uint32_t code = header->sh_info;
+    uint32_t target = header->sh_info;
 
-    if (code >= verifier->program.cubin.section_count || !verifier->allowances[code].has_checks)
+    if (target >= verifier->program.cubin.section_count)
+        return bytes_equal(old, fresh);
+
+    const struct allowance *allowance = &verifier->allowances[target];
+    bool may_grow = allowance->has_lines || allowance->has_frames ||
+                    (allowance->has_checks && header->sh_type == SHT_RELA);
+
+    if (!may_grow && !verify_has_new_code(verifier, target))
         return bytes_equal(old, fresh);
     if (fresh.size < old.size || old.size % entry_bytes || fresh.size % entry_bytes ||
-        (fresh.size > old.size && header->sh_type != SHT_RELA))
+        (fresh.size > old.size && !may_grow))
         return false;
     for (size_t at = 0; at < fresh.size; at += entry_bytes) {
         uint64_t offset = load_u64(fresh.data + at);
 
         if (at < old.size
-                ? offset != verify_new_offset(verifier, code, load_u64(old.data + at)) ||
+                ? offset != code_map_byte(&verifier->maps[target], load_u64(old.data + at)) ||
                       memcmp(fresh.data + at + 8, old.data + at + 8, entry_bytes - 8) != 0
-                : offset < before(verifier, code).size || offset >= after(verifier, code).size)
+                : offset < verify_outlying_start(verifier, target) ||
+                      offset >= after(verifier, target).size)
             return false;
     }
     return true;

@@ -7,34 +7,21 @@
  *   paths.c      calls and returns agree on each call path
  *   kernels.c    every kernel that reaches a check provides the registers, stack and parameter that
  *                it uses, cannot overflow its call path, and can still be launched as before
+ *   moves.c      each function that the manifest moves can be moved
  *   container.c  no header, section or segment differs, but for the parts below
- *   code.c       each rewritten site branches to its own check, and no other instruction changed
- *   contract.c   on every path through a check, the transfer is taken only for a target of the set,
- *                with the program's state intact; and no target of the set is refused
- *   metadata.c   records, symbols and relocations describe the new code
+ *   copies.c     a moved function's copy is the original under one map, and its old slots lead
+ * there or trap insertions.c what lies between a copy's instructions does nothing, and leads on to
+ * the next code.c       each rewritten site branches to its own check, and no other instruction
+ * changed contract.c   on every path through a check, the transfer is taken only for a target of
+ * the set, with the program's state intact; and no target of the set is refused metadata.c records,
+ * symbols and relocations describe the new code debug.c      line tables and frame data say of a
+ * copy what they said of the original
  */
 #include "verify/verify.h"
 
 #include "flow/digest.h"
 #include "verify/cfi/original.h"
 #include "verify/context.h"
-
-const struct manifest_rewrite *verify_rewrite_of(const struct verifier *verifier, size_t site)
-{
-    return verifier->claims[site] ? &verifier->claims[site]->rewrite : &manifest_no_rewrite;
-}
-
-uint64_t verify_new_offset(const struct verifier *verifier, uint32_t section, uint64_t offset)
-{
-    uint64_t inside = offset % SASS_INSN_BYTES;
-    uint32_t site = offset > UINT32_MAX
-                        ? FLOW_NONE
-                        : flow_site_at(&verifier->program,
-                                       (struct flow_place){section, (uint32_t)(offset - inside)});
-
-    return site != FLOW_NONE && verifier->moved_to[site] ? verifier->moved_to[site] + inside
-                                                         : offset;
-}
 
 static bool verify_identity(struct verifier *verifier)
 {
@@ -51,38 +38,46 @@ static bool verify_identity(struct verifier *verifier)
     if (manifest->sm != original->sm)
         return reject(verifier, "arch: the cubin is for sm_%u, not sm_%u", original->sm,
                       manifest->sm);
-    if (manifest->relocatable != (original->header.e_type == ET_REL))
+    if (manifest->relocatable != (original->header.e_type != ET_EXEC))
         return reject(verifier, "relocatable: the cubin says otherwise");
     if (!digest_equal(&policy, &manifest->policy_digest))
         return reject(verifier, "policy_digest: the cubin and profile give other sets");
     return true;
 }
 
+typedef bool unit_stage(struct verifier *verifier, const struct flow_unit *unit);
+
+static bool verify_new_code(struct verifier *verifier, unit_stage *stage)
+{
+    for (size_t i = 0; i < verifier->program.unit_count; i++) {
+        const struct flow_unit *unit = &verifier->program.units[i];
+
+        if (verify_has_new_code(verifier, unit->section) && !stage(verifier, unit))
+            return false;
+    }
+    return true;
+}
+
 static bool verify_bytes(struct verifier *verifier, struct bytes patched)
 {
-    const struct flow_program *program = &verifier->program;
-    bool has_checks = false;
+    bool changes = false;
 
-    for (size_t i = 0; i < program->cubin.section_count; i++)
-        has_checks |= verifier->allowances[i].has_checks;
-    if (has_checks != (patched.size > 0))
-        return reject(verifier, has_checks ? "the manifest has checks, but there is no patch"
-                                           : "there is a patch, but the manifest has no checks");
-    if (!has_checks)
+    for (uint32_t i = 0; i < verifier->program.cubin.section_count; i++)
+        changes |= verify_has_new_code(verifier, i);
+    if (changes != (patched.size > 0))
+        return reject(verifier, changes ? "the manifest has checks, but there is no patch"
+                                        : "there is a patch, but the manifest has no checks");
+    if (!changes)
         return true;
     if (!cubin_open(patched, &verifier->patched, verifier->error)) {
         if (verifier->error->reason != REASON_NO_MEMORY)
             verifier->error->reason = REASON_VERIFY_FAILED;
         return error_context(verifier->error, "the patched cubin");
     }
-    if (!verify_container(verifier))
-        return false;
-    for (size_t i = 0; i < program->unit_count; i++) {
-        if (verifier->allowances[program->units[i].section].has_checks &&
-            !verify_code(verifier, &program->units[i]))
-            return false;
-    }
-    return verify_metadata(verifier);
+    /* A check may branch into any section's copies, so all of them come first. */
+    return verify_container(verifier) && verify_new_code(verifier, verify_copies) &&
+           verify_new_code(verifier, verify_code) && verify_metadata(verifier) &&
+           verify_debug_data(verifier);
 }
 
 bool verify_patch(struct bytes original, struct bytes patched, const struct manifest *manifest,
@@ -94,18 +89,23 @@ bool verify_patch(struct bytes original, struct bytes patched, const struct mani
     if (!verify_open_original(original, manifest, &verifier.program, error))
         return false;
     verifier.claims = array_new(program->site_count, sizeof(void *), error);
-    verifier.moved_to = array_new(program->site_count, sizeof(*verifier.moved_to), error);
+    verifier.moves = array_new(program->function_count, sizeof(void *), error);
+    verifier.maps = array_new(program->cubin.section_count, sizeof(*verifier.maps), error);
     verifier.unspilled_bits = array_new(program->function_count, sizeof(uint32_t), error);
     verifier.allowances =
         array_new(program->cubin.section_count, sizeof(*verifier.allowances), error);
 
-    bool accepted = verifier.claims && verifier.moved_to && verifier.unspilled_bits &&
+    bool accepted = verifier.claims && verifier.moves && verifier.maps && verifier.unspilled_bits &&
                     verifier.allowances && verify_identity(&verifier) && verify_sites(&verifier) &&
                     verify_paths(&verifier) && verify_kernels(&verifier) &&
-                    verify_bytes(&verifier, patched);
+                    verify_moves(&verifier) && verify_bytes(&verifier, patched);
 
+    for (size_t i = 0; verifier.maps && i < program->cubin.section_count; i++)
+        code_map_free(&verifier.maps[i]);
+    flow_survey_free(&verifier.survey);
+    free(verifier.maps);
+    free(verifier.moves);
     free(verifier.claims);
-    free(verifier.moved_to);
     free(verifier.unspilled_bits);
     free(verifier.allowances);
     cubin_close(&verifier.patched);

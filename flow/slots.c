@@ -1,0 +1,264 @@
+#include "flow/slots.h"
+
+#include <string.h>
+
+/* The state of one pass over a function. */
+struct walk {
+    struct flow_survey *survey;
+    const struct flow_function *function;
+    const struct flow_unit *unit;
+    const char **obstacle;
+    bool in_collective;
+    uint32_t parked; /* values that lie in the register where a branch may leave its address */
+    uint8_t latencies[SASS_NUMBER_COUNT]; /* the longest of any instruction that writes each */
+};
+
+static bool is_slot(const struct flow_unit *unit, int64_t offset)
+{
+    return offset >= 0 && (uint64_t)offset < unit->code.size && offset % SASS_INSN_BYTES == 0;
+}
+
+static void mark(const struct flow_survey *survey, uint32_t unit, int64_t offset, uint8_t marks)
+{
+    if (is_slot(&survey->program->units[unit], offset))
+        flow_slot_at(survey, unit, (uint32_t)offset)->marks |= marks;
+}
+
+/* The set's first member from `number` on, or SASS_NUMBER_COUNT. */
+static uint32_t next_member(const struct sass_set *set, uint32_t number)
+{
+    for (; number < SASS_NUMBER_COUNT; number = (number | 63) + 1) {
+        uint64_t rest = set->words[number / 64] >> number % 64;
+
+        if (rest)
+            return number + (uint32_t)__builtin_ctzll(rest);
+    }
+    return SASS_NUMBER_COUNT;
+}
+
+#define EACH_MEMBER(number, set)                                                                   \
+    for (uint32_t number = next_member(set, 0); (number) < SASS_NUMBER_COUNT;                      \
+         (number) = next_member(set, (number) + 1))
+
+static void note_reference(const struct walk *walk, const struct sass_instruction *instruction,
+                           uint32_t offset)
+{
+    const struct flow_function *function = walk->function;
+    const struct cubin *cubin = &walk->survey->program->cubin;
+    int64_t place = instruction->referred;
+    bool is_own = place >= function->start && place < function->end;
+
+    if (cubin_reloc_within(&cubin->sections[walk->unit->section], offset, SASS_INSN_BYTES))
+        *walk->obstacle = "a relocation changes a distance in the code";
+    if (!is_slot(walk->unit, place))
+        *walk->obstacle = "an instruction names a place outside the code";
+    if (instruction->reference == SASS_REFERS_TO_ITSELF) {
+        if (walk->in_collective || walk->parked)
+            *walk->obstacle = "an instruction reads its address where no branch may be";
+        mark(walk->survey, function->unit, offset, FLOW_SLOT_PINNED | FLOW_SLOT_SEALED);
+        mark(walk->survey, function->unit, offset + SASS_INSN_BYTES, FLOW_SLOT_POINTED);
+        return;
+    }
+    mark(walk->survey, function->unit, offset, FLOW_SLOT_REFERS);
+    if (instruction->reference == SASS_REFERS_TO_TARGET && is_own)
+        mark(walk->survey, function->unit, place,
+             place < offset ? FLOW_SLOT_JOIN | FLOW_SLOT_LOOP : FLOW_SLOT_JOIN);
+    else if (instruction->reference != SASS_REFERS_TO_BASE)
+        mark(walk->survey, function->unit, place, FLOW_SLOT_POINTED);
+}
+
+/* Two kinds of stretch hold state in the branch unit, which inserted code could disturb. */
+static void note_stretch(struct walk *walk, const struct sass_instruction *instruction)
+{
+    if (walk->in_collective)
+        walk->in_collective = strcmp(instruction->mnemonic, "ENDCOLLECTIVE") != 0;
+    if (!sass_may_transfer(instruction->bits))
+        return;
+    walk->in_collective |= strcmp(instruction->mnemonic, "WARPSYNC.COLLECTIVE") == 0;
+    if (strcmp(instruction->mnemonic, "RPCMOV.32") != 0)
+        return;
+    if (next_member(&instruction->writes, 0) == SASS_NUMBER_COUNT)
+        walk->parked++;
+    else if (walk->parked)
+        walk->parked--;
+    else
+        *walk->obstacle = "an instruction reads the address of the last branch";
+}
+
+static void mark_function(struct walk *walk)
+{
+    const struct flow_function *function = walk->function;
+
+    for (uint32_t offset = function->start; offset < function->end; offset += SASS_INSN_BYTES) {
+        struct flow_slot *slot = flow_slot_at(walk->survey, function->unit, offset);
+        struct sass_instruction instruction;
+
+        if (!sass_decode(walk->survey->program->arch, flow_insn(walk->unit, offset), offset,
+                         &instruction))
+            *walk->obstacle = "an instruction that is not understood";
+        if (walk->in_collective || walk->parked || instruction.register_limit)
+            slot->marks |= FLOW_SLOT_SEALED;
+        if (instruction.reads_late)
+            slot->marks |= FLOW_SLOT_LATE;
+        for (size_t i = 0; i < instruction.access_count; i++)
+            slot->spaces |= (uint8_t)(1U << instruction.accesses[i].space);
+        if (instruction.reference != SASS_REFERS_TO_NOTHING)
+            note_reference(walk, &instruction, offset);
+        note_stretch(walk, &instruction);
+        EACH_MEMBER(number, &instruction.writes)
+        {
+            if (instruction.latency > walk->latencies[number])
+                walk->latencies[number] = instruction.latency;
+        }
+    }
+    if (walk->in_collective || walk->parked)
+        *walk->obstacle = "a stretch that may not be parted has no end";
+}
+
+static uint64_t later(uint64_t left, uint64_t right)
+{
+    return left > right ? left : right;
+}
+
+/* Whatever writes a register may have run just before a join, and anything before a landing. */
+static void find_lags(const struct walk *walk)
+{
+    const struct flow_function *function = walk->function;
+    uint64_t ready[SASS_NUMBER_COUNT] = {0};
+    uint64_t cycle = 0;
+    uint64_t joined = 0;
+    uint64_t landed = 0;
+
+    for (uint32_t offset = function->start; offset < function->end; offset += SASS_INSN_BYTES) {
+        struct flow_slot *slot = flow_slot_at(walk->survey, function->unit, offset);
+        struct sass_instruction instruction;
+        uint64_t readable = cycle;
+
+        if (!sass_decode(walk->survey->program->arch, flow_insn(walk->unit, offset), offset,
+                         &instruction))
+            return;
+        joined = slot->marks & FLOW_SLOT_JOIN ? cycle : joined;
+        if (slot->marks & FLOW_SLOT_POINTED && (offset || !function->is_kernel))
+            landed = cycle + SASS_LONGEST_LATENCY;
+        EACH_MEMBER(number, &instruction.reads)
+        {
+            readable = later(later(readable, ready[number]),
+                             later(joined + walk->latencies[number], landed));
+        }
+        slot->lag = (uint8_t)(readable - cycle);
+        EACH_MEMBER(number, &instruction.writes)
+        ready[number] = later(ready[number], cycle + instruction.latency);
+        cycle += sass_get(instruction.bits, SASS_STALL);
+    }
+}
+
+static void mark_pointers(const struct flow_survey *survey)
+{
+    const struct flow_program *program = survey->program;
+
+    for (size_t i = 0; i < program->function_count; i++)
+        mark(survey, program->functions[i].unit, program->functions[i].start, FLOW_SLOT_POINTED);
+    for (size_t i = 0; i < program->site_count; i++) {
+        const struct flow_site *site = &program->sites[i];
+        uint32_t unit = program->functions[site->function].unit;
+
+        if (flow_is_call(site))
+            mark(survey, unit, site->offset + SASS_INSN_BYTES, FLOW_SLOT_POINTED);
+        for (size_t k = 0; site->site_class == SITE_INDIRECT_BRANCH && k < site->targets.count; k++)
+            mark(survey, unit, site->targets.items[k], FLOW_SLOT_POINTED);
+    }
+    for (size_t i = 0; i < program->cubin.reloc_count; i++) {
+        const struct cubin_reloc *reloc = &program->cubin.relocs[i];
+        const struct cubin_symbol *symbol = &program->cubin.symbols[reloc->symbol];
+        uint32_t unit = program->unit_of_section[symbol->section];
+
+        if (unit != FLOW_NONE &&
+            program->cubin.sections[reloc->section].header.sh_flags & SHF_ALLOC)
+            mark(survey, unit, (int64_t)(symbol->entry.st_value + (uint64_t)reloc->addend),
+                 FLOW_SLOT_POINTED);
+    }
+}
+
+/* A transfer that may go anywhere in its component could meet a trap in a slot that was left. */
+static void find_component_obstacles(const struct flow_program *program, const char **obstacles)
+{
+    for (size_t i = 0; i < program->site_count; i++) {
+        const struct flow_site *site = &program->sites[i];
+
+        if (site->gap && !(flow_is_call(site) && site->transfer.absolute))
+            obstacles[flow_unit_of(program, site)->component] =
+                "a transfer whose targets are not known";
+    }
+    for (size_t i = 0; i < program->unit_count; i++) {
+        const struct flow_unit *unit = &program->units[i];
+        const struct cubin_section *section = &program->cubin.sections[unit->section];
+
+        for (size_t k = 0; k < section->reloc_count; k++) {
+            if (!is_slot(unit, (int64_t)section->relocs[k].offset))
+                obstacles[unit->component] = "a relocation that names no instruction";
+        }
+        if (unit->opaque)
+            obstacles[unit->component] = unit->opaque;
+        if (program->cubin.header.e_type != ET_EXEC)
+            obstacles[unit->component] = "the code is not linked yet";
+    }
+}
+
+static bool spread_obstacles(const struct flow_survey *survey, struct error *error)
+{
+    const struct flow_program *program = survey->program;
+    const char **common = array_new(program->unit_count, sizeof(*common), error);
+
+    if (!common)
+        return false;
+    find_component_obstacles(program, common);
+    for (size_t i = 0; i < program->function_count; i++) {
+        const char *obstacle = common[program->units[program->functions[i].unit].component];
+
+        if (obstacle)
+            survey->obstacles[i] = obstacle;
+    }
+    free(common);
+    return true;
+}
+
+bool flow_survey(const struct flow_program *program, struct flow_survey *survey,
+                 struct error *error)
+{
+    *survey = (struct flow_survey){
+        .program = program,
+        .slots = array_new(program->unit_count, sizeof(struct flow_slot *), error),
+        .obstacles = array_new(program->function_count, sizeof(const char *), error),
+    };
+    if (!survey->slots || !survey->obstacles)
+        return false;
+    for (size_t i = 0; i < program->unit_count; i++) {
+        survey->slots[i] = array_new(program->units[i].code.size / SASS_INSN_BYTES,
+                                     sizeof(struct flow_slot), error);
+        if (!survey->slots[i])
+            return false;
+    }
+    if (program->unit_count)
+        mark_pointers(survey);
+    for (size_t i = 0; i < program->function_count; i++) {
+        struct walk walk = {
+            .survey = survey,
+            .function = &program->functions[i],
+            .unit = &program->units[program->functions[i].unit],
+            .obstacle = &survey->obstacles[i],
+        };
+
+        mark_function(&walk);
+        find_lags(&walk);
+    }
+    return spread_obstacles(survey, error);
+}
+
+void flow_survey_free(struct flow_survey *survey)
+{
+    for (size_t i = 0; survey->slots && i < survey->program->unit_count; i++)
+        free(survey->slots[i]);
+    free(survey->slots);
+    free(survey->obstacles);
+    *survey = (struct flow_survey){0};
+}

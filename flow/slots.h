@@ -1,0 +1,59 @@
+/* What depends on each instruction's place, and so what must hold if its function is to move. */
+#ifndef WARPGUARD_FLOW_SLOTS_H
+#define WARPGUARD_FLOW_SLOTS_H
+
+#include "flow/program.h"
+#include "sass/instruction.h"
+
+enum {
+    FLOW_SLOT_POINTED = 1 << 0, /* a code pointer, or another function, may name it */
+    FLOW_SLOT_JOIN = 1 << 1,    /* a branch of its own function names it */
+    FLOW_SLOT_LOOP = 1 << 2,    /* and that branch comes later */
+    FLOW_SLOT_SEALED = 1 << 3,  /* nothing may be inserted before it */
+    FLOW_SLOT_PINNED = 1 << 4,  /* it reads its own address, so it must run where it is */
+    FLOW_SLOT_REFERS = 1 << 5,  /* it names a place by its distance */
+    FLOW_SLOT_LATE = 1 << 6, /* it is queued, and leaves operands that are kept for reuse alone */
+};
+
+/* `setmaxnreg` may not follow a branch any sooner, and it may be what a landing leads to. */
+enum {
+    FLOW_LANDING_STALL = 9,
+};
+
+struct flow_slot {
+    uint8_t marks;
+    uint8_t spaces; /* that it accesses, with a bit for each enum sass_space */
+    /*
+     * The compiler timed its operands for this very instruction. Any other may read them only after
+     * the same scoreboards, and this many cycles later.
+     */
+    uint8_t lag;
+};
+
+struct flow_survey {
+    const struct flow_program *program;
+    struct flow_slot **slots; /* for each unit and instruction */
+    const char **obstacles;   /* for each function: why it cannot move, or NULL */
+};
+
+/* The caller frees the survey, after a failure too. */
+MUST_CHECK bool flow_survey(const struct flow_program *program, struct flow_survey *survey,
+                            struct error *error);
+void flow_survey_free(struct flow_survey *survey);
+
+static inline struct flow_slot *flow_slot_at(const struct flow_survey *survey, uint32_t unit,
+                                             uint32_t offset)
+{
+    return &survey->slots[unit][offset / SASS_INSN_BYTES];
+}
+
+/* Without the flags that keep its operands for the next instruction. With a yield they are others.
+ */
+static inline struct sass_insn flow_without_reuse(struct sass_insn insn)
+{
+    if (sass_get(insn, SASS_NO_YIELD))
+        sass_set(&insn, SASS_FIELD(122, 3), 0);
+    return insn;
+}
+
+#endif

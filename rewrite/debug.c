@@ -1,0 +1,158 @@
+/*
+ * What a table says of the old slots stays, since return addresses still name them. Each sequence
+ * of rows and each frame that covers moved code is appended once more, with the new addresses.
+ */
+#include "rewrite/debug.h"
+
+#include "image/frames.h"
+#include "image/lines.h"
+
+#include <dwarf.h>
+
+struct table {
+    struct cubin_draft *draft;
+    const struct cubin *cubin;
+    const struct code_map *maps;
+    uint32_t section;
+    struct buffer *out;
+    struct error *error;
+};
+
+/* Relocates the field at `position` as an old one is, but for a place `farther` bytes on. */
+static bool copy_reloc(const struct table *table, const struct cubin_reloc *old, size_t position,
+                       uint64_t farther)
+{
+    struct cubin_reloc reloc = *old;
+    uint8_t *field = table->out->data + position;
+
+    reloc.offset = position;
+    reloc.addend = (int64_t)((uint64_t)old->addend + farther);
+    if (farther && debug_addend_is_in_place(table->cubin, old))
+        store_u64(field, load_u64(field) + farther);
+    return cubin_draft_append_reloc(table->draft, &reloc, table->error);
+}
+
+static bool append_advance(const struct table *table, uint32_t distance)
+{
+    uint8_t bytes[6] = {DW_LNS_advance_pc};
+    size_t size = 1;
+
+    for (; distance; distance >>= 7)
+        bytes[size++] = (uint8_t)(distance < 0x80 ? distance : distance | 0x80);
+    return size == 1 || buffer_append(table->out, bytes, size, table->error);
+}
+
+/* nvdisasm ignores a sequence that opens elsewhere than at a symbol, so it opens as the old one. */
+static bool append_sequence(const struct table *table, const struct line_sequence *sequence)
+{
+    const struct code_map *map = &table->maps[sequence->start.section];
+    uint32_t address = (uint32_t)sequence->start.offset;
+    size_t field = table->out->size + LINES_ADDRESS_AT;
+    struct line_step step = {0};
+
+    if (!buffer_append(table->out, sequence->program.data, LINES_OPENING_BYTES, table->error) ||
+        !copy_reloc(table, sequence->start.reloc, field, 0))
+        return false;
+    while (lines_next_step(sequence, &step)) {
+        uint32_t next = step.adds_row
+                            ? code_map_boundary(map, sequence->start.offset + step.distance)
+                            : address;
+
+        if (!append_advance(table, next - address) ||
+            !buffer_append(table->out, &step.opcode, 1, table->error) ||
+            !buffer_append(table->out, step.operands.data, step.operands.size, table->error))
+            return false;
+        address = next;
+    }
+    return true;
+}
+
+/*
+ * A sequence names files by its unit's header. It joins the last unit if that is its own, where
+ * .debug_info finds it too. No unit moves, so any other starts a new one with the same header.
+ */
+static bool follow_lines(const struct table *table)
+{
+    struct line_sequence sequence = {0};
+    const uint8_t *open_header = NULL;
+    size_t open_unit = 0;
+
+    while (lines_next_sequence(table->cubin, table->section, &sequence)) {
+        if (!code_map_copy_within(&table->maps[sequence.start.section], sequence.start.offset,
+                                  sequence.end))
+            continue;
+        if (sequence.header.data != open_header) {
+            bool is_last = sequence.unit_end == table->out->size;
+
+            open_header = sequence.header.data;
+            open_unit = is_last ? sequence.unit : table->out->size;
+            if (!is_last && (!buffer_append(table->out, NULL, LINES_LENGTH_BYTES, table->error) ||
+                             !buffer_append(table->out, sequence.header.data, sequence.header.size,
+                                            table->error)))
+                return false;
+        }
+        if (!append_sequence(table, &sequence))
+            return false;
+        store_u32(table->out->data + open_unit,
+                  (uint32_t)(table->out->size - open_unit - LINES_LENGTH_BYTES));
+    }
+    return true;
+}
+
+static bool append_frame(const struct table *table, const struct frame *frame)
+{
+    const struct cubin_section *old = &table->cubin->sections[table->section];
+    const struct code_map *map = &table->maps[frame->start.section];
+    uint32_t start = code_map_boundary(map, frame->start.offset);
+    size_t position = table->out->size;
+    struct frame_advance advance = {0};
+
+    if (!buffer_append(table->out, frame->entry.data, frame->entry.size, table->error))
+        return false;
+    store_u64(table->out->data + position + frame->start_at + FRAME_SIZE_AT,
+              code_map_boundary(map, frame->end) - start);
+    for (uint32_t address = start; frames_next_advance(frame, &advance);) {
+        uint32_t next = code_map_boundary(map, frame->start.offset + advance.distance);
+
+        store_u32(table->out->data + position + advance.at, (next - address) / frame->step_bytes);
+        address = next;
+    }
+    for (const struct cubin_reloc *reloc =
+             cubin_reloc_within(old, frame->position, frame->entry.size);
+         reloc < old->relocs + old->reloc_count &&
+         reloc->offset < frame->position + frame->entry.size;
+         reloc++) {
+        if (!copy_reloc(table, reloc, position + reloc->offset - frame->position,
+                        reloc == frame->start.reloc ? start - frame->start.offset : 0))
+            return false;
+    }
+    return true;
+}
+
+static bool follow_frames(const struct table *table)
+{
+    struct frame frame = {0};
+
+    while (frames_next(table->cubin, table->section, &frame)) {
+        if (code_map_copy_within(&table->maps[frame.start.section], frame.start.offset,
+                                 frame.end) &&
+            !append_frame(table, &frame))
+            return false;
+    }
+    return true;
+}
+
+bool rewrite_debug_data(struct cubin_draft *draft, const struct code_map *maps, struct error *error)
+{
+    for (uint32_t i = 1; i < draft->cubin->section_count; i++) {
+        struct table table = {draft, draft->cubin, maps, i, NULL, error};
+        bool has_lines = lines_is_table(draft->cubin, i);
+
+        if (!has_lines && !frames_is_table(draft->cubin, i))
+            continue;
+        table.out = cubin_draft_edit(draft, i, error);
+        if (!table.out || !(has_lines ? follow_lines(&table) : follow_frames(&table)))
+            return false;
+    }
+    return true;
+}

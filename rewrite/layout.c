@@ -1,0 +1,312 @@
+/*
+ * Code and data hold offsets that no relocation names, so code pointers never change. A section
+ * keeps its old slots, and then gets its functions' copies, its detours and its cold code.
+ */
+#include "rewrite/layout.h"
+
+#include "rewrite/metadata.h"
+
+struct layout {
+    struct rewrite *rewrite;
+    uint32_t section;
+    struct bytes old_code;
+    struct code_map *map;
+    struct assembler out;
+    const struct edit *edits;
+    size_t edit_count;
+    size_t next_edit;
+    size_t next_exit;
+    uint32_t unit;
+};
+
+static const struct flow_slot *slot_at(const struct layout *layout, uint32_t offset)
+{
+    return flow_slot_at(layout->rewrite->survey, layout->unit, offset);
+}
+
+static struct sass_insn old_insn(const struct layout *layout, uint32_t offset)
+{
+    return sass_load(layout->old_code.data + offset);
+}
+
+static struct sass_insn trap(const struct sass_arch *arch)
+{
+    return assemble_one(arch, op_plain(OP_TRAP), 0, SASS_BRANCH_STALL);
+}
+
+static bool refuse(const struct layout *layout, uint32_t offset, const char *why)
+{
+    return error_set(layout->out.error, REASON_PATCH_FAILED, "section %u: %#x: %s", layout->section,
+                     offset, why);
+}
+
+/* An operand that was kept for the instruction at `offset` must not meet other code instead. */
+static void drop_reuse(const struct layout *layout, const struct flow_function *function,
+                       uint32_t offset)
+{
+    while (offset > function->start) {
+        offset -= SASS_INSN_BYTES;
+
+        uint32_t own = code_map_at(layout->map, offset)->own;
+
+        if (!own)
+            return;
+        sass_store(layout->out.code->data + own,
+                   flow_without_reuse(sass_load(layout->out.code->data + own)));
+        if (!(slot_at(layout, offset)->marks & FLOW_SLOT_LATE) ||
+            own != code_map_at(layout->map, offset)->start)
+            return;
+    }
+}
+
+/* A function, and a loop that began a line of the instruction cache, keep their place in a line. */
+static void emit_alignment(struct layout *layout, const struct flow_function *function,
+                           uint32_t offset)
+{
+    struct sass_insn fill = assemble_one(layout->out.arch, op_plain(OP_NOP), 0, 1);
+    bool is_loop =
+        (slot_at(layout, offset)->marks & (FLOW_SLOT_LOOP | FLOW_SLOT_SEALED)) == FLOW_SLOT_LOOP;
+
+    /* The verifier tells filling from inline code by its yield, but not from the program's NOPs. */
+    sass_set(&fill, SASS_NO_YIELD, false);
+    if (sass_is_nop(old_insn(layout, offset)) ||
+        (offset != function->start && (!is_loop || offset % SASS_CODE_ALIGNMENT)))
+        return;
+    while ((assembler_offset(&layout->out) - offset) % SASS_CODE_ALIGNMENT && !layout->out.failed)
+        (void)emit_copy(&layout->out, fill);
+}
+
+static bool emit_inline_code(struct layout *layout, uint32_t offset)
+{
+    const struct flow_slot *slot = slot_at(layout, offset);
+
+    assembler_approach(&layout->out, old_insn(layout, offset), slot->lag);
+    for (; layout->next_edit < layout->edit_count; layout->next_edit++) {
+        const struct edit *edit = &layout->edits[layout->next_edit];
+
+        if (edit->anchor > offset)
+            break;
+        if (edit->emit_inline && slot->marks & FLOW_SLOT_SEALED)
+            return refuse(layout, offset, "nothing may be inserted here");
+        if (edit->emit_inline)
+            edit->emit_inline(&layout->out, edit->context);
+    }
+    return true;
+}
+
+/* Returns where it lies, or 0 for one that stays in its old slot and is branched to. */
+static uint32_t emit_instruction(struct layout *layout, uint32_t offset)
+{
+    struct assembler *out = &layout->out;
+    uint8_t marks = slot_at(layout, offset)->marks;
+    struct sass_insn insn = old_insn(layout, offset);
+    struct sass_instruction instruction;
+
+    if (marks & FLOW_SLOT_PINNED) {
+        emit(out, SASS_OP(OP_BRANCH, .value = offset));
+        return 0;
+    }
+
+    uint32_t at = emit_copy(out, insn);
+
+    if (out->failed || !(marks & FLOW_SLOT_REFERS) ||
+        !sass_decode(out->arch, insn, offset, &instruction))
+        return at;
+    if (instruction.reference == SASS_REFERS_TO_TARGET)
+        follow_last(out, (uint32_t)instruction.referred);
+    else if (sass_aim(out->arch, &insn, at, instruction.referred))
+        sass_store(out->code->data + at, insn);
+    else
+        out->failed = !refuse(layout, offset, "its distance is too long");
+    return at;
+}
+
+static bool emit_function(struct layout *layout, const struct flow_function *function)
+{
+    struct assembler *out = &layout->out;
+
+    for (uint32_t offset = function->start; offset < function->end; offset += SASS_INSN_BYTES) {
+        struct code_place *place = code_map_at(layout->map, offset);
+        uint32_t adjacent = assembler_offset(out);
+
+        emit_alignment(layout, function, offset);
+        place->start = assembler_offset(out);
+        if (!emit_inline_code(layout, offset))
+            return false;
+        place->own = emit_instruction(layout, offset);
+        if (out->failed)
+            return false;
+        if (place->own != adjacent)
+            drop_reuse(layout, function, offset);
+    }
+
+    struct code_copy *copy = ARRAY_PUSH(layout->map->copies, layout->map->copy_count, out->error);
+
+    if (!copy)
+        return false;
+    *copy = (struct code_copy){function->start, function->end, assembler_offset(out)};
+    /* A function may end in a call that is not meant to return. */
+    (void)emit_copy(out, trap(out->arch));
+    return !out->failed;
+}
+
+static void fill_old_slots(const struct layout *layout, const struct flow_function *function)
+{
+    const struct sass_arch *arch = layout->out.arch;
+    struct sass_insn dead = trap(arch);
+
+    for (uint32_t offset = function->start; offset < function->end; offset += SASS_INSN_BYTES) {
+        uint8_t marks = slot_at(layout, offset)->marks;
+        struct sass_op landing =
+            SASS_OP(OP_BRANCH, .value = code_map_at(layout->map, offset)->start);
+
+        if (!(marks & FLOW_SLOT_PINNED))
+            sass_store(layout->out.code->data + offset,
+                       marks & FLOW_SLOT_POINTED
+                           ? assemble_one(arch, landing, offset, FLOW_LANDING_STALL)
+                           : dead);
+    }
+}
+
+static bool needs_move(const struct edit *edit)
+{
+    return edit->moves || edit->emit_inline;
+}
+
+static bool emit_copies(struct layout *layout)
+{
+    const struct flow_survey *survey = layout->rewrite->survey;
+    size_t index = 0;
+
+    while (layout->next_edit < layout->edit_count) {
+        const struct edit *edit = &layout->edits[layout->next_edit];
+
+        if (!needs_move(edit)) {
+            layout->next_edit++;
+            continue;
+        }
+        layout->unit = survey->program->unit_of_section[layout->section];
+        index = index ? index : survey->program->units[layout->unit].first_function;
+        while (survey->program->functions[index].end <= edit->anchor)
+            index++;
+        if (survey->obstacles[index])
+            return refuse(layout, edit->anchor, survey->obstacles[index]);
+        if (!emit_function(layout, &survey->program->functions[index]))
+            return false;
+        fill_old_slots(layout, &survey->program->functions[index]);
+    }
+    return true;
+}
+
+static void emit_detour(struct layout *layout, const struct edit *edit)
+{
+    struct assembler *out = &layout->out;
+    uint32_t from = (uint32_t)code_map_byte(layout->map, edit->anchor);
+
+    sass_store(out->code->data + from,
+               sass_transfer_divert(out->arch, old_insn(layout, edit->anchor), from,
+                                    assembler_offset(out)));
+    code_map_at(layout->map, edit->anchor)->own = edit->emit_detour(out, edit->context);
+}
+
+/* Instruction fetch runs ahead, so code ends as the compiler ends it: a loop, then padding. */
+static void emit_padding(struct assembler *out)
+{
+    uint32_t self = new_label(out);
+
+    emit_label(out, self);
+    emit_branch(out, SASS_PT, self);
+
+    uint64_t end = align_up(assembler_offset(out) + SASS_CODE_ALIGNMENT, SASS_CODE_ALIGNMENT);
+
+    while (assembler_offset(out) < end && !out->failed)
+        emit(out, op_plain(OP_NOP));
+}
+
+/* What runs every time lies together, or else many edits would outgrow the instruction cache. */
+static bool emit_outlying_code(struct layout *layout)
+{
+    for (size_t i = 0; i < layout->edit_count; i++) {
+        if (layout->edits[i].emit_detour)
+            emit_detour(layout, &layout->edits[i]);
+    }
+    for (size_t i = 0; i < layout->edit_count; i++) {
+        if (layout->edits[i].emit_cold)
+            layout->edits[i].emit_cold(&layout->out, layout->edits[i].context);
+    }
+    emit_padding(&layout->out);
+    return assembler_finish(&layout->out);
+}
+
+/* A detour may replace a copied call, so the copies' exits are aimed before there is any. */
+static bool aim_exits(struct layout *layout)
+{
+    const struct assembler *out = &layout->out;
+
+    while (layout->map->copy_count && layout->next_exit < out->exit_count) {
+        const struct assembler_exit *exit = &out->exits[layout->next_exit++];
+        struct sass_insn insn = sass_load(out->code->data + exit->at);
+
+        if (!sass_aim(out->arch, &insn, exit->at,
+                      (int64_t)code_map_target(layout->map, exit->place)))
+            return refuse(layout, exit->place, "a branch to it would be too long");
+        sass_store(out->code->data + exit->at, insn);
+    }
+    return true;
+}
+
+static uint32_t reloc_type(const struct sass_arch *arch, enum address_part part)
+{
+    if (part == ADDRESS_WHOLE)
+        return arch->split_targets ? CUBIN_RELOC_CALL_SM90 : CUBIN_RELOC_CALL_SM75;
+    return part == ADDRESS_HIGH ? CUBIN_RELOC_HIGH_32 : CUBIN_RELOC_LOW_32;
+}
+
+static bool keep_addresses(const struct layout *layout)
+{
+    struct rewrite *rewrite = layout->rewrite;
+
+    for (size_t i = 0; i < layout->out.address_count; i++) {
+        const struct assembler_address *address = &layout->out.addresses[i];
+        bool in_driver = address->section == 0;
+        struct cubin_reloc *reloc =
+            ARRAY_PUSH(rewrite->addresses, rewrite->address_count, layout->out.error);
+
+        if (!reloc)
+            return false;
+        *reloc = (struct cubin_reloc){
+            .section = layout->section,
+            .offset = address->at,
+            .type = reloc_type(layout->out.arch, address->part),
+            .symbol =
+                in_driver ? address->offset : rewrite->cubin.sections[address->section].symbol,
+            .addend = in_driver ? 0 : address->offset,
+        };
+    }
+    return true;
+}
+
+bool rewrite_section(struct rewrite *rewrite, uint32_t section, struct edit_list *edits,
+                     struct error *error)
+{
+    struct layout layout = {
+        .rewrite = rewrite,
+        .section = section,
+        .old_code = rewrite->cubin.sections[section].data,
+        .map = &rewrite->maps[section],
+        .edits = edits->items,
+        .edit_count = edits->count,
+    };
+    struct buffer *code = cubin_draft_edit(&rewrite->draft, section, error);
+
+    edit_list_sort(edits);
+    assembler_start(&layout.out, sass_arch_find(rewrite->cubin.sm), code, error);
+
+    bool rewritten = code && code_map_start(layout.map, layout.old_code.size, error) &&
+                     emit_copies(&layout) && aim_exits(&layout) && emit_outlying_code(&layout) &&
+                     aim_exits(&layout) && keep_addresses(&layout) &&
+                     rewrite_follow_code(rewrite, section, error);
+
+    assembler_free(&layout.out);
+    return rewritten;
+}

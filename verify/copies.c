@@ -1,0 +1,207 @@
+/*
+ * Finds each old instruction in its function's copy, which gives the map, and then shows that the
+ * copy is the original under that map. How the map was found does not matter to that proof.
+ */
+#include "verify/insertions.h"
+
+struct copy {
+    struct verifier *verifier;
+    const struct flow_function *function;
+    const struct flow_unit *unit;
+    const struct manifest_move *move;
+    struct code_map *map;
+    struct bytes code; /* of the patched section */
+};
+
+static const struct flow_slot *slot_at(const struct copy *copy, uint32_t offset)
+{
+    return flow_slot_at(&copy->verifier->survey, copy->function->unit, offset);
+}
+
+/* The op, if the instruction at `at` is an unconditional one of that kind. */
+static bool is_op(const struct copy *copy, uint64_t at, enum sass_op_kind kind, struct sass_op *op)
+{
+    struct sass_insn insn;
+
+    return verify_read_op(copy->verifier, copy->unit->section, at, &insn, op) && op->kind == kind;
+}
+
+static bool is_filling(const struct copy *copy, uint32_t at)
+{
+    struct sass_insn insn = sass_load(copy->code.data + at);
+    struct sass_op op;
+
+    return sass_is_nop(insn) && sass_get(insn, SASS_STALL) == 1 && !sass_get(insn, SASS_NO_YIELD) &&
+           is_op(copy, at, OP_NOP, &op);
+}
+
+static bool is_copy_of(struct sass_insn found, struct sass_insn old)
+{
+    return sass_equal(found, old) || sass_equal(found, flow_without_reuse(old));
+}
+
+static bool gets_insertion(const struct copy *copy, uint32_t offset)
+{
+    const struct flow_slot *slot = slot_at(copy, offset);
+
+    return copy->move->insertion != INSERT_NOTHING && slot->spaces & copy->move->spaces &&
+           !(slot->marks & FLOW_SLOT_SEALED);
+}
+
+/* Before an instruction may come filling, and then just the inline code that the manifest gives it.
+ */
+static bool find_places(const struct copy *copy, uint32_t *at)
+{
+    const struct flow_function *function = copy->function;
+    struct sass_op op;
+
+    for (uint32_t offset = function->start; offset < function->end; offset += SASS_INSN_BYTES) {
+        struct sass_insn old = flow_insn(copy->unit, offset);
+        struct code_place *place = code_map_at(copy->map, offset);
+        bool may_fill = !sass_is_nop(old) && (offset == function->start ||
+                                              !(slot_at(copy, offset)->marks & FLOW_SLOT_SEALED));
+
+        while (may_fill && *at < copy->code.size && is_filling(copy, *at))
+            *at += SASS_INSN_BYTES;
+        place->start = *at;
+        while (gets_insertion(copy, offset) && *at < copy->code.size &&
+               (*at == place->start || !is_copy_of(sass_load(copy->code.data + *at), old)))
+            *at += SASS_INSN_BYTES;
+        if (*at >= copy->code.size)
+            return reject(copy->verifier, "%#x: it is missing from the copy", offset);
+        place->own = slot_at(copy, offset)->marks & FLOW_SLOT_PINNED ? 0 : *at;
+        *at += SASS_INSN_BYTES;
+    }
+
+    struct code_copy *found =
+        ARRAY_PUSH(copy->map->copies, copy->map->copy_count, copy->verifier->error);
+
+    if (!found)
+        return false;
+    *found = (struct code_copy){function->start, function->end, *at};
+    *at += SASS_INSN_BYTES;
+    return is_op(copy, found->new_end, OP_TRAP, &op) ||
+           reject(copy->verifier, "its copy does not end in a trap");
+}
+
+/* Branches go to the start of what was inserted. Bases and addresses keep their values. */
+static bool is_same_instruction(const struct copy *copy, uint32_t offset, uint32_t at)
+{
+    const struct flow_program *program = &copy->verifier->program;
+    struct sass_insn expected = flow_insn(copy->unit, offset);
+    struct sass_instruction old;
+
+    if (sass_may_transfer(expected)) {
+        uint32_t site = flow_site_at(program, (struct flow_place){copy->unit->section, offset});
+
+        /* code.c demands the branch to its check. */
+        if (site != FLOW_NONE && verify_rewrite_of(copy->verifier, site)->form != FORM_NONE)
+            return true;
+    }
+    if (slot_at(copy, offset)->marks & FLOW_SLOT_REFERS &&
+        (!sass_decode(program->arch, expected, offset, &old) ||
+         !sass_aim(program->arch, &expected, at,
+                   old.reference == SASS_REFERS_TO_TARGET
+                       ? (int64_t)code_map_target(copy->map, (uint64_t)old.referred)
+                       : old.referred)))
+        return false;
+    return is_copy_of(sass_load(copy->code.data + at), expected);
+}
+
+/* An instruction that reads its own address runs in its old slot, and the next one leads back. */
+static const char *check_new_slot(const struct copy *copy, uint32_t offset)
+{
+    const struct code_place *place = code_map_at(copy->map, offset);
+    struct sass_op op;
+
+    if (!place->own)
+        return is_op(copy, place->start, OP_BRANCH, &op) && op.value == offset
+                   ? NULL
+                   : "the copy does not go back to an instruction that cannot move";
+    if (!is_same_instruction(copy, offset, place->own))
+        return "its copy differs";
+    return place->start < place->own ? verify_insertion(copy->verifier, copy->function, offset)
+                                     : NULL;
+}
+
+static const char *check_old_slot(const struct copy *copy, uint32_t offset)
+{
+    uint8_t marks = slot_at(copy, offset)->marks;
+    struct sass_insn found = sass_load(copy->code.data + offset);
+    struct sass_op op;
+
+    if (marks & FLOW_SLOT_PINNED)
+        return sass_equal(found, flow_insn(copy->unit, offset)) ? NULL : "it has changed";
+    if (marks & FLOW_SLOT_POINTED)
+        return is_op(copy, offset, OP_BRANCH, &op) &&
+                       op.value == code_map_at(copy->map, offset)->start &&
+                       sass_get(found, SASS_STALL) >= FLOW_LANDING_STALL
+                   ? NULL
+                   : "a code pointer may name it, but it is no landing";
+    /* It is the trap that ends the first copy, which has been decoded. */
+    return sass_equal(found, sass_load(copy->code.data + copy->map->copies[0].new_end))
+               ? NULL
+               : "its old slot does not trap";
+}
+
+static bool check_slots(const struct copy *copy)
+{
+    const struct flow_function *function = copy->function;
+    uint32_t adjacent = 0;
+    bool keeps_operand = false;
+
+    for (uint32_t offset = function->start; offset < function->end; offset += SASS_INSN_BYTES) {
+        uint32_t own = code_map_at(copy->map, offset)->own;
+        struct sass_insn found = sass_load(copy->code.data + (own ? own : offset));
+        const char *fault = check_new_slot(copy, offset);
+
+        if (!fault && keeps_operand && own != adjacent)
+            fault = "an operand is kept for reuse across inserted code";
+        fault = fault ? fault : check_old_slot(copy, offset);
+        if (fault)
+            return reject(copy->verifier, "%#x: %s", offset, fault);
+        keeps_operand = (keeps_operand && slot_at(copy, offset)->marks & FLOW_SLOT_LATE) ||
+                        (own && !sass_equal(found, flow_without_reuse(found)));
+        adjacent = own + SASS_INSN_BYTES;
+    }
+    return true;
+}
+
+static bool blame(const struct copy *copy)
+{
+    return error_context(copy->verifier->error, "moves[%td]",
+                         copy->move - copy->verifier->manifest->moves);
+}
+
+static bool select_function(struct copy *copy, uint32_t index)
+{
+    copy->function = &copy->verifier->program.functions[copy->unit->first_function + index];
+    copy->move = copy->verifier->moves[copy->unit->first_function + index];
+    return copy->move != NULL;
+}
+
+bool verify_copies(struct verifier *verifier, const struct flow_unit *unit)
+{
+    struct copy copy = {
+        .verifier = verifier,
+        .unit = unit,
+        .map = &verifier->maps[unit->section],
+        .code = verifier->patched.sections[unit->section].data,
+    };
+    uint32_t at = (uint32_t)unit->code.size;
+
+    if (copy.code.size <= at || copy.code.size > INT32_MAX || copy.code.size % SASS_CODE_ALIGNMENT)
+        return reject(verifier, "section %u: %zu bytes is not a valid size", unit->section,
+                      copy.code.size);
+    if (!code_map_start(copy.map, unit->code.size, verifier->error))
+        return false;
+    for (uint32_t i = 0; i < unit->function_count; i++) {
+        if (select_function(&copy, i) && !find_places(&copy, &at))
+            return blame(&copy);
+    }
+    for (uint32_t i = 0; i < unit->function_count; i++) {
+        if (select_function(&copy, i) && !check_slots(&copy))
+            return blame(&copy);
+    }
+    return true;
+}

@@ -1,0 +1,163 @@
+/*
+ * A table keeps all that it said. After that it says the same again, under the map, for each
+ * sequence of rows and each frame that covers moved code, and nothing else.
+ */
+#include "verify/context.h"
+
+#include "image/frames.h"
+#include "image/lines.h"
+
+#include <string.h>
+
+struct table {
+    const struct cubin *original;
+    const struct cubin *patched;
+    const struct code_map *maps;
+    uint32_t section;
+    size_t added_relocs;
+};
+
+static bool same_between(struct bytes old, struct bytes fresh, size_t start, size_t end)
+{
+    return memcmp(old.data + start, fresh.data + start, end - start) == 0;
+}
+
+static bool starts_at(struct debug_address old, struct debug_address fresh, uint64_t offset)
+{
+    return fresh.reloc && fresh.reloc->symbol == old.reloc->symbol &&
+           fresh.reloc->table == old.reloc->table && fresh.offset == offset;
+}
+
+static bool sequence_follows(const struct table *table, const struct line_sequence *old,
+                             const struct line_sequence *fresh)
+{
+    const struct code_map *map = &table->maps[old->start.section];
+    struct line_step before = {0};
+    struct line_step after = {0};
+
+    if (!bytes_equal(old->header, fresh->header) ||
+        !starts_at(old->start, fresh->start, old->start.offset))
+        return false;
+    while (lines_next_step(old, &before)) {
+        if (!lines_next_step(fresh, &after) || after.opcode != before.opcode ||
+            !bytes_equal(after.operands, before.operands) ||
+            (before.adds_row && fresh->start.offset + after.distance !=
+                                    code_map_boundary(map, old->start.offset + before.distance)))
+            return false;
+    }
+    return same_between(old->program, fresh->program, 0, LINES_OPENING_BYTES);
+}
+
+/* Only the last unit can have grown, and it is read to its new end. */
+static bool lines_follow(struct table *table, struct bytes before, struct bytes after)
+{
+    struct line_sequence old = {0};
+    struct line_sequence fresh = {0};
+
+    while (lines_next_sequence(table->original, table->section, &old)) {
+        if (!lines_next_sequence(table->patched, table->section, &fresh))
+            return false;
+    }
+    if (!same_between(before, after, 0, old.unit) ||
+        !same_between(before, after, old.unit + LINES_LENGTH_BYTES, before.size))
+        return false;
+    for (old = (struct line_sequence){0};
+         lines_next_sequence(table->original, table->section, &old);) {
+        if (!code_map_copy_within(&table->maps[old.start.section], old.start.offset, old.end))
+            continue;
+        table->added_relocs++;
+        if (!lines_next_sequence(table->patched, table->section, &fresh) ||
+            !sequence_follows(table, &old, &fresh))
+            return false;
+    }
+    return !lines_next_sequence(table->patched, table->section, &fresh) &&
+           fresh.position == after.size;
+}
+
+static bool relocs_follow(struct table *table, const struct frame *old, const struct frame *fresh)
+{
+    const struct cubin_section *before = &table->original->sections[table->section];
+    const struct cubin_section *after = &table->patched->sections[table->section];
+    const struct cubin_reloc *found = cubin_reloc_within(after, fresh->position, fresh->entry.size);
+
+    for (const struct cubin_reloc *reloc =
+             cubin_reloc_within(before, old->position, old->entry.size);
+         reloc < before->relocs + before->reloc_count &&
+         reloc->offset < old->position + old->entry.size;
+         reloc++, found++, table->added_relocs++) {
+        if (found == after->relocs + after->reloc_count ||
+            found->offset - fresh->position != reloc->offset - old->position ||
+            found->type != reloc->type || found->symbol != reloc->symbol ||
+            found->table != reloc->table ||
+            (reloc != old->start.reloc && found->addend != reloc->addend))
+            return false;
+    }
+    return true;
+}
+
+/* The two entries differ only in their starts, their sizes and their advances. */
+static bool frame_follows(struct table *table, const struct frame *old, const struct frame *fresh)
+{
+    const struct code_map *map = &table->maps[old->start.section];
+    bool in_place = debug_addend_is_in_place(table->original, old->start.reloc);
+    size_t compared = old->start_at + FRAME_RULES_AT;
+    struct frame_advance before = {0};
+    struct frame_advance after = {0};
+
+    if (fresh->entry.size != old->entry.size ||
+        !same_between(old->entry, fresh->entry, 0,
+                      old->start_at + (in_place ? 0 : FRAME_SIZE_AT)) ||
+        !starts_at(old->start, fresh->start, code_map_boundary(map, old->start.offset)) ||
+        fresh->end != code_map_boundary(map, old->end))
+        return false;
+    for (; frames_next_advance(old, &before); compared = before.at + sizeof(uint32_t)) {
+        if (!same_between(old->entry, fresh->entry, compared, before.at) ||
+            !frames_next_advance(fresh, &after) ||
+            fresh->start.offset + after.distance !=
+                code_map_boundary(map, old->start.offset + before.distance))
+            return false;
+    }
+    return same_between(old->entry, fresh->entry, compared, old->entry.size) &&
+           relocs_follow(table, old, fresh);
+}
+
+static bool frames_follow(struct table *table, struct bytes before, struct bytes after)
+{
+    struct frame old = {0};
+    struct frame fresh = {.position = before.size};
+
+    if (!same_between(before, after, 0, before.size))
+        return false;
+    while (frames_next(table->original, table->section, &old)) {
+        size_t position = fresh.position + fresh.entry.size;
+
+        if (code_map_copy_within(&table->maps[old.start.section], old.start.offset, old.end) &&
+            (!frames_next(table->patched, table->section, &fresh) || fresh.position != position ||
+             !frame_follows(table, &old, &fresh)))
+            return false;
+    }
+    return fresh.position + fresh.entry.size == after.size;
+}
+
+bool verify_debug_data(struct verifier *verifier)
+{
+    const struct cubin *original = &verifier->program.cubin;
+
+    for (uint32_t i = 1; i < original->section_count; i++) {
+        const struct allowance *allowance = &verifier->allowances[i];
+        struct table table = {original, &verifier->patched, verifier->maps, i, 0};
+
+        if (!allowance->has_lines && !allowance->has_frames)
+            continue;
+
+        const struct cubin_section *before = &original->sections[i];
+        const struct cubin_section *after = &verifier->patched.sections[i];
+
+        if (after->data.size < before->data.size ||
+            !(allowance->has_lines ? lines_follow : frames_follow)(&table, before->data,
+                                                                   after->data) ||
+            after->reloc_count != before->reloc_count + table.added_relocs)
+            return reject(verifier, "%s does not agree with the code", before->name);
+    }
+    return true;
+}
