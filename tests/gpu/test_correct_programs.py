@@ -28,7 +28,7 @@ def compare(path, log):
     [
         *[("features", build, "full") for build in ("whole", "rdc", "debug", "lineinfo")],
         *[("features", "whole", profile) for profile in ("backward", "forward")],
-        *[("limits", build, "full") for build in ("whole", "rdc")],
+        *[(name, build, "full") for name in ("limits", "crowded") for build in ("whole", "rdc")],
         ("nested", "rdc", "full"),
     ],
 )

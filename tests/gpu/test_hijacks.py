@@ -36,6 +36,14 @@ ATTACKS = [
     ("forward", "wrong_site", "indirect-call", "run_handler"),
     ("forward", "branch", "indirect-branch", "unchecked_switch"),
 ]
+# Kernels that leave a check little room. Each case needs one way of building.
+CROWDED = [
+    ("whole", "crowded", "register_pool", "indirect-branch", "register_pool"),
+    ("rdc", "crowded", "other_kernel", "return", "exchange"),
+    ("whole", "compact", "deep_frame", "return", "descend"),
+    ("whole", "compact", "tampered_token", "return", "descend"),
+    ("whole", "compact", "replayed_record", "return", "descend"),
+]
 SPILLED = {"tampered_path", "tampered_token", "replayed_record", "record_overwritten"}
 IN_DEBUG_BUILDS = {"other_call_site", "pointer"}
 
@@ -75,7 +83,8 @@ def add_without_privileged_handlers(path, folder):
         for attack in ATTACKS
         for build in ("whole", "rdc", "debug")
         if build != "debug" or attack[1] in IN_DEBUG_BUILDS
-    ],
+    ]
+    + [pytest.param(*attack, id=f"{attack[2]}-{attack[1]}") for attack in CROWDED],
 )
 def test_attack(build, source, case, site_class, function, tmp_path, record_property):
     path = program(f"hijack_{source}", build)
@@ -96,7 +105,9 @@ def test_attack(build, source, case, site_class, function, tmp_path, record_prop
         assert violation["kernel"] in result.stderr
         lane = (2, 37) if case == "one_lane" else (0, 0)
         assert (violation["block"], violation["thread"]) == lane
-        assert case == "branch" or int(violation["target"], 0) % 2**32 == seen["target"]
+        assert (
+            site_class == "indirect-branch" or int(violation["target"], 0) % 2**32 == seen["target"]
+        )
         assert case not in SPILLED or seen["note"] > 0, "the attacker found no spilled frame"
         if mode == "strict":
             assert (seen["marker"], seen["status"]) == (0, "cudaErrorLaunchFailure")

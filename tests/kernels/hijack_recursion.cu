@@ -2,6 +2,10 @@
 // of a return address; the attacker looks for one of those, and makes do with a plain one if not.
 #include "attack.cuh"
 
+#ifndef CEILING
+#define CEILING
+#endif
+
 constexpr int DEPTH = 50;
 constexpr int STACK_WORDS = 3072;
 
@@ -79,7 +83,7 @@ __device__ __noinline__ unsigned descend(int depth)
     return below ^ buffer[depth % BUFFER_WORDS];
 }
 
-extern "C" __global__ void recursion(Tamper tamper)
+extern "C" __global__ void CEILING recursion(Tamper tamper)
 {
     volatile unsigned room[STACK_WORDS]; // keeps the over-read inside the stack
 

@@ -1,5 +1,5 @@
 // Correct kernels that leave a patch little or no room. Each prints a hash of its results.
-#include "harness.cuh"
+#include "crowd.cuh"
 
 #include <cooperative_groups.h>
 
@@ -33,24 +33,11 @@ WITH_PARAMETERS(4352) // the most that the short form of parameter record descri
 WITH_PARAMETERS(8192)
 WITH_PARAMETERS(32764) // the limit
 
-// Keeps `COUNT` values live across calls.
 template <int COUNT, int COPY> __device__ __forceinline__ void crowd(unsigned *out)
 {
-    unsigned live[COUNT];
-
-#pragma unroll
-    for (int i = 0; i < COUNT; i++)
-        live[i] = out[RESULT_WORDS - 1 - i] + thread_index() * i;
-#pragma unroll 1
-    for (int round = 0; round < 3; round++) {
-#pragma unroll
-        for (int i = 0; i < COUNT; i++)
-            live[i] = live[i] * live[(i + 1) % COUNT] + round;
-        live[0] += COPY ? recurse<COPY>(20, live[1]) : (unsigned)(1e-38f / live[1] * 1e38f);
-    }
-#pragma unroll
-    for (int i = 0; i < COUNT; i++)
-        out[thread_index()] += live[i];
+    crowd<COUNT>(out, [](unsigned x) {
+        return COPY ? recurse<COPY>(20, x) : (unsigned)(1e-38f / x * 1e38f);
+    });
 }
 
 extern "C" __global__ void all_registers(unsigned *out)

@@ -18,6 +18,9 @@ FIXTURES = [
     ("big_sets", "whole", "sm_90"),
     ("hijack_returns", "rdc", "sm_90"),
     *[("limits", "whole", arch) for arch in ("sm_75", "sm_90a", "sm_100")],
+    *[("crowded", build, "sm_90a") for build in ("whole", "rdc")],
+    ("crowded", "rdc", "sm_120"),
+    *[("busy_switch", "whole", arch) for arch in ("sm_110", "sm_121")],
     *[("nested", "rdc", arch) for arch in ("sm_80", "sm_90")],
     *[(f"hijack_{name}", "whole", "sm_90") for name in ("returns", "recursion", "forward")],
 ]

@@ -133,6 +133,8 @@ def slow_values(cubin, path):
     """Each time round a long loop, a value gets only one stack slot further."""
     function = cubin.function()
     function.save_link()
+    for slot in range(2, 1001):
+        function.copy_slot(0, slot)
     start = len(function.code)
     for slot in range(1000, 1, -1):
         function.copy_slot(slot - 1, slot)
