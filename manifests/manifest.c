@@ -65,7 +65,7 @@ uint32_t manifest_path_register(const struct manifest_rewrite *rewrite, uint32_t
 {
     /* The kernel's identity stands in for a path of one call. */
     if (rewrite->form == FORM_KERNEL)
-        return rewrite->dead_register;
+        return rewrite->scratch;
     if (!rewrite->path_compact)
         return rewrite->path_register + which;
     if (which == PATH_STATE || which == CHAIN_TOKEN)

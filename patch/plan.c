@@ -62,10 +62,10 @@ static bool run_stages(struct plan *plan, struct manifest *manifest, struct erro
         .relocatable = program->cubin.header.e_type == ET_REL,
     };
     if (!start_plan(plan, error) || !plan_private_params(plan, error) ||
-        !plan_call_paths(plan, error) || !plan_identities(plan, error) ||
-        !plan_scratch(plan, error))
+        !plan_call_paths(plan, error))
         return false;
-    return plan_to_manifest(plan, manifest, error) &&
+    plan_identities(plan);
+    return plan_scratch(plan, error) && plan_to_manifest(plan, manifest, error) &&
            plan_add_sources(&program->cubin, manifest, error) &&
            digest_compute(program->cubin.image, &manifest->module_digest, error) &&
            flow_policy_digest(program, plan->profile, &manifest->policy_digest, error);

@@ -36,7 +36,7 @@ struct plan {
 /* The stages, in order. Each reads what those before it have decided. */
 MUST_CHECK bool plan_private_params(struct plan *plan, struct error *error);
 MUST_CHECK bool plan_call_paths(struct plan *plan, struct error *error);
-MUST_CHECK bool plan_identities(struct plan *plan, struct error *error);
+void plan_identities(struct plan *plan);
 MUST_CHECK bool plan_scratch(struct plan *plan, struct error *error);
 MUST_CHECK bool plan_to_manifest(struct plan *plan, struct manifest *manifest, struct error *error);
 

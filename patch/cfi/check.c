@@ -2,7 +2,7 @@
 
 #include "abi/private_param.h"
 
-/* The last scratch register holds the predicates, and the first a uniform target. */
+/* The last scratch register holds the predicates, and the first a uniform target or an identity. */
 static void emit_prologue(const struct check *check)
 {
     const struct manifest_rewrite *rewrite = check->rewrite;

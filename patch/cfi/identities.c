@@ -5,7 +5,6 @@
 #include "patch/plan.h"
 
 #include "abi/private_param.h"
-#include "flow/spare.h"
 
 static bool takes_identity(const struct plan *plan, uint32_t index, uint32_t slot)
 {
@@ -35,41 +34,34 @@ static bool has_a_kernel_for_each_call(const struct plan *plan, const struct flo
     return true;
 }
 
-static bool choose_returns(struct plan *plan, struct error *error)
+static void choose_returns(struct plan *plan)
 {
-    struct flow_program *program = plan->program;
+    const struct flow_program *program = plan->program;
 
     for (size_t i = 0; i < program->site_count; i++) {
         const struct flow_site *site = &program->sites[i];
         const struct flow_list *callers = &program->functions[site->function].callers;
         struct plan_site *decision = &plan->sites[i];
-        uint32_t dead;
 
-        if (decision->precision != PRECISION_SET || !has_a_kernel_for_each_call(plan, site))
-            continue;
-        if (!flow_find_spare_row(program, site, PLAN_LOWEST_DEAD_REGISTER, 1, &dead, error))
-            return false;
-        if (dead == FLOW_NONE)
+        /* The identity is loaded into a scratch register, which may have to be borrowed. */
+        if (decision->precision != PRECISION_SET || !plan->functions[site->function].has_stack ||
+            site->transfer.reg < PLAN_LOWEST_DEAD_REGISTER ||
+            !has_a_kernel_for_each_call(plan, site))
             continue;
         decision->precision = PRECISION_EXACT;
         decision->reason = NULL;
         decision->rewrite.form = FORM_KERNEL;
-        decision->rewrite.dead_register = dead;
-        decision->rewrite.dead_count = 1;
         decision->rewrite.path_base = (uint32_t)plan->kernels.count + 1;
         for (size_t k = 0; k < callers->count; k++)
             plan->functions[program->sites[callers->items[k]].function].identity = 1;
     }
-    return true;
 }
 
-bool plan_identities(struct plan *plan, struct error *error)
+void plan_identities(struct plan *plan)
 {
     if (plan->kernels.count >> PATH_MAX_INDEX_BITS)
-        return true;
-    if (!choose_returns(plan, error))
-        return false;
+        return;
+    choose_returns(plan);
     for (uint32_t i = 0; i < plan->kernels.count; i++)
         plan->functions[plan->kernels.items[i]].identity *= i + 1;
-    return true;
 }

@@ -9,7 +9,7 @@ static bool needs_predicate(const struct plan_site *decision)
     return decision->outcome == OUTCOME_PROTECTED || decision->rewrite.spill_bits > 0;
 }
 
-/* Scratch starts out borrowed from the program: R0, or R2 and R3 if the target is uniform. */
+/* Scratch starts out borrowed from the program: R0, or R2 and R3 if it takes two. */
 static void choose_predicate(const struct flow_program *program, const struct flow_site *site,
                              struct manifest_rewrite *rewrite)
 {
@@ -23,7 +23,8 @@ static void choose_predicate(const struct flow_program *program, const struct fl
     rewrite->predicate_saved = !dead;
     rewrite->spare_predicates = dead & (dead - 1);
     rewrite->scratch_count =
-        (uint32_t)rewrite->predicate_saved + (site->transfer.operand == SASS_OPERAND_UNIFORM);
+        (uint32_t)rewrite->predicate_saved +
+        (site->transfer.operand == SASS_OPERAND_UNIFORM || rewrite->form == FORM_KERNEL);
     if (rewrite->scratch_count) {
         rewrite->scratch = rewrite->scratch_count == 1 ? BORROWED_SINGLE : BORROWED_PAIR;
         rewrite->scratch_saved = true;
