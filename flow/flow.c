@@ -12,7 +12,7 @@ static bool analyse(struct flow_program *program, const struct flow_precedent *p
     program->worklist = array_new(program->function_count, sizeof(*program->worklist), error);
     if (!program->worklist)
         return false;
-    if (program->cubin.header.e_type == ET_REL)
+    if (program->cubin.header.e_type != ET_EXEC)
         return true;
     return flow_read_evidence(program, error) && flow_build_graph(program, error) &&
            flow_list_callers(program, SITE_DIRECT_CALL, error) &&

@@ -13,7 +13,7 @@ static struct plan_site decide(const struct plan *plan, const struct flow_site *
 
     if (site->site_class == SITE_DIRECT_CALL) {
         decision.outcome = OUTCOME_FIXED_EDGE;
-    } else if (plan->program->cubin.header.e_type == ET_REL) {
+    } else if (plan->program->cubin.header.e_type != ET_EXEC) {
         decision.outcome = OUTCOME_UNSUPPORTED;
         decision.reason = "the code is not linked yet";
     } else if (opaque || site->gap) {
@@ -59,7 +59,7 @@ static bool run_stages(struct plan *plan, struct manifest *manifest, struct erro
         .patcher_version = PATCH_VERSION,
         .sm = program->cubin.sm,
         .profile = plan->profile,
-        .relocatable = program->cubin.header.e_type == ET_REL,
+        .relocatable = program->cubin.header.e_type != ET_EXEC,
     };
     if (!start_plan(plan, error) || !plan_private_params(plan, error) ||
         !plan_call_paths(plan, error))

@@ -5,7 +5,7 @@
 
 static bool has_evidence(const struct flow_program *program, const struct flow_site *found)
 {
-    return program->cubin.header.e_type != ET_REL && !flow_unit_of(program, found)->opaque &&
+    return program->cubin.header.e_type == ET_EXEC && !flow_unit_of(program, found)->opaque &&
            !found->gap && found->site_class != SITE_MODULE;
 }
 
