@@ -88,6 +88,7 @@
     X(cuDeviceGet) \
     X(cuDeviceGetAttribute) \
     X(cuDeviceGetCount) \
+    X(cuDeviceGetUuid_v2) \
     X(cuDevicePrimaryCtxGetState) \
     X(cuDevicePrimaryCtxRetain) \
     X(cuFuncGetModule) \

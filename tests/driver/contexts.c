@@ -185,12 +185,14 @@ CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice device)
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
+#if CUDA_VERSION >= 12050
 CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *params, unsigned flags,
                         CUdevice device)
 {
     (void)params;
     return cuCtxCreate_v2(context, flags, device);
 }
+#endif
 
 CUresult cuCtxDestroy_v2(CUcontext context)
 {
