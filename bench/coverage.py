@@ -29,7 +29,15 @@ COLUMNS = (
 
 def inspect(paths: list[Path], archs: list[str]) -> Any:
     options = [word for arch in archs for word in ("--arch", arch)]
-    command = [str(WARPGUARD), "inspect", "--json", "--no-libraries", *options, *map(str, paths)]
+    command = [
+        str(WARPGUARD),
+        "inspect",
+        "--json",
+        "--no-libraries",
+        "--no-ptx",
+        *options,
+        *map(str, paths),
+    ]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 

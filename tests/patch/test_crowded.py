@@ -79,7 +79,7 @@ def borrow_the_operand(manifest):
 
 
 def borrow_a_result(manifest):
-    site_in(manifest, "shared_by_kernels")["rewrite"]["dead_register"] = 4
+    site_in(manifest, "branch_out")["rewrite"]["dead_register"] = 4
 
 
 def share_an_identity(manifest):
