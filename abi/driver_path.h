@@ -15,6 +15,10 @@
 /* The audit library turns this into the driver that the program would have got. */
 #define REAL_DRIVER_AS_ASKED REAL_DRIVER_PREFIX "/proc/warpguard/as-asked"
 
+/* Between a thread's requests for these two, which fail, its requests are the driver's own. */
+#define REAL_DRIVER_OPENING REAL_DRIVER_PREFIX "/proc/warpguard/opening"
+#define REAL_DRIVER_OPENED REAL_DRIVER_PREFIX "/proc/warpguard/opened"
+
 /* Whether the file's name is "libcuda.so", with or without a version. */
 bool driver_path_has_name(const char *path);
 

@@ -45,7 +45,7 @@ static void *look_behind(void *front)
     return behind && dlsym(behind, "cuInit") == address ? behind : front;
 }
 
-void *real_driver_open(const char *path, struct error *error)
+static void *open_driver(const char *path, struct error *error)
 {
     char marked[sizeof(REAL_DRIVER_PREFIX) + PATH_MAX] = REAL_DRIVER_PREFIX;
     void *driver = path && *path ? NULL : dlopen(REAL_DRIVER_AS_ASKED, RTLD_NOW | RTLD_LOCAL);
@@ -59,4 +59,15 @@ void *real_driver_open(const char *path, struct error *error)
         return look_behind(driver);
     error_format(error, REASON_NO_DRIVER, "cannot load the driver: %s", dlerror());
     return NULL;
+}
+
+void *real_driver_open(const char *path, struct error *error)
+{
+    (void)dlopen(REAL_DRIVER_OPENING, RTLD_LAZY);
+
+    void *driver = open_driver(path, error);
+
+    (void)dlopen(REAL_DRIVER_OPENED, RTLD_LAZY);
+    (void)dlerror();
+    return driver;
 }

@@ -7,6 +7,7 @@
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "abi/driver_path.h"
 #include "abi/handoff.h"
@@ -21,6 +22,16 @@ static bool has_started; /* the libraries that the program is linked to are all 
 /* What the first request for the driver would have got. */
 static char asked_for[PREFIX_BYTES + PATH_MAX] = REAL_DRIVER_PREFIX;
 static bool is_asked_for;
+
+/* A sanitizer that wraps dlopen hides who asks, and a front may ask through a library of its own.
+ */
+static pid_t opening_thread;
+
+static struct link_map *object_of(const uintptr_t *cookie)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a cookie starts as its object's link map */
+    return (struct link_map *)*cookie;
+}
 
 static bool is_marked(const char *path)
 {
@@ -64,15 +75,21 @@ EXPORTED unsigned la_version(unsigned version)
 
 EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a cookie starts as its object's link map */
-    struct link_map *asker = (struct link_map *)*cookie;
+    struct link_map *asker = object_of(cookie);
 
-    if (flag == LA_SER_ORIG && is_asked_for && strcmp(name, REAL_DRIVER_AS_ASKED) == 0)
+    if (flag != LA_SER_ORIG)
+        return (char *)name;
+    if (strcmp(name, REAL_DRIVER_OPENING) == 0)
+        opening_thread = gettid();
+    else if (strcmp(name, REAL_DRIVER_OPENED) == 0)
+        opening_thread = 0;
+    else if (strcmp(name, REAL_DRIVER_AS_ASKED) == 0 && is_asked_for)
         return asked_for;
-    if (flag != LA_SER_ORIG || !driver_path_has_name(name) || is_marked(name))
+    if (!driver_path_has_name(name) || is_marked(name))
         return (char *)name;
 
-    const char *answer = is_marked(asker->l_name) ? serve_driver(name) : serve_program(name, asker);
+    bool is_drivers = is_marked(asker->l_name) || opening_thread == gettid();
+    const char *answer = is_drivers ? serve_driver(name) : serve_program(name, asker);
 
     return *answer ? (char *)answer : NULL;
 }
@@ -87,8 +104,8 @@ EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cooki
 
 EXPORTED void la_activity(uintptr_t *cookie, unsigned flag)
 {
-    (void)cookie;
-    if (!has_started && flag == LA_ACT_CONSISTENT) {
+    /* Another audit library is loaded earlier, into a namespace that the program does not head. */
+    if (!has_started && flag == LA_ACT_CONSISTENT && !object_of(cookie)->l_name[0]) {
         has_started = true;
         tls_room_finish();
     }

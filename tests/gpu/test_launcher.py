@@ -127,7 +127,8 @@ time.sleep(3)
 
 @pytest.mark.parametrize("memory", ["open", "closed"])
 def test_use_of_the_driver_without_the_shim_is_noticed(memory):
-    cannot_trace = ["setpriv", "--bounding-set", "-sys_ptrace"] if os.geteuid() == 0 else []
+    rights = "-sys_ptrace,-sys_admin,-perfmon"
+    cannot_trace = ["setpriv", "--bounding-set", rights] if os.geteuid() == 0 else []
     launcher = [*(cannot_trace if memory == "closed" else []), WARPGUARD, "run", "--"]
     script = sys.executable, "-c", CLOSED if memory == "closed" else CLOSED.replace("4, 0", "4, 1")
     assert "UNPROTECTED" not in run(*launcher, *script, timeout=SECONDS).stderr

@@ -2,13 +2,14 @@
 
 import ctypes
 import os
+import shutil
 
 import pytest
 
 from shim import cuda_api as api
 from shim.bench import STANDIN, digest, original, patched, private_param
 from support import drivers
-from support.paths import ROOT, WARPGUARD
+from support.paths import ROOT, SHIM, WARPGUARD
 from support.process import run
 from support.samples import is_sanitized
 from support.toolkit import tool
@@ -110,6 +111,11 @@ def test_starting_again_for_more_thread_storage_cannot_be_seen(bench, tmp_path):
     usual = bench.run(*RUN, "printenv", "GLIBC_TUNABLES").stdout
     result = bench.run(*RUN, "./alias", "", "a b", cwd=tmp_path)
     assert result.stdout == f"[./alias][][a b]alias\n{usual}"
+
+    # A second copy of the audit library, as a launcher in another launcher's job can bring.
+    (tmp_path / "copy").mkdir()
+    second = {"LD_AUDIT": shutil.copy(SHIM.with_name("warpguard-audit.so"), tmp_path / "copy")}
+    assert bench.run(*RUN, "./alias", env=second, cwd=tmp_path, timeout=30).stdout.endswith(usual)
 
 
 @pytest.mark.parametrize("guard", ["off", "on"])

@@ -104,6 +104,15 @@ def test_a_process_that_gets_the_real_driver_fails_the_job(host, way):
     assert "1  unprotected-process" in text
 
 
+def test_a_closed_process_is_known_by_the_drivers_thread(host):
+    """A program that cannot be read is closed to the launcher. This one borrows a thread's name."""
+    text, _ = host(
+        """cp /bin/sleep cuda-EvtHandlr; chmod 711 cuda-EvtHandlr
+        status 1 $NOBODY warpguard run ./cuda-EvtHandlr 1"""
+    )
+    assert "1 process used the driver UNPROTECTED" in text
+
+
 def test_another_jobs_use_of_the_driver_is_no_alarm(host):
     """This job has a privileged process that waits, and a busy one whose memory is closed."""
     text, _ = host(

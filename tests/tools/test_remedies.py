@@ -8,7 +8,7 @@ import pytest
 
 from support.paths import WARPGUARD
 from support.process import run, warpguard
-from support.samples import LOADER, SOURCE, STANDIN, cubin, digest
+from support.samples import LOADER, SOURCE, STANDIN, cubin, digest, is_sanitized
 from support.toolkit import nvcc, tool
 
 HOLDER = """
@@ -55,7 +55,7 @@ def quoted(text, name):
 
 
 def holder(folder, image, copy=False):
-    flags = f'-DIMAGE="{image}"', f"-DCOPY={int(copy)}"
+    flags = f'-DIMAGE="{image}"', f"-DCOPY={int(copy)}", *["-fsanitize=address"] * is_sanitized()
     run("cc", "-xc", "-std=gnu11", "-", *flags, "-o", folder / "holder", input=HOLDER)
     return folder / "holder"
 
