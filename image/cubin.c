@@ -278,16 +278,17 @@ static bool read_symbols(struct cubin *cubin, struct error *error)
     return true;
 }
 
+/* A section names its own symbol, except in cuBLAS's hand-scheduled kernels, which leave a 0. */
 static void find_code_symbols(struct cubin *cubin)
 {
-    for (size_t i = 1; i < cubin->section_count; i++) {
-        struct cubin_section *section = &cubin->sections[i];
-        uint32_t index = section->header.sh_info & ((1U << CUBIN_INFO_REGISTERS_SHIFT) - 1);
+    for (uint32_t i = 1; i < cubin->symbol_count; i++) {
+        const struct cubin_symbol *symbol = &cubin->symbols[i];
+        struct cubin_section *section = &cubin->sections[symbol->section];
+        uint32_t named = section->header.sh_info & ((1U << CUBIN_INFO_REGISTERS_SHIFT) - 1);
 
-        if (cubin_is_code(section) && index < cubin->symbol_count &&
-            cubin->symbols[index].section == i && cubin->symbols[index].entry.st_value == 0 &&
-            cubin_symbol_is_function(&cubin->symbols[index]))
-            section->symbol = index;
+        if (symbol->section && (named ? named == i : !section->symbol) && cubin_is_code(section) &&
+            symbol->entry.st_value == 0 && cubin_symbol_is_function(symbol))
+            section->symbol = i;
     }
 }
 
