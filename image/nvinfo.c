@@ -71,6 +71,8 @@ static const uint8_t layouts[UINT8_MAX + 1] = {
     [0x5f] = NO_CODE,      /* the Mercury version */
     [0x62] = NO_CODE,      /* CLUSTER_LAUNCH_CONTROL_USED */
     [0x66] = NO_CODE,      /* LANGUAGE */
+    [0x67] = NO_CODE,      /* a flag on every sm_107 kernel, which cuobjdump does not name */
+    [0x68] = NO_CODE,      /* GRID_ATTRIBUTES */
     [0x6b] = NO_CODE,      /* NVSAL_SW_WAR */
     [0x6d] = NO_CODE,      /* PREEXIT_USED */
 };
