@@ -11,12 +11,6 @@ struct debug_address {
     uint64_t offset;
 };
 
-static inline bool debug_addend_is_in_place(const struct cubin *cubin,
-                                            const struct cubin_reloc *reloc)
-{
-    return cubin->sections[reloc->table].header.sh_type == SHT_REL;
-}
-
 static inline struct debug_address debug_address_at(const struct cubin *cubin, uint32_t section,
                                                     uint64_t position)
 {
@@ -28,8 +22,9 @@ static inline struct debug_address debug_address_at(const struct cubin *cubin, u
         return (struct debug_address){0};
 
     const struct cubin_symbol *symbol = &cubin->symbols[reloc->symbol];
-    uint64_t addend =
-        debug_addend_is_in_place(cubin, reloc) ? load_u64(field.data) : (uint64_t)reloc->addend;
+    uint64_t addend = cubin->sections[reloc->table].header.sh_type == SHT_REL
+                          ? load_u64(field.data)
+                          : (uint64_t)reloc->addend;
 
     return (struct debug_address){reloc, symbol->section, symbol->entry.st_value + addend};
 }

@@ -27,7 +27,8 @@ static bool copy_reloc(const struct table *table, const struct cubin_reloc *old,
 
     reloc.offset = position;
     reloc.addend = (int64_t)((uint64_t)old->addend + farther);
-    if (farther && debug_addend_is_in_place(table->cubin, old))
+    /* The compiler repeats an addend in the field, and cuobjdump reads it there. */
+    if (farther)
         store_u64(field, load_u64(field) + farther);
     return cubin_draft_append_reloc(table->draft, &reloc, table->error);
 }

@@ -99,15 +99,16 @@ static bool relocs_follow(struct table *table, const struct frame *old, const st
 static bool frame_follows(struct table *table, const struct frame *old, const struct frame *fresh)
 {
     const struct code_map *map = &table->maps[old->start.section];
-    bool in_place = debug_addend_is_in_place(table->original, old->start.reloc);
+    uint32_t start = code_map_boundary(map, old->start.offset);
     size_t compared = old->start_at + FRAME_RULES_AT;
     struct frame_advance before = {0};
     struct frame_advance after = {0};
 
     if (fresh->entry.size != old->entry.size ||
-        !same_between(old->entry, fresh->entry, 0,
-                      old->start_at + (in_place ? 0 : FRAME_SIZE_AT)) ||
-        !starts_at(old->start, fresh->start, code_map_boundary(map, old->start.offset)) ||
+        !same_between(old->entry, fresh->entry, 0, old->start_at) ||
+        load_u64(fresh->entry.data + old->start_at) - load_u64(old->entry.data + old->start_at) !=
+            start - old->start.offset ||
+        !starts_at(old->start, fresh->start, start) ||
         fresh->end != code_map_boundary(map, old->end))
         return false;
     for (; frames_next_advance(old, &before); compared = before.at + sizeof(uint32_t)) {

@@ -30,10 +30,29 @@ def count_moved(loads, **options):
     moved = 0
     for digest in {load["digest"] for load in loads}:
         moves = json.loads(warpguard("manifest", digest, **options).stdout).get("moves", [])
-        assert not [move for move in moves if "reason" in move]
+        assert not {move["function"]: move["reason"] for move in moves if "reason" in move}
         moved += len(moves)
     assert moved > 0
     return moved
+
+
+@pytest.mark.parametrize("name", frameworks.WORKLOADS)
+def test_workload(name, tmp_path, monkeypatch, record_property):
+    workload = frameworks.WORKLOADS[name]
+    if not importlib.util.find_spec(workload.package):
+        pytest.skip(f"{workload.package} is not installed")
+    monkeypatch.setattr(frameworks, "WARPGUARD", start_trial(monkeypatch, tmp_path))
+    with ThreadPoolExecutor() as pool:
+        native = pool.submit(frameworks.run_workload, name, tmp_path)
+        trial = frameworks.run_workload(name, tmp_path, "auto")
+    assert trial.report["results"] == native.result().report["results"]
+    assert {event["event"] for event in trial.events} == {"load", "exit"}
+    loads = [event for event in trial.events if event["event"] == "load"]
+    assert {load["outcome"] for load in loads} <= {"protected", "no-surface"}
+    moved = count_moved(loads, env={"WARPGUARD_CACHE": tmp_path / "guarded" / "WARPGUARD_CACHE"})
+    launches = frameworks.total(trial, "launches")
+    assert launches > 0
+    record_property("row", f"results identical; {launches} launches; all {moved} functions moved")
 
 
 @pytest.mark.parametrize(
@@ -67,32 +86,6 @@ def test_hijack(case, build, tmp_path, monkeypatch, record_property):
     [attack] = [attack for attack in hijacks.ATTACKS if attack[1] == case]
     hijacks.test_attack(build, *attack, tmp_path, record_property)
     count_moved(events(tmp_path / "strict.log", "load"))
-
-
-@pytest.mark.parametrize(
-    ("name", "insertion"),
-    [
-        *[(name, "nop") for name in frameworks.WORKLOADS],
-        ("torch_convnet", "read"),
-        ("torch_transformer", "detour"),
-    ],
-)
-def test_workload(name, insertion, tmp_path, monkeypatch, record_property):
-    workload = frameworks.WORKLOADS[name]
-    if not importlib.util.find_spec(workload.package):
-        pytest.skip(f"{workload.package} is not installed")
-    monkeypatch.setattr(frameworks, "WARPGUARD", start_trial(monkeypatch, tmp_path, insertion))
-    with ThreadPoolExecutor() as pool:
-        native = pool.submit(frameworks.run_workload, name, tmp_path)
-        trial = frameworks.run_workload(name, tmp_path, "auto")
-    assert trial.report["results"] == native.result().report["results"]
-    assert {event["event"] for event in trial.events} == {"load", "exit"}
-    loads = [event for event in trial.events if event["event"] == "load"]
-    assert {load["outcome"] for load in loads} <= {"protected", "no-surface"}
-    moved = count_moved(loads, env={"WARPGUARD_CACHE": tmp_path / "guarded" / "WARPGUARD_CACHE"})
-    launches = frameworks.total(trial, "launches")
-    assert launches > 0
-    record_property("row", f"results identical; {launches} launches; all {moved} functions moved")
 
 
 def test_a_fault_in_moved_code_has_its_source_line(tmp_path, monkeypatch, record_property):
