@@ -2,6 +2,7 @@
 #ifndef WARPGUARD_ABI_PRIVATE_PARAM_H
 #define WARPGUARD_ABI_PRIVATE_PARAM_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 /*
@@ -14,6 +15,7 @@
 enum {
     PRIVATE_PARAM_ALIGNMENT = 8,
     PRIVATE_IDENTITY_OFFSET = 48,
+    PRIVATE_EXPORTS_OFFSET = 56,
     VIOLATION_THREAD_BITS = 10,
     VIOLATION_SITE_LIMIT = (1 << (32 - VIOLATION_THREAD_BITS)) - 1,
 };
@@ -52,7 +54,9 @@ struct violation_record {
 
 _Static_assert(sizeof(struct private_param) == PRIVATE_IDENTITY_OFFSET,
                "patched code depends on this layout");
-_Static_assert(sizeof(struct private_tail) == 16, "and on this one");
+_Static_assert(PRIVATE_IDENTITY_OFFSET + offsetof(struct private_tail, exports) ==
+                   PRIVATE_EXPORTS_OFFSET,
+               "and on this one");
 _Static_assert(sizeof(struct violation_record) == 16, "one 128-bit store writes a record");
 
 #endif

@@ -68,8 +68,10 @@ bool flow_excuse_dead_returns(struct flow_program *program, struct error *error)
     bool searched = search.reached && search.returns;
 
     for (size_t i = 0; searched && i < program->function_count; i++) {
-        if (program->functions[i].is_kernel && program->functions[i].block_count)
-            search.reached[program->functions[i].first_block] = true;
+        const struct flow_function *function = &program->functions[i];
+
+        if ((function->is_kernel || function->exported) && function->block_count)
+            search.reached[function->first_block] = true;
     }
     searched = searched && flow_solve(program, &problem, error);
     /* Each keeps its check and its set. Only the doubts of flow_follow_returns are dropped. */

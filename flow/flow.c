@@ -4,8 +4,8 @@
 #include "flow/liveness.h"
 #include "flow/stages.h"
 
-static bool analyse(struct flow_program *program, const struct flow_precedent *precedent,
-                    struct error *error)
+static bool analyse(struct flow_program *program, enum profile profile,
+                    const struct flow_precedent *precedent, struct error *error)
 {
     if (!flow_scan(program, error))
         return false;
@@ -19,12 +19,14 @@ static bool analyse(struct flow_program *program, const struct flow_precedent *p
            flow_find_effects(program, error) &&
            flow_resolve_indirect_calls(program, precedent, error) &&
            flow_list_callers(program, SITE_INDIRECT_CALL, error) &&
-           flow_find_components(program, error) && flow_follow_returns(program, error) &&
-           flow_excuse_dead_returns(program, error) && flow_find_liveness(program, error);
+           flow_find_components(program, error) &&
+           (profile != PROFILE_SHARED || flow_find_exports(program, error)) &&
+           flow_follow_returns(program, error) && flow_excuse_dead_returns(program, error) &&
+           flow_find_liveness(program, error);
 }
 
-bool flow_open(struct bytes cubin, const struct flow_precedent *precedent,
-               struct flow_program *program, struct error *error)
+bool flow_open_for(struct bytes cubin, enum profile profile, const struct flow_precedent *precedent,
+                   struct flow_program *program, struct error *error)
 {
     *program = (struct flow_program){0};
     if (!cubin_open(cubin, &program->cubin, error))
@@ -33,7 +35,7 @@ bool flow_open(struct bytes cubin, const struct flow_precedent *precedent,
         program->arch = sass_arch_find(program->cubin.sm);
     program->metas = cubin_meta_read(&program->cubin, error);
     program->steps_left = FLOW_MAX_STEPS + cubin.size / SASS_INSN_BYTES * FLOW_MAX_STEPS_PER_INSN;
-    if (program->metas && (!program->arch || (analyse(program, precedent, error) &&
+    if (program->metas && (!program->arch || (analyse(program, profile, precedent, error) &&
                                               flow_check_limits(program, error))))
         return true;
     flow_close(program);
@@ -45,6 +47,7 @@ void flow_close(struct flow_program *program)
     for (size_t i = 0; i < program->function_count; i++) {
         free(program->functions[i].callers.items);
         free(program->functions[i].returns.items);
+        free(program->functions[i].called_prototypes.items);
     }
     for (size_t i = 0; i < program->site_count; i++) {
         free(program->sites[i].targets.items);
@@ -54,6 +57,7 @@ void flow_close(struct flow_program *program)
     free(program->unit_of_section);
     free(program->functions);
     free(program->sites);
+    free(program->exports);
     free(program->blocks);
     free(program->successors.items);
     free(program->predecessors);

@@ -6,8 +6,17 @@
 
 /* `cubin` must outlive the program. `precedent` may be NULL. On failure there is nothing to close.
  */
-MUST_CHECK bool flow_open(struct bytes cubin, const struct flow_precedent *precedent,
-                          struct flow_program *program, struct error *error);
+MUST_CHECK bool flow_open_for(struct bytes cubin, enum profile profile,
+                              const struct flow_precedent *precedent, struct flow_program *program,
+                              struct error *error);
+
+/* Only PROFILE_SHARED reads a cubin differently. */
+MUST_CHECK static inline bool flow_open(struct bytes cubin, const struct flow_precedent *precedent,
+                                        struct flow_program *program, struct error *error)
+{
+    return flow_open_for(cubin, PROFILE_FULL, precedent, program, error);
+}
+
 void flow_close(struct flow_program *program);
 
 #endif

@@ -17,17 +17,10 @@ enum {
     GROUP_INDIRECT_CALLERS = 3,
 };
 
-/* For each function: its own prototype, and those that it calls through, as string offsets. */
-struct prototypes {
-    uint32_t own;
-    struct flow_list called;
-};
-
 struct resolver {
     struct flow_program *program;
     const struct flow_precedent *precedent;
     struct flow_values *values;
-    struct prototypes *prototypes;
     struct flow_list address_taken;
     struct flow_data_offsets data_offsets;
     struct error *error;
@@ -59,9 +52,10 @@ static bool read_callgraph(struct resolver *resolver)
             continue;
         if (group == GROUP_ADDRESS_TAKEN) {
             program->functions[function].address_taken = true;
-            resolver->prototypes[function].own = value;
+            program->functions[function].prototype = value;
         } else if (group == GROUP_INDIRECT_CALLERS &&
-                   !flow_list_add(&resolver->prototypes[function].called, value, resolver->error)) {
+                   !flow_list_add(&program->functions[function].called_prototypes, value,
+                                  resolver->error)) {
             return false;
         }
     }
@@ -93,11 +87,11 @@ static bool same_types(const struct cubin *cubin, uint32_t left, uint32_t right,
 static bool may_call(const struct resolver *resolver, uint32_t caller, uint32_t callee,
                      uint64_t *steps)
 {
-    const struct flow_list *called = &resolver->prototypes[caller].called;
+    const struct flow_list *called = &resolver->program->functions[caller].called_prototypes;
 
     for (size_t i = 0; i < called->count && *steps <= resolver->program->steps_left; i++) {
         if (same_types(&resolver->program->cubin, called->items[i],
-                       resolver->prototypes[callee].own, steps))
+                       resolver->program->functions[callee].prototype, steps))
             return true;
     }
     return called->count == 0;
@@ -105,8 +99,9 @@ static bool may_call(const struct resolver *resolver, uint32_t caller, uint32_t 
 
 static bool from_prototypes(struct resolver *resolver, struct flow_site *site)
 {
-    site->provenance = resolver->prototypes[site->function].called.count ? PROVENANCE_PROTOTYPE
-                                                                         : PROVENANCE_ADDRESS_TAKEN;
+    site->provenance = resolver->program->functions[site->function].called_prototypes.count
+                           ? PROVENANCE_PROTOTYPE
+                           : PROVENANCE_ADDRESS_TAKEN;
     for (size_t i = 0; i < resolver->address_taken.count; i++) {
         uint32_t callee = resolver->address_taken.items[i];
         uint64_t steps = 0;
@@ -275,10 +270,9 @@ bool flow_resolve_indirect_calls(struct flow_program *program,
         .program = program,
         .precedent = precedent,
         .values = flow_values_new(program, error),
-        .prototypes = array_new(program->function_count, sizeof(struct prototypes), error),
         .error = error,
     };
-    bool resolved = resolver.values && resolver.prototypes && read_callgraph(&resolver);
+    bool resolved = resolver.values && read_callgraph(&resolver);
 
     for (uint32_t i = 0; resolved && i < program->function_count; i++) {
         if (program->functions[i].address_taken && !program->functions[i].is_kernel)
@@ -288,10 +282,7 @@ bool flow_resolve_indirect_calls(struct flow_program *program,
         if (program->sites[i].site_class == SITE_INDIRECT_CALL)
             resolved = resolve(&resolver, &program->sites[i]);
     }
-    for (size_t i = 0; resolver.prototypes && i < program->function_count; i++)
-        free(resolver.prototypes[i].called.items);
     flow_values_free(resolver.values);
-    free(resolver.prototypes);
     free(resolver.address_taken.items);
     free(resolver.pointed.items);
     free(resolver.data_offsets.list.items);

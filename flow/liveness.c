@@ -30,8 +30,9 @@ struct sass_set flow_live_after(const struct flow_program *program, const struct
     if (site->gap || flow_unit_of(program, site)->opaque || site->site_class == SITE_MODULE)
         return every_register();
     if (site->site_class == SITE_RETURN)
-        return program->functions[site->function].live_on_return;
-    if (site->external)
+        return site->export_count ? every_register()
+                                  : program->functions[site->function].live_on_return;
+    if (site->external || site->export_count)
         return live_in_unseen_callee(program, site);
     for (size_t i = 0; i < site->targets.count; i++) {
         uint32_t target = site->targets.items[i];

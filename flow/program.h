@@ -46,7 +46,8 @@ struct flow_unit {
     const char *opaque;      /* why it cannot be analysed, or NULL */
     bool has_stack;          /* R1 is a stack pointer throughout */
     uint8_t synchronisation; /* the SASS_SYNC_* that it has */
-    bool registers_vary;     /* its component uses setmaxnreg */
+    bool shared;         /* its component has exports, so it may run with another module's code */
+    bool registers_vary; /* its component uses setmaxnreg */
 };
 
 struct flow_function {
@@ -61,6 +62,12 @@ struct flow_function {
     struct flow_list callers; /* sites, in order */
     struct flow_list returns; /* likewise */
 
+    /* As offsets among the strings: its own if its address is taken, and those that it calls
+     * through. */
+    uint32_t prototype;
+    struct flow_list called_prototypes;
+
+    bool exported;
     bool is_kernel;
     bool is_helper;         /* the compiler's own, such as a division's slow path */
     bool address_taken;     /* for a kernel: the device can launch it */
@@ -100,11 +107,22 @@ struct flow_site {
     enum provenance provenance;
     struct flow_list targets; /* in order: functions for a call, offsets for an indirect branch */
 
+    /* It may also go to another module: to the counterpart of any of these exports. */
+    uint32_t first_export;
+    uint32_t export_count;
+
     /* Of a return. */
     bool has_link;             /* or the function makes its continuation itself */
     struct flow_location link; /* where the continuation arrives */
     bool through_memory;       /* or it cannot be shown to stay in registers */
     bool carries_pair;         /* both halves arrive in `link` and reach the return unchanged */
+};
+
+/* A place that another module's code may go to. See abi/exports.h. */
+struct flow_export {
+    uint32_t function; /* that holds it */
+    uint32_t offset;
+    uint32_t tag;
 };
 
 struct flow_program {
@@ -119,6 +137,8 @@ struct flow_program {
     struct flow_site *sites; /* by section and offset */
     size_t site_count;
     size_t target_count;
+    struct flow_export *exports; /* by function; only under PROFILE_SHARED */
+    size_t export_count;
 
     struct flow_block *blocks; /* by function and offset */
     size_t block_count;
@@ -169,6 +189,13 @@ static inline struct flow_unit *flow_unit_of(const struct flow_program *program,
 static inline struct sass_insn flow_insn(const struct flow_unit *unit, uint32_t offset)
 {
     return sass_load(unit->code.data + offset);
+}
+
+/* Whether a check of its set is all that it takes to make a return exact. */
+static inline bool flow_set_is_exact(const struct flow_program *program,
+                                     const struct flow_site *site)
+{
+    return !site->through_memory || (flow_target_count(program, site) <= 1 && !site->export_count);
 }
 
 static inline bool flow_is_call(const struct flow_site *site)

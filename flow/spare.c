@@ -200,6 +200,9 @@ bool flow_spare_registers(struct flow_program *program, const struct flow_site *
     struct sass_set taken = flow_live_after(program, site);
 
     *spare = (struct sass_set){0};
+    /* We cannot see what another module's code has left unsettled. */
+    if (flow_unit_of(program, site)->shared)
+        return true;
     if (!program->unsettled && !find_unsettled(program, error))
         return false;
     registers_add(&taken, &program->unsettled[site - program->sites]);

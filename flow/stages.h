@@ -17,6 +17,8 @@ MUST_CHECK bool flow_resolve_indirect_calls(struct flow_program *program,
                                             const struct flow_precedent *precedent,
                                             struct error *error);
 MUST_CHECK bool flow_find_components(struct flow_program *program, struct error *error);
+/* What other modules may go to, and which sites may go to them. */
+MUST_CHECK bool flow_find_exports(struct flow_program *program, struct error *error);
 /* Follows each return's continuation back to the calls that set it. */
 MUST_CHECK bool flow_follow_returns(struct flow_program *program, struct error *error);
 /* Clears the gaps of returns that no run reaches. */

@@ -31,6 +31,7 @@ const struct manifest_field manifest_head_fields[] = {
     NESTED("surface"),
     NESTED("kernels"),
     NESTED("moves"),
+    NESTED("exports"),
     NESTED("sites"),
     {0},
 };
@@ -59,6 +60,16 @@ const struct manifest_field manifest_move_fields[] = {
     {FIELD("insertion", FIELD_CHOICE, insertion), CHOICES(insertion_names)},
     REQUIRED(FIELD_NUMBER, spaces),
     OPTIONAL(FIELD_TEXT, reason, 0),
+    {0},
+};
+#undef OBJECT
+
+#define OBJECT struct manifest_export
+const struct manifest_field manifest_export_fields[] = {
+    REQUIRED(FIELD_TEXT, function),
+    REQUIRED(FIELD_NUMBER, section),
+    REQUIRED(FIELD_NUMBER, offset),
+    REQUIRED(FIELD_NUMBER, tag),
     {0},
 };
 #undef OBJECT
@@ -104,6 +115,8 @@ const struct manifest_field manifest_rewrite_fields[] = {
     OPTIONAL(FIELD_NUMBER, link_register, MANIFEST_NONE),
     OPTIONAL(FIELD_NUMBER, private_slot, MANIFEST_NONE),
     OPTIONAL(FIELD_BOOLEAN, resumable, false),
+    OPTIONAL(FIELD_NUMBER, first_probe, 0),
+    OPTIONAL(FIELD_NUMBER, probe_count, 0),
     {0},
 };
 #undef OBJECT

@@ -1,5 +1,6 @@
 #include "manifests/manifest.h"
 
+#include "abi/private_param.h"
 #include "abi/roster.h"
 
 const char *const insertion_names[INSERT_COUNT] = {"nothing", "nop", "read", "detour"};
@@ -37,6 +38,9 @@ void manifest_free(struct manifest *manifest)
         free(manifest->moves[i].function);
         free(manifest->moves[i].reason);
     }
+    for (size_t i = 0; i < manifest->export_count; i++)
+        free(manifest->exports[i].function);
+    free(manifest->exports);
     free(manifest->moves);
     free(manifest->sites);
     free(manifest->kernels);
@@ -103,6 +107,15 @@ bool manifest_uses_stack(const struct manifest_rewrite *rewrite)
     return rewrite->resumable || rewrite->scratch_saved;
 }
 
+/* An exporter's checks write other modules' records too, so its digest picks numbers for it. */
+uint32_t manifest_first_site_number(const struct manifest *manifest)
+{
+    if (manifest->export_count == 0 || manifest->site_count >= VIOLATION_SITE_LIMIT)
+        return 0;
+    return load_u32(manifest->module_digest.bytes) %
+           (VIOLATION_SITE_LIMIT - (uint32_t)manifest->site_count);
+}
+
 const char *manifest_surface(const struct manifest *manifest)
 {
     bool backward = false;
@@ -138,6 +151,9 @@ static void fill_roster(const struct manifest *manifest, struct roster *roster)
     manifest_count(manifest, &totals);
     roster->gap_count = (uint32_t)totals.gaps;
     roster->inexact_count = (uint32_t)totals.precision[PRECISION_SET];
+    roster->first_site_number = manifest_first_site_number(manifest);
+    for (size_t i = 0; i < manifest->export_count; i++)
+        roster->export_tags[roster->export_count++] = manifest->exports[i].tag;
     for (size_t i = 0; i < manifest->kernel_count; i++) {
         const struct manifest_kernel *kernel = &manifest->kernels[i];
 
@@ -171,8 +187,9 @@ bool manifest_to_roster(const struct manifest *manifest, struct buffer *out, str
     struct roster roster = {
         .kernels = array_new(manifest->kernel_count, sizeof(*roster.kernels), error),
         .sites = array_new(manifest->site_count, sizeof(*roster.sites), error),
+        .export_tags = array_new(manifest->export_count, sizeof(*roster.export_tags), error),
     };
-    bool encoded = roster.kernels && roster.sites;
+    bool encoded = roster.kernels && roster.sites && roster.export_tags;
 
     if (encoded) {
         fill_roster(manifest, &roster);

@@ -108,6 +108,10 @@ struct manifest_rewrite {
 
     uint32_t private_slot; /* of the private parameter in constant bank 0 */
     bool resumable;        /* diagnostic mode can go on after a violation */
+
+    /* It may also go to the counterpart of any of these of the manifest's exports. */
+    uint32_t first_probe;
+    uint32_t probe_count;
 };
 
 /* A site's id is its index in the manifest. */
@@ -152,6 +156,14 @@ struct manifest_move {
     char *reason;    /* why it stays where it is, with nothing inserted; otherwise NULL */
 };
 
+/* A place that another module's code may go to. See abi/exports.h. */
+struct manifest_export {
+    char *function;
+    uint32_t section;
+    uint32_t offset;
+    uint32_t tag;
+};
+
 struct manifest {
     uint32_t patcher_version;
     struct digest module_digest;
@@ -166,6 +178,8 @@ struct manifest {
     size_t kernel_count;
     struct manifest_move *moves; /* by section and offset */
     size_t move_count;
+    struct manifest_export *exports;
+    size_t export_count;
 };
 
 struct manifest_totals {
@@ -191,6 +205,9 @@ uint32_t manifest_path_growth(const struct manifest_rewrite *rewrite);
 /* How many registers code must be able to name for the site's check to run. */
 uint32_t manifest_registers_needed(const struct manifest_site *site);
 bool manifest_uses_stack(const struct manifest_rewrite *rewrite);
+
+/* In a violation record, a site's number is this plus its id. */
+uint32_t manifest_first_site_number(const struct manifest *manifest);
 
 /* The supported-surface label: "none", "backward", "forward" or "both". */
 const char *manifest_surface(const struct manifest *manifest);

@@ -154,6 +154,9 @@ static bool read_manifest(json_t *root, struct manifest *manifest, struct error 
         (json_object_get(root, "moves") &&
          !read_list(manifest_move_fields, root, "moves", &manifest->moves, &manifest->move_count,
                     sizeof(*manifest->moves), error)) ||
+        (json_object_get(root, "exports") &&
+         !read_list(manifest_export_fields, root, "exports", &manifest->exports,
+                    &manifest->export_count, sizeof(*manifest->exports), error)) ||
         !read_list(manifest_site_fields, root, "sites", &manifest->sites, &manifest->site_count,
                    sizeof(*manifest->sites), error))
         return false;

@@ -109,16 +109,19 @@ bool manifest_to_json(const struct manifest *manifest, bool indented, struct buf
     json_t *root = filled(
         json_pack("{sssi}", "format", MANIFEST_FORMAT_NAME, "version", MANIFEST_FORMAT_VERSION),
         manifest_head_fields, manifest);
-    bool written = put(root, "surface", json_string(manifest_surface(manifest))) &&
-                   put_list(root, "kernels", manifest_kernel_fields, manifest->kernels,
-                            manifest->kernel_count, sizeof(*manifest->kernels)) &&
-                   (!manifest->move_count ||
-                    put_list(root, "moves", manifest_move_fields, manifest->moves,
-                             manifest->move_count, sizeof(*manifest->moves))) &&
-                   put_sites(root, manifest) &&
-                   json_dump_callback(root, append_text, &sink,
-                                      indented ? JSON_INDENT(2) : JSON_COMPACT) == 0 &&
-                   (!indented || append_text("\n", 1, &sink) == 0);
+    bool written =
+        put(root, "surface", json_string(manifest_surface(manifest))) &&
+        put_list(root, "kernels", manifest_kernel_fields, manifest->kernels, manifest->kernel_count,
+                 sizeof(*manifest->kernels)) &&
+        (!manifest->move_count || put_list(root, "moves", manifest_move_fields, manifest->moves,
+                                           manifest->move_count, sizeof(*manifest->moves))) &&
+        (!manifest->export_count ||
+         put_list(root, "exports", manifest_export_fields, manifest->exports,
+                  manifest->export_count, sizeof(*manifest->exports))) &&
+        put_sites(root, manifest) &&
+        json_dump_callback(root, append_text, &sink, indented ? JSON_INDENT(2) : JSON_COMPACT) ==
+            0 &&
+        (!indented || append_text("\n", 1, &sink) == 0);
 
     json_decref(root);
     return !sink.failed && (written || error_no_memory(error));

@@ -3,6 +3,7 @@
 #include "abi/private_param.h"
 #include "flow/flow.h"
 #include "patch/cfi/check.h"
+#include "patch/cfi/export_list.h"
 #include "patch/insertions.h"
 #include "patch/patch.h"
 #include "rewrite/metadata.h"
@@ -18,7 +19,7 @@ static uint32_t emit_check(struct assembler *out, void *context)
 {
     struct check *check = context;
 
-    *check = check_start(out, check->site, check->site_id);
+    check_start(check, out);
     return emit_usual_part(check);
 }
 
@@ -48,8 +49,7 @@ static bool add_checks(struct progress *next, uint32_t section, struct edit_list
             return false;
         edit->emit_detour = emit_check;
         edit->emit_cold = emit_rest_of_check;
-        *(struct check *)edit->context =
-            (struct check){.site = site, .site_id = (uint32_t)next->site};
+        *(struct check *)edit->context = check_of_site(manifest, (uint32_t)next->site);
         *registers = needed > *registers ? needed : *registers;
     }
     return true;
@@ -100,7 +100,8 @@ static bool apply(struct bytes cubin, const struct manifest *manifest,
 {
     struct progress next = {.manifest = manifest};
     struct rewrite rewrite;
-    bool applied = rewrite_open(&rewrite, cubin, survey, error);
+    bool applied = rewrite_open(&rewrite, cubin, survey, error) &&
+                   (!manifest->export_count || patch_list_exports(&rewrite.draft, manifest, error));
 
     for (uint32_t i = 0; applied && i < rewrite.cubin.section_count; i++)
         applied = apply_to_section(&rewrite, &next, i, error);
@@ -119,7 +120,7 @@ static bool survey_and_apply(struct bytes cubin, const struct manifest *manifest
     struct flow_program program;
     struct flow_survey survey;
 
-    if (!flow_open(cubin, NULL, &program, error))
+    if (!flow_open_for(cubin, manifest->profile, NULL, &program, error))
         return false;
 
     bool applied =

@@ -104,6 +104,9 @@ static bool provide_for(const struct plan_site *decision, const struct cubin_met
         kernel->added_registers = needed - kernel->registers;
     if (site.rewrite.private_slot != MANIFEST_NONE)
         kernel->private_offset = site.rewrite.private_slot - meta->param_base;
+    /* For the tail's sake. No check in shared code tells kernels apart. */
+    if (site.rewrite.probe_count)
+        kernel->identity = 1;
     if (manifest_uses_stack(&site.rewrite) && meta->stack_bytes < CUBIN_STACK_UNBOUNDED / 2)
         kernel->added_stack_bytes = CHECK_STACK_BYTES;
     return true;

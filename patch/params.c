@@ -5,6 +5,7 @@
 #include "patch/plan.h"
 
 #include "abi/private_param.h"
+#include "flow/exports.h"
 
 _Static_assert((int)FLOW_MAX_SITES <= (int)VIOLATION_SITE_LIMIT, "a record can name any site");
 
@@ -31,7 +32,7 @@ static bool can_take(const struct plan *plan, uint32_t kernel, uint32_t base, ui
     /* No host call is made for a launch from the device, so nothing could supply the value. */
     return !plan->program->functions[kernel].address_taken && unit->meta->param_base == base &&
            cubin_meta_can_append(&plan->program->cubin, unit->section, unit->meta, offset,
-                                 sizeof(struct private_param));
+                                 private_param_bytes(unit->shared));
 }
 
 static void choose_offsets(const struct plan *plan, struct component *components)
@@ -42,6 +43,11 @@ static void choose_offsets(const struct plan *plan, struct component *components
         const struct flow_unit *unit = unit_of(plan, plan->kernels.items[i]);
         struct component *component = &components[unit->component];
 
+        if (unit->shared) {
+            component->base = plan->program->arch->params_slot;
+            component->offset = EXPORTS_PRIVATE_OFFSET;
+            continue;
+        }
         /* One kernel with large parameters would put the place out of all the others' reach. */
         if ((unit->meta->large_params && component->kernel_count > 1) ||
             !can_take(plan, plan->kernels.items[i], unit->meta->param_base, own_offset(unit)))
@@ -89,8 +95,10 @@ bool plan_private_params(struct plan *plan, struct error *error)
 
     if (allocated) {
         for (uint32_t i = 0; i < program->function_count; i++)
-            plan->functions[i] = (struct plan_function){.private_slot = MANIFEST_NONE,
-                                                        .has_stack = unit_of(plan, i)->has_stack};
+            plan->functions[i] = (struct plan_function){
+                .private_slot =
+                    unit_of(plan, i)->shared ? flow_shared_slot(program) : MANIFEST_NONE,
+                .has_stack = unit_of(plan, i)->has_stack};
         choose_offsets(plan, components);
         for (size_t i = 0; i < plan->kernels.count; i++) {
             uint32_t kernel = plan->kernels.items[i];

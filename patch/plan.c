@@ -65,7 +65,8 @@ static bool run_stages(struct plan *plan, struct manifest *manifest, struct erro
         !plan_call_paths(plan, error))
         return false;
     plan_identities(plan);
-    return plan_scratch(plan, error) && plan_to_manifest(plan, manifest, error) &&
+    return plan_scratch(plan, error) && plan_exports(plan, manifest, error) &&
+           plan_to_manifest(plan, manifest, error) &&
            plan_add_sources(&program->cubin, manifest, error) &&
            digest_compute(program->cubin.image, &manifest->module_digest, error) &&
            flow_policy_digest(program, plan->profile, &manifest->policy_digest, error);
@@ -79,7 +80,7 @@ bool patch_plan(struct bytes cubin, enum profile profile, const struct manifest 
     const struct flow_precedent precedent =
         reviewed ? manifest_precedent(reviewed) : (struct flow_precedent){0};
 
-    if (!flow_open(cubin, reviewed ? &precedent : NULL, &program, error))
+    if (!flow_open_for(cubin, profile, reviewed ? &precedent : NULL, &program, error))
         return false;
 
     bool planned = run_stages(&plan, manifest, error) &&

@@ -38,6 +38,7 @@ MUST_CHECK bool plan_private_params(struct plan *plan, struct error *error);
 MUST_CHECK bool plan_call_paths(struct plan *plan, struct error *error);
 void plan_identities(struct plan *plan);
 MUST_CHECK bool plan_scratch(struct plan *plan, struct error *error);
+MUST_CHECK bool plan_exports(struct plan *plan, struct manifest *manifest, struct error *error);
 MUST_CHECK bool plan_to_manifest(struct plan *plan, struct manifest *manifest, struct error *error);
 
 /* Narrows forward sets to those of `reviewed`, which must agree in everything else. */

@@ -45,6 +45,9 @@ static bool drop_targets(struct manifest_site *site, const bool *kept, struct er
     for (size_t i = 0; i < site->target_count; i++) {
         if (!kept[i] && (site->site_class == SITE_RETURN || site->outcome != OUTCOME_PROTECTED))
             return mismatch(error, "targets: only a protected call or branch can be narrowed");
+        if (!kept[i] && site->rewrite.probe_count)
+            return mismatch(error, "targets: under this profile the call can go to any function of "
+                                   "its prototype");
     }
     for (size_t i = 0; i < site->target_count; i++) {
         if (kept[i])
@@ -129,6 +132,19 @@ static bool review_kernels(const struct manifest *manifest, const struct manifes
     return true;
 }
 
+static bool review_exports(const struct manifest *manifest, const struct manifest *reviewed,
+                           struct error *error)
+{
+    if (manifest->export_count != reviewed->export_count)
+        return mismatch(error, "exports: the plan has %zu, and the manifest lists %zu",
+                        manifest->export_count, reviewed->export_count);
+    for (size_t i = 0; i < manifest->export_count; i++) {
+        if (!same(manifest_export_fields, &manifest->exports[i], &reviewed->exports[i], error))
+            return error_context(error, "exports[%zu]", i);
+    }
+    return true;
+}
+
 bool plan_apply_review(struct manifest *manifest, const struct manifest *reviewed,
                        struct error *error)
 {
@@ -139,5 +155,6 @@ bool plan_apply_review(struct manifest *manifest, const struct manifest *reviewe
     head.patcher_version = manifest->patcher_version;
     return same(manifest_head_fields, manifest, &head, error) &&
            review_sites(manifest, reviewed, same_patcher, error) &&
+           review_exports(manifest, reviewed, error) &&
            (!same_patcher || review_kernels(manifest, reviewed, error));
 }

@@ -1,6 +1,3 @@
-slots_lib = static_library('slots', '../flow/slots.c', dependencies: flow_dep)
-slots_dep = declare_dependency(link_with: slots_lib, dependencies: flow_dep)
-
 rewrite_lib = static_library('rewrite',
   'assembler.c',
   'debug.c',
@@ -8,5 +5,5 @@ rewrite_lib = static_library('rewrite',
   'layout.c',
   'metadata.c',
   'rewrite.c',
-  dependencies: slots_dep)
-rewrite_dep = declare_dependency(link_with: rewrite_lib, dependencies: slots_dep)
+  dependencies: flow_dep)
+rewrite_dep = declare_dependency(link_with: rewrite_lib, dependencies: flow_dep)

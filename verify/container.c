@@ -30,6 +30,10 @@ static bool is_examined_elsewhere(const struct verifier *verifier, uint32_t inde
         index == original->info_section || header->sh_type == SHT_REL ||
         header->sh_type == SHT_RELA)
         return true;
+    if (verifier->export_bank &&
+        (index == verifier->export_bank ||
+         index == original->sections[original->symbol_section].header.sh_link))
+        return true;
     if (header->sh_info >= original->section_count)
         return false;
 
@@ -84,7 +88,14 @@ static bool verify_kept_section(struct verifier *verifier, uint32_t index)
     return true;
 }
 
-/* The only new sections are tables for the addresses that checks compare with. */
+static bool takes_addresses(const struct verifier *verifier, uint32_t section)
+{
+    return (section && section == verifier->export_bank) ||
+           (section < verifier->program.cubin.section_count &&
+            verifier->allowances[section].has_checks);
+}
+
+/* But for the exports' bank, the only new sections are tables of relocations. */
 static bool verify_new_section(struct verifier *verifier, uint32_t index)
 {
     static const char prefix[] = ".rela";
@@ -92,13 +103,15 @@ static bool verify_new_section(struct verifier *verifier, uint32_t index)
     const struct cubin_section *section = &verifier->patched.sections[index];
     const GElf_Shdr *header = &section->header;
 
+    if (index == verifier->export_bank)
+        return true;
     if (header->sh_type != SHT_RELA || header->sh_flags != SHF_INFO_LINK || header->sh_addr ||
         header->sh_link != original->symbol_section || header->sh_entsize != sizeof(Elf64_Rela) ||
         header->sh_size % sizeof(Elf64_Rela) || header->sh_addralign != sizeof(uint64_t) ||
-        header->sh_offset % sizeof(uint64_t) || header->sh_info >= original->section_count ||
-        !verifier->allowances[header->sh_info].has_checks ||
+        header->sh_offset % sizeof(uint64_t) || !takes_addresses(verifier, header->sh_info) ||
         strncmp(section->name, prefix, strlen(prefix)) != 0 ||
-        strcmp(section->name + strlen(prefix), original->sections[header->sh_info].name) != 0)
+        strcmp(section->name + strlen(prefix), verifier->patched.sections[header->sh_info].name) !=
+            0)
         return reject(verifier, "it is new, and not the relocations of a check");
     return true;
 }

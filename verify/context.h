@@ -29,6 +29,8 @@ struct verifier {
     uint32_t *unspilled_bits;     /* for each function: the most that calls which never spill add */
     struct allowance *allowances; /* for each section of the original */
 
+    uint32_t export_bank; /* the patched section that lists the exports, or 0 */
+
     struct flow_survey survey;          /* only if the manifest has moves */
     const struct manifest_move **moves; /* for each function; NULL if it stays */
     struct code_map *maps;              /* for each section of the original, as far as it is read */
@@ -38,6 +40,7 @@ MUST_CHECK bool verify_sites(struct verifier *verifier);
 MUST_CHECK bool verify_paths(struct verifier *verifier);
 MUST_CHECK bool verify_kernels(struct verifier *verifier);
 MUST_CHECK bool verify_moves(struct verifier *verifier);
+MUST_CHECK bool verify_export_list(struct verifier *verifier);
 MUST_CHECK bool verify_container(struct verifier *verifier);
 MUST_CHECK bool verify_copies(struct verifier *verifier, const struct flow_unit *unit);
 MUST_CHECK bool verify_code(struct verifier *verifier, const struct flow_unit *unit);

@@ -4,6 +4,7 @@
 
 #include "abi/private_param.h"
 #include "flow/reach.h"
+#include "verify/cfi/exports.h"
 #include "verify/cfi/identities.h"
 
 #include <string.h>
@@ -33,7 +34,7 @@ static bool add_demands(struct verifier *verifier, const struct manifest_site *s
 
     demands->any = true;
     demands->registers = larger(demands->registers, manifest_registers_needed(site));
-    demands->identity |= rewrite->form == FORM_KERNEL;
+    demands->identity |= rewrite->form == FORM_KERNEL || rewrite->probe_count;
     demands->stack |= manifest_uses_stack(rewrite);
     if (manifest_uses_stack(rewrite) && !unit->has_stack)
         return reject(verifier, "a check uses the stack of code that has none");
@@ -181,7 +182,8 @@ bool verify_kernels(struct verifier *verifier)
 {
     struct flow_reach reach;
     bool accepted = flow_reach_start(&verifier->program, &reach, verifier->error) &&
-                    verify_all(verifier, &reach) && verify_identities(verifier);
+                    verify_exports(verifier) && verify_all(verifier, &reach) &&
+                    verify_identities(verifier);
 
     flow_reach_free(&reach);
     return accepted;

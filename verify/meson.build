@@ -7,6 +7,7 @@ verify_lib = static_library('verify',
   'context.c',
   'copies.c',
   'debug.c',
+  'export_list.c',
   'insertions.c',
   'kernels.c',
   'metadata.c',
@@ -14,5 +15,5 @@ verify_lib = static_library('verify',
   'verify.c',
   verify_cfi_sources,
   verify_machine_sources,
-  dependencies: [slots_dep, manifests_dep])
-verify_dep = declare_dependency(link_with: verify_lib, dependencies: [slots_dep, manifests_dep])
+  dependencies: [flow_dep, manifests_dep])
+verify_dep = declare_dependency(link_with: verify_lib, dependencies: [flow_dep, manifests_dep])

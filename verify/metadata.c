@@ -151,7 +151,8 @@ static bool verify_symbols(struct verifier *verifier)
 {
     const struct cubin *original = &verifier->program.cubin;
 
-    if (before(verifier, original->symbol_section).size !=
+    if (before(verifier, original->symbol_section).size +
+            (verifier->export_bank ? sizeof(Elf64_Sym) : 0) !=
         after(verifier, original->symbol_section).size)
         return reject(verifier, "the number of symbols differs");
     for (uint32_t i = 0; i < original->symbol_count; i++) {
@@ -166,7 +167,7 @@ static bool verify_symbols(struct verifier *verifier)
     return true;
 }
 
-/* Old entries stay and follow their instructions. code.c and debug.c read the new ones. */
+/* Old entries stay and follow their instructions. Other parts read the new ones. */
 static bool verify_reloc_table(struct verifier *verifier, uint32_t table)
 {
     const GElf_Shdr *header = &verifier->patched.sections[table].header;
@@ -176,6 +177,9 @@ static bool verify_reloc_table(struct verifier *verifier, uint32_t table)
     struct bytes fresh = after(verifier, table);
     uint32_t target = header->sh_info;
 
+    if (target && target == verifier->export_bank)
+        return fresh.size % entry_bytes == 0 && bytes_slice(fresh, 0, old.size, &fresh) &&
+               bytes_equal(old, fresh);
     if (target >= verifier->program.cubin.section_count)
         return bytes_equal(old, fresh);
 

@@ -2,20 +2,23 @@
  * The verifier trusts neither the patched cubin nor the manifest. It reads the original again, and
  * accepts only if all of this holds:
  *
- *   sites.c      the manifest lists every dynamic transfer, with an outcome, a set and a precision
- *                that the original's evidence supports
- *   paths.c      calls and returns agree on each call path
- *   kernels.c    every kernel that reaches a check provides the registers, stack and parameter that
- *                it uses, cannot overflow its call path, and can still be launched as before
- *   moves.c      each function that the manifest moves can be moved
- *   container.c  no header, section or segment differs, but for the parts below
- *   copies.c     a moved function's copy is the original under one map, and its old slots lead
- * there or trap insertions.c what lies between a copy's instructions does nothing, and leads on to
- * the next code.c       each rewritten site branches to its own check, and no other instruction
- * changed contract.c   on every path through a check, the transfer is taken only for a target of
- * the set, with the program's state intact; and no target of the set is refused metadata.c records,
- * symbols and relocations describe the new code debug.c      line tables and frame data say of a
- * copy what they said of the original
+ * - sites.c: the manifest lists every dynamic transfer, with an outcome, a set and a precision that
+ *   the original's evidence supports.
+ * - paths.c: calls and returns agree on each call path.
+ * - exports.c: the evidence supports each export and probe, and shared code fits any kernel.
+ * - kernels.c: every kernel that reaches a check provides the registers, stack and parameter that
+ *   it uses, cannot overflow its call path, and can still be launched as before.
+ * - moves.c: each function that the manifest moves can be moved.
+ * - container.c: no header, section or segment differs, but for the parts below.
+ * - export_list.c: the driver will list the exports' addresses, and no others.
+ * - copies.c: a moved function's copy is the original under one map, and its old slots lead there
+ *   or trap.
+ * - insertions.c: what lies between a copy's instructions does nothing, and leads on to the next.
+ * - code.c: each rewritten site branches to its own check, and no other instruction changed.
+ * - contract.c: on every path through a check, the transfer is taken only for a target of the set
+ *   or of a probe, with the program's state intact; and no such target is refused.
+ * - metadata.c: records, symbols and relocations describe the new code.
+ * - debug.c: line tables and frame data say of a copy what they said of the original.
  */
 #include "verify/verify.h"
 
@@ -68,14 +71,16 @@ static bool verify_bytes(struct verifier *verifier, struct bytes patched)
         return reject(verifier, changes ? "the manifest has checks, but there is no patch"
                                         : "there is a patch, but the manifest has no checks");
     if (!changes)
-        return true;
+        return !verifier->manifest->export_count ||
+               reject(verifier, "exports: there is no patch to list them");
     if (!cubin_open(patched, &verifier->patched, verifier->error)) {
         if (verifier->error->reason != REASON_NO_MEMORY)
             verifier->error->reason = REASON_VERIFY_FAILED;
         return error_context(verifier->error, "the patched cubin");
     }
     /* A check may branch into any section's copies, so all of them come first. */
-    return verify_container(verifier) && verify_new_code(verifier, verify_copies) &&
+    return (!verifier->manifest->export_count || verify_export_list(verifier)) &&
+           verify_container(verifier) && verify_new_code(verifier, verify_copies) &&
            verify_new_code(verifier, verify_code) && verify_metadata(verifier) &&
            verify_debug_data(verifier);
 }

@@ -71,22 +71,34 @@ static void emit_chained_search(const struct check *check)
     emit_search(check, check->failed);
 }
 
-struct check check_start(struct assembler *out, const struct manifest_site *site, uint32_t site_id)
+struct check check_of_site(const struct manifest *manifest, uint32_t site_id)
 {
-    const struct manifest_rewrite *rewrite = &site->rewrite;
-    struct check check = {.assembler = out, .site = site, .rewrite = rewrite, .site_id = site_id};
+    const struct manifest_site *site = &manifest->sites[site_id];
+
+    return (struct check){
+        .site = site,
+        .rewrite = &site->rewrite,
+        .site_number = manifest_first_site_number(manifest) + site_id,
+        .probes = site->rewrite.probe_count ? &manifest->exports[site->rewrite.first_probe] : NULL,
+    };
+}
+
+void check_start(struct check *check, struct assembler *out)
+{
+    const struct manifest_site *site = check->site;
+    const struct manifest_rewrite *rewrite = check->rewrite;
     /* The cubin has records that name the very instruction which calls the driver. */
     bool calls_driver = site->target_count && site->targets[0].section == 0;
 
-    check.transfer = sass_transfer_decode(out->arch, sass_load(site->window), site->offset);
-    check.keyed = site->site_class == SITE_RETURN && rewrite->form != FORM_SET;
-    check.direct = sass_transfer_is_plain(&check.transfer, sass_load(site->window)) &&
-                   !calls_driver && !rewrite->predicate_saved && !rewrite->scratch_saved;
-    check.passed = new_label(out);
-    check.failed = new_label(out);
-    check.slow = new_label(out);
-    check.resume = new_label(out);
-    return check;
+    check->assembler = out;
+    check->transfer = sass_transfer_decode(out->arch, sass_load(site->window), site->offset);
+    check->keyed = site->site_class == SITE_RETURN && rewrite->form != FORM_SET;
+    check->direct = sass_transfer_is_plain(&check->transfer, sass_load(site->window)) &&
+                    !calls_driver && !rewrite->predicate_saved && !rewrite->scratch_saved;
+    check->passed = new_label(out);
+    check->failed = new_label(out);
+    check->slow = new_label(out);
+    check->resume = new_label(out);
 }
 
 static bool unspills(const struct check *check)

@@ -6,11 +6,20 @@
 #include "rewrite/assembler.h"
 #include "sass/transfer.h"
 
+/* The registers in which a check that has missed its set works. */
+enum {
+    REPORT_ADDRESS = REPORT_FIRST_REGISTER, /* a pair */
+    REPORT_TARGET = REPORT_ADDRESS + 2,     /* from here, the four words of a violation record */
+    REPORT_BLOCK = REPORT_TARGET + 2,
+    REPORT_SITE_THREAD,
+};
+
 struct check {
     struct assembler *assembler;
     const struct manifest_site *site;
     const struct manifest_rewrite *rewrite;
-    uint32_t site_id;
+    uint32_t site_number;                 /* in a violation record */
+    const struct manifest_export *probes; /* `rewrite->probe_count` of them, or NULL */
     struct sass_transfer transfer;
     bool keyed; /* it is a return that is compared with the call path, or with its kernel's identity
                  */
@@ -25,7 +34,9 @@ struct check {
     uint32_t resume; /* after a spill */
 };
 
-struct check check_start(struct assembler *out, const struct manifest_site *site, uint32_t site_id);
+struct check check_of_site(const struct manifest *manifest, uint32_t site_id);
+/* Before its first part is emitted. */
+void check_start(struct check *check, struct assembler *out);
 
 /*
  * A check has two parts: what runs every time, and what seldom runs. The first returns the new
@@ -71,6 +82,12 @@ void emit_undo_pop(const struct check *check);
 void emit_spill(const struct check *check);
 /* Goes to `passed` with a spilled path taken back and its continuation in place, or else on. */
 void emit_unspill(const struct check *check);
+
+/*
+ * Goes to `found` if the export table lets the site go to the pair at REPORT_TARGET. It works in
+ * the report's other registers.
+ */
+void emit_probes(const struct check *check, uint32_t found);
 
 /* Records a violation, then traps or, in diagnostic mode, goes to `passed`. */
 void emit_report(const struct check *check);

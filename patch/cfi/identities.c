@@ -45,7 +45,7 @@ static void choose_returns(struct plan *plan)
 
         /* The identity is loaded into a scratch register, which may have to be borrowed. */
         if (decision->precision != PRECISION_SET || !plan->functions[site->function].has_stack ||
-            site->transfer.reg < PLAN_LOWEST_DEAD_REGISTER ||
+            flow_unit_of(program, site)->shared || site->transfer.reg < PLAN_LOWEST_DEAD_REGISTER ||
             !has_a_kernel_for_each_call(plan, site))
             continue;
         decision->precision = PRECISION_EXACT;

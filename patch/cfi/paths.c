@@ -64,7 +64,7 @@ static bool has_path(const struct family *family)
 
 static bool needs_path(const struct flow_program *program, const struct flow_site *site)
 {
-    return site->through_memory && flow_target_count(program, site) > 1;
+    return !flow_set_is_exact(program, site);
 }
 
 static bool starts_path(const struct flow_program *program, const struct flow_site *call)
@@ -81,6 +81,8 @@ static void note_return(struct paths *paths, const struct flow_site *site, enum 
     family->wanted |= outcome == OUTCOME_PROTECTED && needs_path(paths->plan->program, site);
     if (outcome != OUTCOME_PROTECTED)
         family->refusal = "a return that shares its call sites has no check";
+    if (flow_unit_of(paths->plan->program, site)->shared)
+        family->refusal = "it can run with another module's code, which keeps no call path";
     family->cannot_spill |=
         !site->carries_pair || (family->has_link && family->link != site->link.where);
     family->has_link = true;

@@ -71,6 +71,7 @@ class Check:
         self.grid_slot = 0x370 if int(arch[3:]) >= 100 else 0xC
         self.random = random.Random(site["id"])
         self.violations = 0
+        self.number, self.tail, self.table = site["id"], (), {}
         self.entry = int(code.lines[site["offset"] // INSN].split()[-1], 16)
         self.window = int.from_bytes(bytes.fromhex(site["window"]), "little")
         self.own = next(
@@ -121,10 +122,10 @@ class Check:
         bank |= {self.grid_slot + 4 * i: size for i, size in enumerate(GRID_SIZE)}
         if "private_slot" in self.rewrite:
             words = (*KEY, *subkey(KEY), record & WORD, record >> 32, nonce, mode)
-            words += (given["identity"],) if "identity" in given else ()
+            words += (given["identity"],) if "identity" in given else self.tail
             bank |= {self.rewrite["private_slot"] + 4 * i: word for i, word in enumerate(words)}
         thread = Thread(dict(values), bank, {RECORD + 4 * i: earlier for i in range(4)}, cycle=5)
-        thread.loading = self.loading_operand()
+        thread.loading, thread.table = self.loading_operand(), self.table
         reached = evaluate(self.code, self.entry, self.own, thread)
         if reached and reached[1] != self.own:
             self.assert_stands_in(*reached, thread)
@@ -155,7 +156,7 @@ class Check:
 
     def expect_violation(self, value, given):
         given = self.pair(value) | given
-        site_thread = (self.site["id"] + 1) << 10 | THREAD
+        site_thread = (self.number + 1) << 10 | THREAD
         record = [value & WORD, value >> 32, BLOCK, site_thread]
         # Violations share one report, so a few are enough to try all its cases.
         self.violations += 1

@@ -33,6 +33,7 @@ class Thread:
     values: dict  # by name: registers, uniform registers, predicates and special registers
     bank: dict
     host: dict  # words of mapped host memory, by address
+    table: dict = field(default_factory=dict)  # words of the export table, which is read-only
     stack: dict = field(default_factory=dict)
     unfenced: dict = field(default_factory=dict)
     cycle: int = 0
@@ -88,7 +89,8 @@ def access_memory(thread, name, operands):
         assert thread.locate(first, False) >= thread.values["R1"], "below the stack pointer"
         thread.stack[thread.locate(first, False)] = thread.read(second)
     elif name == "LDG.E.STRONG.SYS":
-        thread.write(first, thread.host[thread.locate(second, True)])
+        place = thread.locate(second, True)
+        thread.write(first, (thread.host if place in thread.host else thread.table)[place])
     else:
         assert name == "STG.E.128.STRONG.SYS", f"unknown instruction {name}"
         start = thread.locate(first, True)

@@ -34,7 +34,8 @@ bool verify_allowed(struct verifier *verifier, uint32_t site_index, struct listi
 
     listing->arch = verifier->program.arch;
     listing->site = site;
-    listing->site_id = (uint32_t)(site - verifier->manifest->sites);
+    listing->site_number = manifest_first_site_number(verifier->manifest) +
+                           (uint32_t)(site - verifier->manifest->sites);
     listing->transfer = found->transfer;
     listing->replaced = sass_load(site->window);
     listing->has_frame = manifest_uses_stack(rewrite);

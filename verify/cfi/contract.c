@@ -5,6 +5,7 @@
 #include "verify/cfi/allowed.h"
 #include "verify/cfi/branch.h"
 #include "verify/cfi/expected.h"
+#include "verify/cfi/probe.h"
 
 /* Which of the site's targets need a run of their own. */
 struct doubts {
@@ -191,6 +192,8 @@ static const char *judge_target(struct ending *ending)
         return has_reported(ending) ? NULL : "it goes on after a violation that it did not record";
     if (ending->state->record_stage != RECORD_UNTOUCHED)
         return "it goes on after a violation, though not in diagnostic mode";
+    if (probe_has_hit(ending->machine, ending->state))
+        return NULL;
     if (operand_is_target(ending))
         return !is_keyed(ending->site) || pops_correctly(ending)
                    ? NULL
@@ -349,6 +352,18 @@ static bool admits(struct machine *machine, const struct manifest_target *target
     return explore_assuming(machine, spilled, ARRAY_LENGTH(spilled));
 }
 
+/* A correct run arrives with a table that lists its operand. */
+static bool admits_export(struct machine *machine, uint32_t probe)
+{
+    struct assumption listed[1 + PROBE_WORDS] = {
+        {probe_lacks_table(machine), term_constant(&machine->terms, false)}};
+
+    for (uint32_t i = 0; i < PROBE_WORDS; i++)
+        listed[1 + i] = (struct assumption){probe_matches(machine, probe, i),
+                                            term_constant(&machine->terms, true)};
+    return explore_assuming(machine, listed, ARRAY_LENGTH(listed));
+}
+
 bool verify_check(struct verifier *verifier, uint32_t site_index, const struct check_code *code)
 {
     const struct manifest_site *site = verifier->claims[site_index];
@@ -373,11 +388,14 @@ bool verify_check(struct verifier *verifier, uint32_t site_index, const struct c
     bool accepted = machine_start(&machine, verifier, &listing);
 
     machine.may_leave = branch_stands_in;
+    machine.may_read = probe_may_read;
     machine.context = &doubts;
     accepted = accepted && machine_explore(&machine, judge_any_input);
     machine.terms.distinct_addresses = true;
     for (size_t i = doubts.sure_count; accepted && i < site->target_count; i++)
         accepted = admits(&machine, &site->targets[doubts.targets[i]]);
+    for (uint32_t i = 0; accepted && i < site->rewrite.probe_count; i++)
+        accepted = admits_export(&machine, i);
     machine_free(&machine);
     free(doubts.targets);
     return accepted;

@@ -107,5 +107,5 @@ void expected_record(struct machine *machine, term words[4])
     words[2] = linear_index(terms, SPECIAL_BLOCK_X, listing->arch->grid_size_slot);
     words[3] = term_by(terms, TERM_ADD,
                        linear_index(terms, SPECIAL_THREAD_X, listing->arch->block_size_slot),
-                       (listing->site_id + 1) << VIOLATION_THREAD_BITS);
+                       (listing->site_number + 1) << VIOLATION_THREAD_BITS);
 }

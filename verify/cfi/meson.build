@@ -3,6 +3,8 @@ verify_cfi_sources = files(
   'branch.c',
   'contract.c',
   'expected.c',
+  'exports.c',
   'identities.c',
   'paths.c',
+  'probe.c',
   'sites.c')

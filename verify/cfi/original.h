@@ -10,7 +10,7 @@ static inline bool verify_open_original(struct bytes original, const struct mani
 {
     const struct flow_precedent precedent = manifest_precedent(manifest);
 
-    return flow_open(original, &precedent, program, error);
+    return flow_open_for(original, manifest->profile, &precedent, program, error);
 }
 
 #endif

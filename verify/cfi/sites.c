@@ -44,8 +44,7 @@ static bool precision_is_supported(const struct verifier *verifier,
     if (site->site_class != SITE_RETURN || site->outcome != OUTCOME_PROTECTED)
         return site->precision == PRECISION_NONE;
     if (site->precision == PRECISION_EXACT)
-        return site->rewrite.form != FORM_SET || !found->through_memory ||
-               flow_target_count(&verifier->program, found) <= 1;
+        return site->rewrite.form != FORM_SET || flow_set_is_exact(&verifier->program, found);
     return site->precision == PRECISION_SET;
 }
 

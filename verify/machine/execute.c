@@ -271,6 +271,11 @@ const char *machine_execute(struct machine *machine, struct machine_state *state
     case OP_STORE_LOCAL:
         return access_stack(machine, state, op);
     case OP_LOAD_SYSTEM:
+        if (!machine->may_read || !machine->may_read(machine, state, op))
+            return access_record(machine, state, op);
+        state->registers[op->dst] = term_by(&machine->terms, TERM_LOADED,
+                                            machine_register(machine, state, op->a), op->value);
+        return NULL;
     case OP_STORE_SYSTEM:
         return access_record(machine, state, op);
     case OP_FENCE:

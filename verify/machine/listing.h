@@ -20,7 +20,7 @@ struct listing_line {
 struct listing {
     const struct sass_arch *arch;
     const struct manifest_site *site;
-    uint32_t site_id;
+    uint32_t site_number; /* in a violation record */
     struct sass_transfer transfer;
     struct sass_insn replaced; /* the site's own instruction */
 

@@ -47,6 +47,9 @@ struct machine {
     /* Whether a branch or a call may leave for the place in the program that it names. */
     bool (*may_leave)(struct machine *machine, const struct machine_state *state,
                       const struct listing_line *line);
+    /* NULL, or whether a load reads the one table that no kernel can write. */
+    bool (*may_read)(struct machine *machine, const struct machine_state *state,
+                     const struct sass_op *op);
     void *context; /* the judges' */
 };
 

@@ -129,7 +129,8 @@ static term simplify(struct terms *terms, enum term_kind kind, term a, term b)
     struct term_node left = terms->nodes[a];
     struct term_node right = terms->nodes[b];
 
-    if (left.kind == TERM_CONSTANT && right.kind == TERM_CONSTANT && kind != TERM_PACKED)
+    if (left.kind == TERM_CONSTANT && right.kind == TERM_CONSTANT && kind != TERM_PACKED &&
+        kind != TERM_LOADED)
         return constant(terms, compute(kind, left.a, right.a));
     if (kind == TERM_NOT && left.kind == TERM_NOT)
         return left.a;

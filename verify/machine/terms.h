@@ -28,6 +28,7 @@ enum term_kind {
     TERM_SHIFT_LEFT,
     TERM_SHIFT_RIGHT,
     TERM_ROTATE_LEFT,
+    TERM_LOADED, /* from read-only memory, at the offset b from an address whose low half is a */
     TERM_PACKED, /* predicate a, then the packed predicates b */
     TERM_NOT,
     TERM_LESS,
