@@ -27,7 +27,7 @@ _warpguard() {
     --profile:*) _warpguard_words "full backward forward" ;;
     --arch:*) _warpguard_words "sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_120 all" ;;
     --cache:*) _filedir -d ;;
-    --config:* | --output:* | -o:* | --sign:*) _filedir ;;
+    --config:* | --output:* | -o:* | --sign:* | --sarif:* | --baseline:*) _filedir ;;
     *:*:-*)
         _warpguard_words "$("$program" "$command" --help 2>/dev/null |
             sed -n '/^Options:/,/^$/s/^ *\(-., \)\?\(--[a-z-]*\).*/\2/p')"

@@ -7,6 +7,7 @@ struct finder {
     struct module_set *set;
     size_t file_index;
     struct bytes file;
+    uint64_t offset; /* of a member in the spool */
 };
 
 static bool add_place(const struct finder *finder, const struct scan_hit *hit,
@@ -19,8 +20,10 @@ static bool add_place(const struct finder *finder, const struct scan_hit *hit,
     *place = (struct module_place){
         .file_index = finder->file_index,
         .member = hit->member ? text_format(error, "%s", hit->member) : NULL,
-        .offset = (uint64_t)(entry.stored.data - finder->file.data),
-        .header_offset = entry.header.data ? (uint64_t)(entry.header.data - finder->file.data) : 0,
+        .offset = finder->offset + (uint64_t)(entry.stored.data - finder->file.data),
+        .header_offset = entry.header.data
+                             ? finder->offset + (uint64_t)(entry.header.data - finder->file.data)
+                             : 0,
         .entry = entry,
         .in_fatbin = hit->image.kind == IMAGE_FATBIN,
         .place = hit->place,
@@ -115,24 +118,62 @@ static bool add_job(const struct finder *finder, struct error *error)
                      job.gpu_sm, error);
 }
 
+static member_visitor find_in_member;
+
+static void find_in_content(struct finder *finder)
+{
+    struct module_set *set = finder->set;
+    const struct input input = set->inputs.files[finder->file_index]; /* members move the array */
+    struct error error;
+    struct error packed;
+
+    if (ptx_is_job(finder->file) ? add_job(finder, &error)
+                                 : scan_file(finder->file, visit_image, finder, &error))
+        return;
+    if (error.reason == REASON_UNKNOWN_FILE && set->opens_archives &&
+        (input.named || input.is_member)) {
+        if (unpack_each(&set->spool, finder->file, find_in_member, finder, &packed))
+            return;
+        if (packed.reason != REASON_UNKNOWN_FILE)
+            error = packed;
+    }
+    if (input.named || error.reason != REASON_UNKNOWN_FILE)
+        inputs_fail(&set->inputs, input.path, &error);
+}
+
+static bool find_in_member(void *context, const struct member *member)
+{
+    const struct finder *archive = context;
+    struct module_set *set = archive->set;
+    struct finder finder = {set, set->inputs.count, member->content, member->offset};
+    size_t earlier_count = set->count;
+    struct error error;
+
+    progress_show("unpacking files", finder.file_index, 0);
+    if (inputs_add_member(&set->inputs, archive->file_index, member->name, &error))
+        find_in_content(&finder);
+    else
+        inputs_fail(&set->inputs, member->name, &error);
+    return set->count > earlier_count;
+}
+
 static void find_in_file(struct module_set *set, size_t file_index)
 {
-    const struct input *input = &set->inputs.files[file_index];
+    const char *path = set->inputs.files[file_index].path;
     struct finder finder = {.set = set, .file_index = file_index};
     struct error error;
-    bool ok = file_map(input->path, &finder.file, &error) &&
-              (ptx_is_job(finder.file) ? add_job(&finder, &error)
-                                       : scan_file(finder.file, visit_image, &finder, &error));
 
+    if (file_map(path, &finder.file, &error))
+        find_in_content(&finder);
+    else
+        inputs_fail(&set->inputs, path, &error);
     file_unmap(&finder.file);
-    if (!ok && (input->named || error.reason != REASON_UNKNOWN_FILE))
-        inputs_fail(&set->inputs, input->path, &error);
 }
 
 void modules_scan(struct module_set *set)
 {
-    for (size_t i = 0; i < set->inputs.count; i++) {
-        progress_show("scanning files", i, set->inputs.count);
+    for (size_t i = 0, count = set->inputs.count; i < count; i++) {
+        progress_show("scanning files", i, count);
         find_in_file(set, i);
     }
 }

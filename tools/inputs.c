@@ -160,6 +160,19 @@ void inputs_add(struct inputs *inputs, const char *path, bool with_libraries)
     }
 }
 
+bool inputs_add_member(struct inputs *inputs, size_t archive_index, const char *name,
+                       struct error *error)
+{
+    char *path = text_format(error, "%s/%s", inputs->files[archive_index].path, name);
+    struct input *input = path ? ARRAY_PUSH(inputs->files, inputs->count, error) : NULL;
+
+    if (input)
+        *input = (struct input){.path = path, .is_member = true};
+    else
+        free(path);
+    return input;
+}
+
 void inputs_free(struct inputs *inputs)
 {
     for (size_t i = 0; i < inputs->count; i++) {

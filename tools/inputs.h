@@ -16,6 +16,7 @@ struct input {
     bool from_log;  /* a program asked for it, so it is wanted whatever GPUs this host has */
     char **aliases; /* the paths of other links to it that were met */
     size_t alias_count;
+    bool is_member; /* of a wheel or tar file, whose path begins its own; it is read from a spool */
 };
 
 /* A failure is reported at once and kept here, and the other files go on. Zero it to start. */
@@ -32,6 +33,9 @@ void file_identity(const struct stat *status, char identity[FILE_IDENTITY_BYTES]
 
 /* Adds a file, or all that a folder holds. */
 void inputs_add(struct inputs *inputs, const char *path, bool with_libraries);
+/* Adds a member of the input at `archive_index`, as the last input. */
+MUST_CHECK bool inputs_add_member(struct inputs *inputs, size_t archive_index, const char *name,
+                                  struct error *error);
 /* What to call the file. One that only carried a module from a running program has no name. */
 const char *input_label(const struct input *input);
 void inputs_fail(struct inputs *inputs, const char *path, const struct error *error);

@@ -27,9 +27,13 @@ tool_sources = files(
   'ptx_compiler.c',
   'report/coverage.c',
   'report/events.c',
+  'report/findings.c',
+  'report/gate.c',
+  'report/names.c',
   'report/page.c',
   'self_test.c',
-  'shim_folder.c')
+  'shim_folder.c',
+  'unpack.c')
 foreach command : commands
   tool_sources += files('commands/@0@.c'.format(command.underscorify()))
 endforeach
@@ -49,6 +53,13 @@ tool_libraries = [
 foreach name : ['jansson', 'libcrypto', 'liblz4', 'libzstd', 'sqlite3']
   tool_libraries += dependency(name)
 endforeach
+
+# GPU hosts often lack libarchive. Linked statically, it brings only the readers that unpack.c names,
+# and so none of the XML and ICU libraries that the shared one needs.
+foreach name : ['archive', 'bz2', 'lzma', 'nettle']
+  tool_libraries += cc.find_library(name, static: true)
+endforeach
+tool_libraries += dependency('zlib')
 
 subdir('job')
 subdir('pipeline')

@@ -110,6 +110,7 @@ void modules_free(struct module_set *set)
     free(set->places);
     json_decref(set->other_archs);
     left_out_free(&set->left_out);
+    spool_free(&set->spool);
     inputs_free(&set->inputs);
 }
 
@@ -218,7 +219,8 @@ static void process_one(struct pool *pool, size_t index)
         snprintf(module.source, sizeof(module.source), "%s(%s)", input->path, place->member);
     else
         snprintf(module.source, sizeof(module.source), "%s", input_label(input));
-    if (read_module(input->path, place, &content, &module.bytes, &lineup, &error) &&
+    if (read_module(input->is_member ? set->spool.path : input->path, place, &content,
+                    &module.bytes, &lineup, &error) &&
         digest_compute(module.bytes, &module.key.digest, &error)) {
         handled = pool->handle(pool->context, &module, &error);
         digest_to_text(&module.key.digest, digest);

@@ -7,6 +7,7 @@
 #include "image/scan.h"
 #include "tools/gpu.h"
 #include "tools/left_out.h"
+#include "tools/unpack.h"
 
 /* Where a module is, found from headers alone. */
 struct module_place {
@@ -24,7 +25,9 @@ struct module_set {
     const struct config *config;
     unsigned thread_count;
     uint32_t gpu_sms[GPU_LIMIT];
-    size_t gpu_count; /* 0 for every architecture */
+    size_t gpu_count;    /* 0 for every architecture */
+    bool opens_archives; /* wheels and tar files that are named. No program loads from one */
+    struct spool spool;
     struct inputs inputs;
     struct module_place *places;
     size_t count;

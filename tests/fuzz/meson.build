@@ -1,5 +1,6 @@
 # Each NAME is a file fuzz_NAME.c in this folder, with what it links to. See tests/support/fuzz.py.
 fuzzers = {
+  'baseline': tool_dep,
   'bundle': [bundle_dep, dependency('sqlite3'), dependency('libzstd')],
   'config': config_dep,
   'log': tool_dep,
@@ -11,6 +12,7 @@ fuzzers = {
     abi_dep, fatbin_dep, log_dep, dependency('libzstd'), dependency('liblz4'),
     dependency('jansson')],
   'signature': [guard_dep, cc.find_library('iberty', static: true)],
+  'unpack': tool_dep,
   'verify': [patch_dep, verify_dep],
 }
 
