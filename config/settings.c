@@ -109,7 +109,7 @@ char *setting_parse(enum setting setting, const char *text, unsigned *number, st
         return text_format(error, "%s", on_gap_names[*number]);
     case SETTING_PROFILE:
         if (!name_lookup(profile_names, PROFILE_COUNT, text, number))
-            return not_one_of(setting, text, "full, backward or forward", error);
+            return not_one_of(setting, text, "full, shared, backward or forward", error);
         return text_format(error, "%s", profile_names[*number]);
     case SETTING_RUNTIME_MAX_SIZE:
         if (!parse_size(text, &bytes))

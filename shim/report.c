@@ -14,6 +14,7 @@
 #include "common/log.h"
 #include "shim/process.h"
 #include "shim/remedy.h"
+#include "shim/sharing/sharing.h"
 
 #define PREFIX "warpguard: "
 
@@ -246,17 +247,30 @@ static const struct roster_site *find_site(const struct roster *roster, uint32_t
     static const struct roster_site unknown = {
         .site_class = SITE_MODULE, .function = "an unknown function", .source = ""};
 
-    for (size_t i = 0; i < roster->site_count; i++)
+    for (size_t i = 0; roster && i < roster->site_count; i++)
         if (roster->sites[i].id == id)
             return &roster->sites[i];
     return &unknown;
 }
 
+/* Only code that was compiled with -rdc or -G calls addresses. Other targets are small offsets. */
+static const char *advise(const struct roster_site *site, uint64_t target)
+{
+    if (site->site_class != SITE_INDIRECT_CALL || target <= UINT32_MAX)
+        return "";
+    return process.config.profile == PROFILE_SHARED
+               ? "; no loaded module exports a function of that prototype there"
+               : "; if the program means to call a function of another module, add and run it "
+                 "with `--profile shared`";
+}
+
 void report_violation(const struct kernel *kernel, const struct violation_record *record)
 {
-    uint32_t id = (record->site_thread >> VIOLATION_THREAD_BITS) - 1;
+    uint32_t number = (record->site_thread >> VIOLATION_THREAD_BITS) - 1;
+    const struct edition *owner = sharing_find_edition(kernel->edition, number);
+    uint32_t id = owner ? number - owner->roster.first_site_number : number;
     uint32_t thread = record->site_thread & ((1U << VIOLATION_THREAD_BITS) - 1);
-    const struct roster_site *site = find_site(&kernel->edition->roster, id);
+    const struct roster_site *site = find_site(owner ? &owner->roster : NULL, id);
     bool is_trapped = process_enforces() || site->always_traps;
     const char *action = is_trapped ? "trapped" : "continued";
     char digest[DIGEST_TEXT_BYTES];
@@ -265,15 +279,16 @@ void report_violation(const struct kernel *kernel, const struct violation_record
     char target[sizeof("0xffffffffffffffff")];
 
     report_count(is_trapped ? TALLY_TRAPPED : TALLY_CONTINUED);
-    digest_to_text(&kernel->edition->digest, digest);
+    digest_to_text(owner ? &owner->digest : &kernel->edition->digest, digest);
     make_readable(kernel->layout->name, kernel_name);
     make_readable(site->function, function_name);
     (void)snprintf(target, sizeof(target), "0x%" PRIx64, record->target);
     report_say(
         "violation (%s) in kernel %s, block %u, thread %u: bad target %s at site %u, the %s at "
-        "0x%x in %s%s%s, module %s",
+        "0x%x in %s%s%s, module %s%s",
         action, kernel_name, record->block, thread, target, id, site_class_names[site->site_class],
-        site->offset, function_name, *site->source ? " at " : "", site->source, digest);
+        site->offset, function_name, *site->source ? " at " : "", site->source, digest,
+        advise(site, record->target));
 
     const struct log_field fields[] = {
         {"mode", mode_names[process.config.mode], 0},

@@ -24,7 +24,7 @@ _warpguard() {
     case $prev:$command:$cur in
     --mode:*) _warpguard_words "strict auto diagnostic" ;;
     --on-gap:*) _warpguard_words "refuse record" ;;
-    --profile:*) _warpguard_words "full backward forward" ;;
+    --profile:*) _warpguard_words "full shared backward forward" ;;
     --arch:*) _warpguard_words "sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_120 all" ;;
     --cache:*) _filedir -d ;;
     --config:* | --output:* | -o:* | --sign:* | --sarif:* | --baseline:*) _filedir ;;

@@ -97,7 +97,7 @@ const struct command config_command = {
         "\nKeys:\n"
         "  mode                   strict, auto or diagnostic (WARPGUARD_MODE)\n"
         "  on_gap                 refuse or record a module with a gap (WARPGUARD_ON_GAP)\n"
-        "  profile                full, backward or forward (WARPGUARD_PROFILE)\n"
+        "  profile                full, shared, backward or forward (WARPGUARD_PROFILE)\n"
         "  require_exact_returns  true refuses a module whose returns are not all exact\n"
         "  require_shim           true fails a job that never uses the shim\n"
         "  background_wait        seconds that `run` waits for a job's background processes\n"
