@@ -48,23 +48,22 @@ static const char *take_reason(struct bytes *rest, const struct gap *gap)
     return NULL;
 }
 
-/* A rule for a library covers a module that came from that library and from others too. */
-static bool is_accepted(const struct config *config, struct gap gap, struct bytes sources)
+const char *admission_source(const struct config *config, const struct cache_entry *entry)
 {
+    struct bytes sources = buffer_bytes(&entry->sources);
     struct source source;
-    bool accepted = config_gap_rule(config, &gap);
 
-    while (!accepted && sources_next(&sources, &source)) {
-        gap.added_from = source.path;
-        accepted = config_gap_rule(config, &gap);
-    }
-    return accepted;
+    while (sources_next(&sources, &source))
+        if (config_gap_rule(config, &(struct gap){.added_from = source.path}))
+            return source.path;
+    return entry->record.source;
 }
 
 static size_t count_open_gaps(const struct config *config, const struct cache_entry *entry,
                               struct bytes manifest, const char *found_in)
 {
     const struct buffer *gaps = &entry->parts[PART_GAPS];
+    const char *added_from = gaps->size ? admission_source(config, entry) : NULL;
     size_t count = 0;
 
     for (size_t at = 0; at + CACHE_GAP_BYTES <= gaps->size; at += CACHE_GAP_BYTES) {
@@ -72,11 +71,12 @@ static size_t count_open_gaps(const struct config *config, const struct cache_en
             .module = &entry->record.key.digest,
             .section = load_u32(gaps->data + at),
             .offset = load_u32(gaps->data + at + 4),
+            .added_from = added_from,
             .found_in = found_in,
         };
 
         gap.reason = take_reason(&manifest, &gap);
-        count += !is_accepted(config, gap, buffer_bytes(&entry->sources));
+        count += !config_gap_rule(config, &gap);
     }
     return count;
 }

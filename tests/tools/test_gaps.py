@@ -78,6 +78,7 @@ def test_a_rule_names_a_library_or_a_reason(rule, accepted, tmp_path):
     library = shutil.copy(cubin(), tmp_path / "libvendor.so.2")
     rule = rule.format(folder=tmp_path)
     flags = *BACKWARD, *configure(tmp_path, rule)
+    add(*BACKWARD, cubin())
     add(*BACKWARD, library)
     result = load(tmp_path, cubin(), flags=flags)
     assert (result.status, result.reasons) == ((0, []) if accepted else (1, ["gap"]))

@@ -36,7 +36,8 @@ static json_t *judge(const struct config *config, const struct cache_key *key, c
     if (!cache_lookup(config, key, &entry, &error))
         return json_verdict(digest, source, false, &error, NULL);
     if (entry_manifest(&entry, &manifest, &error)) {
-        sites = weak_sites_json(&manifest, &key->digest, entry.record.source, source, config);
+        sites = weak_sites_json(&manifest, &key->digest, admission_source(config, &entry), source,
+                                config);
         manifest_free(&manifest);
     }
 

@@ -1,3 +1,4 @@
+#include "cache/admission.h"
 #include "cache/record.h"
 #include "tools/entries.h"
 #include "tools/pipeline/pipeline.h"
@@ -65,9 +66,10 @@ static bool show(const struct invocation *call, const struct cache_entry *entry,
     }
     json_object_set_new(result, "revoked",
                         json_boolean(!record_check_version(record, &call->config, error)));
-    json_object_set_new(
-        result, "sites",
-        weak_sites_json(manifest, &record->key.digest, record->source, NULL, &call->config));
+    json_object_set_new(result, "sites",
+                        weak_sites_json(manifest, &record->key.digest,
+                                        admission_source(&call->config, entry), NULL,
+                                        &call->config));
     json_object_set_new(result, "kernels", json_kernels(manifest));
     output_result(call, result, print_entry);
     return true;
