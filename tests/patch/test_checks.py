@@ -6,9 +6,11 @@ import struct
 import pytest
 
 from support.checks import KEY, SPECIALS, Check, chaskey_12, read_code
-from support.kernels import cubin, cubin_from_cuda_12
+from support.kernels import KERNELS, cubin, cubin_from_cuda_12
+from support.process import run
 from support.samples import is_sanitized
 from support.sass import INSN, assert_no_warning, elf, patch
+from support.toolkit import newest
 
 ARCHS = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_90a", "sm_100", "sm_120"]
 FIXTURES = [
@@ -20,7 +22,7 @@ FIXTURES = [
     *[("limits", "whole", arch) for arch in ("sm_75", "sm_90a", "sm_100")],
     *[("crowded", build, "sm_90a") for build in ("whole", "rdc")],
     ("crowded", "rdc", "sm_120"),
-    *[("busy_switch", "whole", arch) for arch in ("sm_110", "sm_121")],
+    *[("busy_switch", "whole", arch) for arch in ("sm_103", "sm_110", "sm_121")],
     *[("nested", "rdc", arch) for arch in ("sm_80", "sm_90")],
     *[(f"hijack_{name}", "whole", "sm_90") for name in ("returns", "recursion", "forward")],
 ]
@@ -51,6 +53,12 @@ def test_checks(name, build, arch, tmp_path):
 def test_checks_in_cuda_12_cubins(arch, tmp_path):
     original = cubin_from_cuda_12("features", arch, tmp_path)
     assert elf(original.read_bytes())["e_ident"]["EI_ABIVERSION"] == 7
+    examine(patch(original, tmp_path))
+
+
+def test_checks_for_an_architecture_that_only_the_newest_compiler_has(tmp_path):
+    original = tmp_path / "newest.cubin"
+    run(newest("bin/nvcc"), "-cubin", "-arch=sm_107", KERNELS / "hijack_forward.cu", "-o", original)
     examine(patch(original, tmp_path))
 
 

@@ -19,7 +19,7 @@ USES = {
     "rewrite": "common abi image sass flow",
     "patch": "common abi image sass flow manifests rewrite",
     "verify": "common abi image sass flow manifests",
-    "cache": "common abi config",
+    "cache": "common abi config image",
     "shim": "common abi config image cache",
 }
 
