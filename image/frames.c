@@ -7,6 +7,7 @@
 
 enum {
     INSN_BYTES = 16,
+    START_AT = 20, /* in an entry of 64-bit DWARF */
 };
 
 /* Each rule's operands: numbers and blocks. NVIDIA advances only by DW_CFA_advance_loc4. */
@@ -87,21 +88,26 @@ static bool read_entry(const struct cubin *cubin, uint32_t section, Dwarf_Off at
            dwarf_next_cfi(cubin->header.e_ident, &data, false, at, next, entry) == 0;
 }
 
-static bool describe(const struct cubin *cubin, uint32_t section, const Dwarf_FDE *fde,
+/* Takes in the entry after a common one, if that is a function's. */
+static bool describe(const struct cubin *cubin, uint32_t section, const Dwarf_CIE *common,
                      struct frame *frame)
 {
-    Dwarf_CFI_Entry common;
-    Dwarf_Off ignored;
+    const struct cubin_section *table = &cubin->sections[section];
+    size_t own = frame->position + frame->entry.size;
+    Dwarf_CFI_Entry entry;
+    Dwarf_Off next;
 
-    if (fde->end - fde->start < FRAME_RULES_AT ||
-        !read_entry(cubin, section, fde->CIE_pointer, &ignored, &common) ||
-        !dwarf_cfi_cie_p(&common) || *common.cie.augmentation ||
-        common.cie.code_alignment_factor == 0 || INSN_BYTES % common.cie.code_alignment_factor)
+    if (!read_entry(cubin, section, own, &next, &entry) || dwarf_cfi_cie_p(&entry) ||
+        !bytes_slice(table->data, frame->position, next - frame->position, &frame->entry) ||
+        entry.fde.start - (table->data.data + own) != START_AT ||
+        entry.fde.end - entry.fde.start < FRAME_RULES_AT ||
+        cubin_reloc_within(table, own, START_AT) || *common->augmentation ||
+        common->code_alignment_factor == 0 || INSN_BYTES % common->code_alignment_factor)
         return false;
-    frame->step_bytes = (uint32_t)common.cie.code_alignment_factor;
-    frame->start_at = (size_t)(fde->start - frame->entry.data);
-    frame->start = debug_address_at(cubin, section, frame->position + frame->start_at);
-    frame->end = frame->start.offset + load_u64(fde->start + FRAME_SIZE_AT);
+    frame->step_bytes = (uint32_t)common->code_alignment_factor;
+    frame->start_at = own + START_AT - frame->position;
+    frame->start = debug_address_at(cubin, section, own + START_AT);
+    frame->end = frame->start.offset + load_u64(entry.fde.start + FRAME_SIZE_AT);
     return rules_are_understood(frame);
 }
 
@@ -117,7 +123,7 @@ bool frames_next(const struct cubin *cubin, uint32_t section, struct frame *fram
             !bytes_slice(cubin->sections[section].data, frame->position, next - frame->position,
                          &frame->entry))
             return false;
-    } while (dwarf_cfi_cie_p(&entry) || !describe(cubin, section, &entry.fde, frame));
+    } while (!dwarf_cfi_cie_p(&entry) || !describe(cubin, section, &entry.cie, frame));
     return true;
 }
 

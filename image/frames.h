@@ -4,12 +4,17 @@
 
 #include "image/debug_read.h"
 
+/* Where other fields lie from the one that holds a frame's start. */
 enum {
-    FRAME_SIZE_AT = 8, /* after the field that holds its start */
+    FRAME_POINTER_BEFORE = 8, /* to its common part */
+    FRAME_SIZE_AT = 8,
     FRAME_RULES_AT = 16,
 };
 
-/* A function's entry. Zeroed, it stands before the section's first. */
+/*
+ * A function's entry, together with the common one before it. The compiler gives each its own, and
+ * the linker can leave the pointer to it stale. Zeroed, it stands before the section's first.
+ */
 struct frame {
     size_t position;
     struct bytes entry;
@@ -28,7 +33,7 @@ struct frame_advance {
 /* Whether it is .debug_frame, and can be read to its end. */
 bool frames_is_table(const struct cubin *cubin, uint32_t section);
 
-/* Each is false at the end. An entry with a rule that is not understood is passed over. */
+/* Each is false at the end. An entry of another shape, or with an unknown rule, is passed over. */
 bool frames_next(const struct cubin *cubin, uint32_t section, struct frame *frame);
 bool frames_next_advance(const struct frame *frame, struct frame_advance *advance);
 

@@ -110,6 +110,7 @@ static bool append_frame(const struct table *table, const struct frame *frame)
 
     if (!buffer_append(table->out, frame->entry.data, frame->entry.size, table->error))
         return false;
+    store_u64(table->out->data + position + frame->start_at - FRAME_POINTER_BEFORE, position);
     store_u64(table->out->data + position + frame->start_at + FRAME_SIZE_AT,
               code_map_boundary(map, frame->end) - start);
     for (uint32_t address = start; frames_next_advance(frame, &advance);) {

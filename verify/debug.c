@@ -95,17 +95,19 @@ static bool relocs_follow(struct table *table, const struct frame *old, const st
     return true;
 }
 
-/* The two entries differ only in their starts, their sizes and their advances. */
+/* The two entries differ only in their pointers, their starts, their sizes and their advances. */
 static bool frame_follows(struct table *table, const struct frame *old, const struct frame *fresh)
 {
     const struct code_map *map = &table->maps[old->start.section];
     uint32_t start = code_map_boundary(map, old->start.offset);
+    size_t pointer = old->start_at - FRAME_POINTER_BEFORE;
     size_t compared = old->start_at + FRAME_RULES_AT;
     struct frame_advance before = {0};
     struct frame_advance after = {0};
 
     if (fresh->entry.size != old->entry.size ||
-        !same_between(old->entry, fresh->entry, 0, old->start_at) ||
+        !same_between(old->entry, fresh->entry, 0, pointer) ||
+        load_u64(fresh->entry.data + pointer) != fresh->position ||
         load_u64(fresh->entry.data + old->start_at) - load_u64(old->entry.data + old->start_at) !=
             start - old->start.offset ||
         !starts_at(old->start, fresh->start, start) ||
@@ -114,6 +116,7 @@ static bool frame_follows(struct table *table, const struct frame *old, const st
     for (; frames_next_advance(old, &before); compared = before.at + sizeof(uint32_t)) {
         if (!same_between(old->entry, fresh->entry, compared, before.at) ||
             !frames_next_advance(fresh, &after) ||
+            load_u32(fresh->entry.data + after.at) > UINT32_MAX / old->step_bytes ||
             fresh->start.offset + after.distance !=
                 code_map_boundary(map, old->start.offset + before.distance))
             return false;
