@@ -3,7 +3,8 @@
 import shutil
 
 from support import process
-from support.paths import BUILD
+from support.paths import BUILD, ROOT
+from support.toolkit import nvcc
 
 SPACES = {"global": 2, "shared": 4, "local": 8, "generic": 16, "constant": 32, "other": 64}
 
@@ -21,3 +22,14 @@ def start_trial(monkeypatch, folder, insertion="nop", spaces=SPACES, stride=1):
     monkeypatch.setenv("WARPGUARD_TEST_TRIAL", f"{insertion} {mask} {stride}")
     monkeypatch.setattr(process, "WARPGUARD", command)
     return command
+
+
+def places(build="whole", arch="sm_90"):
+    """A small cubin with line tables, and every kind of instruction that depends on its place."""
+    folder = ROOT / "tests" / "layout"
+    flags = {
+        "whole": ["-lineinfo"],
+        "rdc": ["-lineinfo", "-rdc=true", "-dlink", folder / "elsewhere.cu"],
+        "debug": ["-G"],
+    }
+    return nvcc("places.cubin", "-cubin", f"-arch={arch}", *flags[build], folder / "places.cu")
