@@ -4,8 +4,8 @@
 #include <stdint.h>
 
 #include <cmocka.h>
-#include <stdio.h>
 #include <search.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "shim/memory/books/callers.h"
@@ -270,6 +270,29 @@ static void a_name_that_explodes_stays_mangled(void **state)
     }
 }
 
+/* The same, nested in a pack expansion. Searching it all would take years. */
+static void a_pack_that_explodes_stays_mangled(void **state)
+{
+    enum {
+        LEVELS = 60
+    };
+    static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    char symbol[1024];
+    char *end = stpcpy(symbol, "_Z1f1ADp");
+
+    (void)state;
+    for (int i = 0; i < LEVELS; i++)
+        end = stpcpy(end, "S_I");
+    end = stpcpy(end, "S_IiiE");
+    for (int i = 0; i < LEVELS; i++)
+        end += sprintf(end, "S%c%c_E", digits[i / 36], digits[i % 36]);
+
+    char *text = signature_readable(symbol);
+
+    assert_string_equal(text, symbol);
+    free(text);
+}
+
 static void a_call_stack_is_kept_once_and_names_its_file(void **state)
 {
     static struct callers_store store;
@@ -304,6 +327,7 @@ int main(void)
         TEST(a_canary_depends_on_its_key_and_address),
         TEST(any_changed_byte_is_found),
         TEST(only_a_mangled_name_makes_a_parameter_a_pointer),
+        cmocka_unit_test(a_pack_that_explodes_stays_mangled),
         cmocka_unit_test(a_name_that_explodes_stays_mangled),
         TEST(a_call_stack_is_kept_once_and_names_its_file),
     };
