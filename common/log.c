@@ -6,10 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <syslog.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/origin.h"
 
 enum {
     APPEND_TIME_US = 2000, /* more than another process needs to finish a write */
@@ -72,8 +76,15 @@ static char *format_event(const char *event, const struct log_field *fields, siz
 
     json_t *object = json_pack("{si ss si ss}", "version", LOG_VERSION, "time", time_text, "pid",
                                getpid(), "event", event);
+    const struct origin *origin = origin_get();
+    const struct log_field places[] = {{"host", origin->host, 0},
+                                       {"container", origin->container, 0},
+                                       {"executable", origin->executable, 0}};
     bool ok = object != NULL;
 
+    for (size_t i = 0; ok && i < ARRAY_LENGTH(places); i++)
+        ok = !places[i].text[0] ||
+             json_object_set_new(object, places[i].name, field_value(&places[i])) == 0;
     for (size_t i = 0; ok && i < field_count; i++)
         ok = json_object_set_new(object, fields[i].name, field_value(&fields[i])) == 0;
 
@@ -136,6 +147,51 @@ bool log_append(const char *pattern, const char *event, const struct log_field *
     char *text = format_event(event, fields, field_count);
     bool ok = text ? append_line(path, text, error) : error_no_memory(error);
 
+    free(text);
+    return ok;
+}
+
+static int severity_of(const char *event)
+{
+    if (strcmp(event, "violation") == 0)
+        return LOG_CRIT;
+    if (strcmp(event, "refusal") == 0)
+        return LOG_ERR;
+    return strcmp(event, "exit") == 0 ? LOG_INFO : LOG_WARNING;
+}
+
+static bool send_message(const char *path, const char *message, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    if (strlen(path) >= sizeof(address.sun_path))
+        return error_set(error, REASON_IO, "the path of the socket %s is too long", path);
+    memcpy(address.sun_path, path, strlen(path));
+
+    int sender = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    bool ok = (sender >= 0 && sendto(sender, message, strlen(message), MSG_NOSIGNAL,
+                                     (const struct sockaddr *)&address, sizeof(address)) >= 0) ||
+              file_error(error, "send an event to", path);
+
+    if (sender >= 0)
+        (void)close(sender);
+    return ok;
+}
+
+bool log_send(const char *socket_path, const char *event, const struct log_field *fields,
+              size_t field_count, struct error *error)
+{
+    if (strcmp(event, "load") == 0)
+        return true;
+
+    char *text = format_event(event, fields, field_count);
+    /* The daemon adds the time and the host to a local message. */
+    char *message = text ? text_format(error, "<%d>warpguard[%d]: %s",
+                                       LOG_USER | severity_of(event), getpid(), text)
+                         : NULL;
+    bool ok = message ? send_message(socket_path, message, error) : error_no_memory(error);
+
+    free(message);
     free(text);
     return ok;
 }

@@ -1,6 +1,6 @@
 /*
- * The log is JSON Lines. Every line has "version", "time", "pid" and "event", then the event's own
- * fields. docs/shim.md lists the events.
+ * The log is JSON Lines. Every line has "version", "time", "pid" and "event", then where the
+ * process runs, and then the event's own fields. docs/shim.md lists the events.
  */
 #ifndef WARPGUARD_COMMON_LOG_H
 #define WARPGUARD_COMMON_LOG_H
@@ -36,6 +36,14 @@ MUST_CHECK bool log_expand_path(const char *pattern, char path[PATH_MAX], struct
  */
 MUST_CHECK bool log_append(const char *pattern, const char *event, const struct log_field *fields,
                            size_t field_count, struct error *error);
+
+/*
+ * Sends the same line to a syslog daemon's datagram socket, and does not wait either. syslog()
+ * would wait, and would share its name and facility with the program. A "load" is not sent: one
+ * program has hundreds, which would fill the socket's queue.
+ */
+MUST_CHECK bool log_send(const char *socket_path, const char *event, const struct log_field *fields,
+                         size_t field_count, struct error *error);
 
 /*
  * Replaces control characters, bidirectional ones too, and bytes that are not UTF-8, with '?'.

@@ -16,6 +16,7 @@ common_dep = declare_dependency(link_with: common_lib, include_directories: root
 # Whoever links this adds jansson.
 log_lib = static_library('log',
   'log.c',
+  'origin.c',
   dependencies: [common_dep, dependency('jansson').partial_dependency(compile_args: true)],
   pic: true)
 log_dep = declare_dependency(link_with: log_lib, dependencies: common_dep)

@@ -315,6 +315,7 @@ static bool publish_paths(struct config *config, struct error *error)
     config->cache = values[SETTING_CACHE];
     config->key_file = values[SETTING_KEY_FILE];
     config->log = values[SETTING_LOG];
+    config->syslog = values[SETTING_SYSLOG];
     config->driver = values[SETTING_DRIVER];
     return true;
 }

@@ -43,6 +43,7 @@ enum setting {
     SETTING_RUNTIME_MAX_AGE,
     SETTING_RUNTIME_MAX_SIZE,
     SETTING_LOG,
+    SETTING_SYSLOG,
     SETTING_DRIVER,
     SETTING_LOCK,
     SETTING_COUNT,
@@ -100,6 +101,7 @@ struct config {
     const char *cache;             /* NULL only if nothing names it and there is no home folder */
     const char *key_file;          /* NULL only if `cache` is */
     const char *log;               /* or NULL; "%p" is left for the log's writer to expand */
+    const char *syslog;            /* a socket, or NULL */
     const char *driver;            /* or NULL */
     char *user_file;               /* the one that was read, or NULL */
 
@@ -110,6 +112,11 @@ struct config {
     bool is_overridden[SETTING_COUNT]; /* a variable or a flag changed what the files say */
     char *origins[SETTING_COUNT];      /* "FILE:LINE", a variable or a flag; NULL for a default */
 };
+
+static inline bool config_has_events(const struct config *config)
+{
+    return config->log || config->syslog;
+}
 
 /* What a command line adds. Each member may be NULL. */
 struct config_options {

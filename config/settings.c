@@ -25,6 +25,7 @@
     X(RUNTIME_MAX_AGE, "runtime_max_age", NULL, "--max-age", "0") \
     X(RUNTIME_MAX_SIZE, "runtime_max_size", NULL, "--max-size", "0") \
     X(LOG, "log", "WARPGUARD_LOG", "--log", NULL) \
+    X(SYSLOG, "syslog", "WARPGUARD_SYSLOG", NULL, NULL) \
     X(DRIVER, "driver", "WARPGUARD_DRIVER", NULL, NULL) \
     X(LOCK, "lock", NULL, NULL, "false")
 /* clang-format on */
@@ -80,7 +81,7 @@ static bool parse_size(const char *text, uint64_t *bytes)
 bool setting_is_path(enum setting setting)
 {
     return setting == SETTING_CACHE || setting == SETTING_KEY_FILE || setting == SETTING_LOG ||
-           setting == SETTING_DRIVER;
+           setting == SETTING_SYSLOG || setting == SETTING_DRIVER;
 }
 
 static char *not_one_of(enum setting setting, const char *text, const char *choices,

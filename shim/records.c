@@ -31,6 +31,7 @@ struct claim {
 struct slab {
     struct slab *next;
     CUcontext _Atomic context; /* NULL while it is not mapped; its records are then left alone */
+    struct gpu_name gpu;       /* the context's, which cannot be asked after a trap */
     bool is_being_mapped;
     uint64_t _Atomic device_address; /* 0 on a host that cannot register memory */
     struct violation_record *records;
@@ -53,7 +54,7 @@ static void report_if_pending(struct slab *slab, size_t index)
     if (slab->context && slab->claims[index].kernel && is_pending(slab, index)) {
         struct violation_record record = slab->records[index];
 
-        report_violation(slab->claims[index].kernel, &record);
+        report_violation(slab->claims[index].kernel, &record, slab->gpu);
         slab->claims[index].is_reported = true;
     }
 }
@@ -190,6 +191,7 @@ static bool give_slab_to(CUcontext context, struct error *error)
     if (!slab)
         return error_no_memory(error);
 
+    struct gpu_name gpu = report_gpu_of(context);
     CUresult result = map_in_context(slab, context, &address);
 
     if (host_cannot_register(result)) {
@@ -198,6 +200,7 @@ static bool give_slab_to(CUcontext context, struct error *error)
     }
     process_lock();
     slab->is_being_mapped = false;
+    slab->gpu = gpu;
     slab->device_address = address;
     slab->context = result == CUDA_SUCCESS ? context : NULL;
     process_unlock();

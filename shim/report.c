@@ -12,6 +12,7 @@
 #include "common/demangle.h"
 #include "common/file.h"
 #include "common/log.h"
+#include "shim/driver.h"
 #include "shim/process.h"
 #include "shim/remedy.h"
 #include "shim/sharing/sharing.h"
@@ -23,6 +24,7 @@ enum {
     LINE_BYTES = 4096, /* up to PIPE_BUF, lines from several processes do not mix */
     NAME_BYTES = 1536,
     ARCH_TEXT_BYTES = 16,
+    FIELD_LIMIT = 32,
 };
 
 static struct tally own_tally;
@@ -58,14 +60,84 @@ void report_say(const char *format, ...)
     free(long_line);
 }
 
-void report_event(const char *event, const struct log_field *fields, size_t field_count)
+static struct gpu_name name_device(CUdevice device)
 {
-    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    struct gpu_name name = {""};
+    CUuuid uuid;
+
+    if (driver.cuDeviceGetUuid_v2(&uuid, device) != CUDA_SUCCESS)
+        return name;
+
+    char *end = stpcpy(name.text, "GPU");
+
+    for (size_t i = 0; i < sizeof(uuid.bytes); i++) {
+        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+
+        end += sprintf(end, starts_group ? "-%02x" : "%02x", (unsigned char)uuid.bytes[i]);
+    }
+    return name;
+}
+
+struct gpu_name report_gpu_of(CUcontext context)
+{
+    CUdevice device;
+
+    return config_has_events(&process.config) &&
+                   driver_context_device(context, &device) == CUDA_SUCCESS
+               ? name_device(device)
+               : (struct gpu_name){""};
+}
+
+static bool find_device(CUdevice *device)
+{
+    int count = 0;
+
+    return driver.cuCtxGetDevice(device) == CUDA_SUCCESS ||
+           (driver.cuDeviceGetCount(&count) == CUDA_SUCCESS && count == 1 &&
+            driver.cuDeviceGet(device, 0) == CUDA_SUCCESS);
+}
+
+/* The GPU of the thread's context, or else the only one. Unless `sm` is 0, it must be of that kind.
+ */
+static struct gpu_name current_gpu(unsigned sm)
+{
+    CUdevice device;
+    unsigned its_sm;
+
+    /* The refusal for a missing driver comes before there are any calls to make. */
+    if (!config_has_events(&process.config) || !driver.cuCtxGetDevice || !find_device(&device) ||
+        (sm && (driver_device_sm(device, &its_sm) != CUDA_SUCCESS || its_sm != sm)))
+        return (struct gpu_name){""};
+    return name_device(device);
+}
+
+static void warn_once(atomic_flag *has_warned, const struct error *error)
+{
+    if (!atomic_flag_test_and_set(has_warned))
+        report_say("%s [%s]", error->message, reason_code(error->reason));
+}
+
+static void publish(const char *event, struct gpu_name gpu, const struct log_field *own_fields,
+                    size_t own_count)
+{
+    static atomic_flag log_has_warned = ATOMIC_FLAG_INIT;
+    static atomic_flag syslog_has_warned = ATOMIC_FLAG_INIT;
+    const struct config *config = &process.config;
+    struct log_field fields[FIELD_LIMIT] = {{"gpu", gpu.text, 0}};
+    size_t count = gpu.text[0] != '\0';
     struct error error;
 
-    if (process.config.log && !log_append(process.config.log, event, fields, field_count, &error) &&
-        !atomic_flag_test_and_set(&has_warned))
-        report_say("%s [%s]", error.message, reason_code(error.reason));
+    for (size_t i = 0; i < own_count && count < FIELD_LIMIT; i++)
+        fields[count++] = own_fields[i];
+    if (config->log && !log_append(config->log, event, fields, count, &error))
+        warn_once(&log_has_warned, &error);
+    if (config->syslog && !log_send(config->syslog, event, fields, count, &error))
+        warn_once(&syslog_has_warned, &error);
+}
+
+void report_event(const char *event, const struct log_field *fields, size_t field_count)
+{
+    publish(event, current_gpu(0), fields, field_count);
 }
 
 /* The launcher's tally numbers the threads of the whole job. Late ones share the last stripes. */
@@ -82,7 +154,7 @@ static void take_stripes(void)
 
 static void add_shared(atomic_uint_least64_t *own, atomic_uint_least64_t *launcher)
 {
-    if (process.config.log) /* only the log shows this process's own counts */
+    if (config_has_events(&process.config)) /* only they show this process's own counts */
         atomic_fetch_add_explicit(own, 1, memory_order_relaxed);
     atomic_fetch_add_explicit(launcher, 1, memory_order_relaxed);
 }
@@ -136,7 +208,7 @@ void report_exit(void)
         activity |= fields[i].number;
     }
     if (activity && process_is_own())
-        report_event("exit", fields, count);
+        publish("exit", (struct gpu_name){""}, fields, count);
 }
 
 static void report_problem(const char *event, const char *verb, const struct subject *subject,
@@ -173,7 +245,7 @@ static void report_problem(const char *event, const char *verb, const struct sub
     for (size_t i = 0; i < ARRAY_LENGTH(all); i++)
         if (all[i].text && *all[i].text)
             known[count++] = all[i];
-    report_event(event, known, count);
+    publish(event, current_gpu(subject->gpu_sm), known, count);
 }
 
 CUresult report_refusal(const struct subject *subject, const struct error *error)
@@ -231,7 +303,7 @@ void report_load(const struct edition *edition, const char *source)
         {"source", source, 0},
     };
 
-    report_event("load", fields, ARRAY_LENGTH(fields) - !source);
+    publish("load", current_gpu(edition->gpu_sm), fields, ARRAY_LENGTH(fields) - !source);
 }
 
 /* A name that is too long is shown mangled. */
@@ -264,7 +336,8 @@ static const char *advise(const struct roster_site *site, uint64_t target)
                  "with `--profile shared`";
 }
 
-void report_violation(const struct kernel *kernel, const struct violation_record *record)
+void report_violation(const struct kernel *kernel, const struct violation_record *record,
+                      struct gpu_name gpu)
 {
     uint32_t number = (record->site_thread >> VIOLATION_THREAD_BITS) - 1;
     const struct edition *owner = sharing_find_edition(kernel->edition, number);
@@ -307,5 +380,5 @@ void report_violation(const struct kernel *kernel, const struct violation_record
         {"target", target, 0},
     };
 
-    report_event("violation", fields, ARRAY_LENGTH(fields));
+    publish("violation", gpu, fields, ARRAY_LENGTH(fields));
 }

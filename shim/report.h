@@ -21,11 +21,19 @@ struct subject {
     const char *kept;   /* where a missed module was kept, relative to the log */
 };
 
+/* A UUID as `nvidia-smi -L` prints it. Empty if it is not known, or if no event would show it. */
+struct gpu_name {
+    char text[sizeof("GPU-00000000-0000-0000-0000-000000000000")];
+};
+
+/* This asks the driver, and so does each event but a failed check: do not hold the process lock. */
+struct gpu_name report_gpu_of(CUcontext context);
+
 void report_start(void);
 void report_exit(void);
 void report_forget_parent(void);
 
-/* One line on standard error, and one in the log if there is a log. */
+/* One line on standard error, and one wherever events go. */
 void report_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void report_event(const char *event, const struct log_field *fields, size_t field_count);
 
@@ -78,6 +86,7 @@ void report_gap(const struct subject *subject, const struct error *error);
 MUST_CHECK CUresult report_verdict(const struct subject *subject, const struct error *error);
 
 void report_load(const struct edition *edition, const char *source);
-void report_violation(const struct kernel *kernel, const struct violation_record *record);
+void report_violation(const struct kernel *kernel, const struct violation_record *record,
+                      struct gpu_name gpu);
 
 #endif

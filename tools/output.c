@@ -225,6 +225,26 @@ bool output_write_file(const char *path, struct bytes content, struct error *err
     return (out && fclose(out) == 0 && written) || file_error(error, "write", path);
 }
 
+bool output_write_with(const char *path, void (*write)(FILE *, json_t *), json_t *result,
+                       struct error *error)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        return error_no_memory(error);
+    write(out, result);
+
+    bool complete = !ferror(out);
+    bool ok = fclose(out) == 0 && complete && text
+                  ? output_write_file(path, (struct bytes){(uint8_t *)text, size}, error)
+                  : error_no_memory(error);
+
+    free(text);
+    return ok;
+}
+
 json_t *json_text(const char *text)
 {
     if (!text)

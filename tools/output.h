@@ -48,6 +48,9 @@ void output_finish_json(void);
 
 /* For --output. Replaces a file at once, but writes through a link and to a device or pipe. */
 MUST_CHECK bool output_write_file(const char *path, struct bytes content, struct error *error);
+/* The same, with what `write` makes of `result`. */
+MUST_CHECK bool output_write_with(const char *path, void (*write)(FILE *, json_t *), json_t *result,
+                                  struct error *error);
 
 /* JSON null for NULL. */
 json_t *json_text(const char *text);

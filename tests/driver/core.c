@@ -105,6 +105,15 @@ CUresult cuGetErrorString(CUresult result, const char **text)
     return cuGetErrorName(result, text);
 }
 
+/* Each byte differs, and the first is the device's number. */
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device)
+{
+    ENTER();
+    for (int i = 0; i < (int)sizeof(uuid->bytes); i++)
+        uuid->bytes[i] = (char)(i ? 0x11 * i : device);
+    return CUDA_SUCCESS;
+}
+
 /* These two show that a stub passes on floating-point and stack arguments. */
 CUresult cuTexRefSetMipmapLevelClamp(CUtexref texture, float low, float high)
 {

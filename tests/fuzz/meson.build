@@ -1,5 +1,6 @@
 # Each NAME is a file fuzz_NAME.c in this folder, with what it links to. See tests/support/fuzz.py.
 fuzzers = {
+  'admission': [cache_dep, dependency('sqlite3'), dependency('libzstd')],
   'baseline': tool_dep,
   'bundle': [bundle_dep, dependency('sqlite3'), dependency('libzstd')],
   'config': config_dep,

@@ -26,3 +26,8 @@ def test_bundle(tmp_path):
 def test_log(tmp_path):
     hostile = b'{"version":1,"event":"violation","kernel":"<script>\\u001b"}'
     fuzz("log", [*FORMATS.glob("*/*.jsonl"), hostile], tmp_path, runs=5000)
+
+
+def test_admission(tmp_path):
+    site = b'{"reason":"the profile leaves it out","section":7,"offset":%d,"window":""}'
+    fuzz("admission", [site % 16 + site % 32], tmp_path, runs=5000)

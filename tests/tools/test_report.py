@@ -1,12 +1,15 @@
 """The HTML report, and reading logs."""
 
 import json
+import re
+import shutil
+import time
 from html.parser import HTMLParser
 
 import pytest
 
 from support.process import warpguard
-from support.samples import add, as_json, cubin, digest, load, variants
+from support.samples import add, as_json, configure, cubin, digest, load, variants
 
 HOSTILE = '<img src=x onerror="a()">&\x1b[2J\n'
 
@@ -24,7 +27,7 @@ class Page(HTMLParser):
             self.rows.append([])
 
     def handle_data(self, data):
-        if self.lasttag == "td" and data.strip():
+        if self.lasttag in ("td", "code") and self.rows and data.strip():
             self.rows[-1].append(data)
 
 
@@ -39,10 +42,83 @@ def test_a_cache_report_has_coverage_by_library_and_gaps(tmp_path):
     text = (tmp_path / "report.html").read_text()
     rows = Page(text).rows
     assert ["sample.cubin", "1", "0", "3", "1"] in rows
-    assert any(
-        row[1:4] == [digest(cubin())[:12], "indirect-call", "dispatch(int*)"] for row in rows
-    )
+    assert any(row[1:4] == [digest(cubin())[:12], "indirect-call", "dispatch"] for row in rows)
     assert 'class="protected" style="width:75.00%"' in text
+
+
+def rules(text):
+    return re.findall(r'<code class="rule">([^<]*)</code>', text)
+
+
+def test_each_rule_on_the_page_accepts_its_gaps(tmp_path):
+    flags = "--profile", "backward"
+    add(*flags, shutil.copy(cubin(), tmp_path / "libvendor.so.2"))
+    text = warpguard("report", *flags).stdout
+    assert "<h3>profile: 1 gap, 1 not accepted</h3>" in text
+    assert rules(text)[:2] == ["accept_gap_reason = profile", "accept_gap_in = libvendor.so*"]
+    assert len(rules(text)) == 3
+    for rule in rules(text):
+        config = configure(tmp_path, rule)
+        assert load(tmp_path, cubin(), flags=[*flags, *config]).status == 0
+        assert "1 gap, 0 not accepted" in warpguard("report", *flags, *config).stdout
+
+
+def test_causes_are_apart_and_many_bare_modules_share_a_row_and_a_rule(tmp_path):
+    flags = "--profile", "backward"
+    future = bytearray(cubin().read_bytes())
+    future[0x31] = 99
+    (tmp_path / "*").write_bytes(future)
+    modules = variants(tmp_path / "many", 11)
+    warpguard("add", "--arch", "all", *flags, tmp_path / "*", tmp_path / "many")
+    text = warpguard("report", *flags).stdout
+    assert re.findall(r"<h3>([\w-]+): (\d+) gap", text) == [
+        ("profile", "11"),
+        ("unknown-arch", "1"),
+    ]
+    assert ["many/*.cubin", "11", "0", "33", "11"] in Page(text).rows
+    # The file whose name is a pattern gets no rule, as that would accept every library.
+    (rule,) = (rule for rule in rules(text) if rule.startswith("accept_gap_in"))
+    assert load(tmp_path, *modules, flags=[*flags, *configure(tmp_path, rule)]).status == 0
+
+
+def test_the_page_has_its_date_gpus_and_omissions(tmp_path):
+    add(cubin())
+    add("--profile", "backward", cubin())
+    before = time.strftime("%Y-%m-%d", time.gmtime())
+    text = warpguard("report", *configure(tmp_path, f"admit_unmodified = {digest(cubin())}")).stdout
+    assert before in text or time.strftime("%Y-%m-%d", time.gmtime()) in text
+    assert "<dd>sm_90 (1)</dd>" in text
+    assert "<b>1</b> of the modules above: a rule admits" in text
+    assert "<b>1</b> of the cache's entries" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "short"),
+    [
+        ("void at::(anonymous namespace)::run<4, f<int (*)(a b)> >(int, g<2>)", "at::run"),
+        ("unsigned int Shape<3>::area(float) const", "Shape::area"),
+        ("f(int)::{lambda(int)#1}::operator()(int) const", "f::{lambda#1}::operator"),
+        ("operator<(A, A)", "operator<(A, A)"),
+        ("a" + "\xe9" * 60, "a" + "\xe9" * 40 + "\u2026"),
+    ],
+)
+def test_a_function_gets_a_short_name(name, short, tmp_path):
+    log = write_log(tmp_path / "log", {"event": "violation", "kernel": name})
+    assert short in Page(warpguard("report", log).stdout).rows[1]
+
+
+def test_the_page_stays_small_with_15000_modules(tmp_path):
+    events = [
+        {"event": "load", "digest": f"{n:064x}", "source": f"/{n}/k.so", "gaps": int(n == 14_000)}
+        | {"protected": 5, "time": f"2026-0{1 + n % 3}-02T03:04:05.000Z", "gpu": f"GPU-{n}"}
+        for n in range(15_000)
+    ]
+    text = warpguard("report", write_log(tmp_path / "log", *events)).stdout
+    assert len(text) < 500_000
+    assert Page(text).rows[1][0] == "14000/k.so"
+    assert "2026-01-02 03:04 UTC to 2026-03-02 03:04 UTC" in text
+    assert " and 14992 more" in text
+    assert "<b>15000</b> of the modules above: the cache lacks" in text
 
 
 def test_a_log_report_covers_what_was_loaded_with_or_without_the_cache(tmp_path):
@@ -74,8 +150,9 @@ def test_output_goes_through_a_link_or_a_pipe(tmp_path):
 
 def test_names_stay_text_in_the_page(tmp_path):
     fields = "kernel", "function", "line", "target", "digest", "source", "message", "reason"
+    fields += "host", "gpu", "executable", "arch"
     events = [{"event": name} | dict.fromkeys(fields, HOSTILE) for name in ("violation", "refusal")]
-    log = write_log(tmp_path / "log", *events, {"event": "load", "source": HOSTILE})
+    log = write_log(tmp_path / "log", *events, events[0] | {"event": "load"})
     text = warpguard("report", log).stdout
     page = Page(text)
     assert page.tags.isdisjoint({"img", "script", "link", "a"})

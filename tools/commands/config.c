@@ -109,6 +109,7 @@ const struct command config_command = {
         "  runtime_max_age        days after which an unused run-time entry expires\n"
         "  runtime_max_size       what run-time entries may take in all, such as 5G\n"
         "  log                    where to append events (WARPGUARD_LOG)\n"
+        "  syslog                 a socket for them, such as /dev/log (WARPGUARD_SYSLOG)\n"
         "  driver                 the real libcuda.so.1 (WARPGUARD_DRIVER)\n"
         "  lock                   true, in the system file, lets nothing later weaken it\n"
         "  admit_unmodified       DIGEST of a module to load as it is\n"

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "tools/entries.h"
 #include "tools/left_out.h"
@@ -13,6 +14,9 @@ struct report {
     json_t *libraries; /* from a source to its counts */
     json_t *gaps;
     json_t *unusable;
+    json_t *archs; /* from a GPU to a count of modules */
+    size_t uncached_count;
+    size_t other_profile_count;
 };
 
 static json_t *library_of(struct report *report, const char *source)
@@ -68,7 +72,10 @@ static void add_item(struct report *report, const struct store_item *item)
     }
 
     json_t *library = library_of(report, item->record.source);
+    char arch[16];
 
+    snprintf(arch, sizeof(arch), "sm_%u", item->record.sm);
+    count_add(report->archs, arch, 1);
     if (config_admits_unmodified(report->config, &item->key.digest)) {
         count_add(library, "unmodified_count", 1);
         return;
@@ -89,6 +96,8 @@ static bool gather(void *context, struct store *store, const struct store_item *
     char digest[DIGEST_TEXT_BYTES];
 
     (void)error;
+    gathering->report->other_profile_count +=
+        !gathering->wanted && item->key.profile != store->config->profile;
     digest_to_text(&item->key.digest, digest);
     if (item->key.profile == store->config->profile &&
         (!gathering->wanted || (item->usable && json_object_del(gathering->wanted, digest) == 0)))
@@ -106,6 +115,9 @@ static void add_load(struct report *report, json_t *load)
 {
     json_t *library = library_of(report, text_at(load, "source"));
 
+    if (text_at(load, "arch")[0])
+        count_add(report->archs, text_at(load, "arch"), 1);
+    report->uncached_count += !is_unmodified(load);
     count_add(library, "unmodified_count", is_unmodified(load));
     count_add(library, "protected_count", (uint64_t)count_at(load, "protected"));
     count_add(library, "gap_count", (uint64_t)count_at(load, "gaps"));
@@ -167,25 +179,6 @@ static json_t *rank_libraries(json_t *libraries)
     return ranked;
 }
 
-static bool write_page(const char *path, json_t *result, struct error *error)
-{
-    char *text = NULL;
-    size_t size = 0;
-    FILE *page = open_memstream(&text, &size);
-
-    if (!page)
-        return error_no_memory(error);
-    page_write(page, result);
-
-    bool complete = !ferror(page);
-    bool ok = fclose(page) == 0 && complete && text
-                  ? output_write_file(path, (struct bytes){(uint8_t *)text, size}, error)
-                  : error_no_memory(error);
-
-    free(text);
-    return ok;
-}
-
 static void print_page(json_t *result)
 {
     page_write(stdout, result);
@@ -194,7 +187,8 @@ static void print_page(json_t *result)
 static int run(const struct invocation *call)
 {
     const char *path = option_value(call, OPTION_OUTPUT);
-    struct report report = {&call->config, json_object(), json_array(), json_array()};
+    struct report report = {&call->config, json_object(), json_array(), json_array(),
+                            .archs = json_object()};
     struct inputs inputs = {0};
     struct error error;
     json_t *log = call->operand_count ? events_summarize(call, &inputs) : json_null();
@@ -206,15 +200,19 @@ static int run(const struct invocation *call)
         ok = entries_each(&call->config, gather, &(struct gathering){&report, NULL}, &error);
 
     json_t *result =
-        json_pack("{ss so so so so so}", "profile", profile_names[call->config.profile],
-                  "libraries", rank_libraries(report.libraries), "gaps", report.gaps, "unusable",
+        json_pack("{ss sI so so so so so so so so}", "profile", profile_names[call->config.profile],
+                  "time", (json_int_t)time(NULL), "archs", json_ranked(report.archs),
+                  "uncached_count", json_count(report.uncached_count), "other_profile_count",
+                  json_count(report.other_profile_count), "libraries",
+                  rank_libraries(report.libraries), "gaps", report.gaps, "unusable",
                   report.unusable, "left_out", left_out_load(&call->config), "log", log);
 
-    ok = ok && (!path || write_page(path, result, &error));
+    ok = ok && (!path || output_write_with(path, page_write, result, &error));
     if (ok && (!path || option_given(call, OPTION_JSON)))
         output_result(call, json_incref(result), print_page);
     json_decref(result);
     json_decref(report.libraries);
+    json_decref(report.archs);
     inputs_free(&inputs);
     return ok ? inputs.status : fail(&error);
 }

@@ -1,6 +1,7 @@
 #include "cache/record.h"
 #include "tools/entries.h"
 #include "tools/report/events.h"
+#include "tools/report/metrics.h"
 
 static bool count_entry(void *context, struct store *store, const struct store_item *item,
                         struct error *error)
@@ -51,15 +52,38 @@ static void print_log(json_t *log)
     say_counts(json_object_get(log, "reasons"));
 }
 
+/* Takes over the result, and returns the exit status. */
+static int publish(const struct invocation *call, json_t *result, void (*print_text)(json_t *),
+                   void (*write_metrics)(FILE *, json_t *))
+{
+    const char *path = option_value(call, OPTION_OUTPUT);
+    struct error error;
+    bool ok = true;
+
+    if (!option_given(call, OPTION_PROMETHEUS))
+        output_result(call, json_incref(result), print_text);
+    else if (path)
+        ok = output_write_with(path, write_metrics, result, &error);
+    else
+        write_metrics(stdout, result);
+    json_decref(result);
+    return ok ? STATUS_OK : fail(&error);
+}
+
 static int run(const struct invocation *call)
 {
     struct inputs inputs = {0};
     struct error error;
 
+    if (option_given(call, option_given(call, OPTION_PROMETHEUS) ? OPTION_JSON : OPTION_OUTPUT)) {
+        error_format(&error, REASON_USAGE, "--prometheus goes with --output, and not with --json");
+        return fail(&error);
+    }
     if (call->operand_count) {
-        output_result(call, events_summarize(call, &inputs), print_log);
+        int status = publish(call, events_summarize(call, &inputs), print_log, metrics_write_log);
+
         inputs_free(&inputs);
-        return inputs.status;
+        return inputs.status ? inputs.status : status;
     }
 
     json_t *cache =
@@ -74,8 +98,7 @@ static int run(const struct invocation *call)
         return fail(&error);
     }
     count_add(cache, "disk_bytes", disk_bytes);
-    output_result(call, cache, print_cache);
-    return STATUS_OK;
+    return publish(call, cache, print_cache, metrics_write_cache);
 }
 
 const struct command stats_command = {
@@ -86,8 +109,9 @@ const struct command stats_command = {
         "Sums up the cache. Programs never write to it, so their hits, and their misses by\n"
         "reason, are counted from logs instead.\n",
     .examples = "  $ warpguard stats\n"
-                "  $ warpguard stats run-%p.jsonl\n",
-    .options = ALLOW(JSON),
+                "  $ warpguard stats run-%p.jsonl\n"
+                "  $ warpguard stats --prometheus -o warpguard.prom run-%p.jsonl\n",
+    .options = ALLOW(PROMETHEUS) | ALLOW(OUTPUT) | ALLOW(JSON),
     .max_operands = ANY_NUMBER,
     .run = run,
 };

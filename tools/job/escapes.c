@@ -189,6 +189,9 @@ static void report(struct escapes *escapes, pid_t pid, const char *name)
 
     if (config->log && !log_append(config->log, "finding", fields, ARRAY_LENGTH(fields), &error))
         fail(&error);
+    if (config->syslog &&
+        !log_send(config->syslog, "finding", fields, ARRAY_LENGTH(fields), &error))
+        fail(&error);
 }
 
 static bool examine(void *context, pid_t pid)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "abi/handoff.h"
 #include "common/file.h"
@@ -16,6 +17,12 @@ enum {
     /* With this many before its first event, the file is probably not a log at all. */
     BAD_LINE_LIMIT = 5,
 };
+
+static const struct {
+    const char *field;
+    const char *counts;
+} origins[] = {
+    {"host", "hosts"}, {"container", "containers"}, {"executable", "executables"}, {"gpu", "gpus"}};
 
 typedef bool event_visitor(void *context, const char *log, json_t *event, struct error *error);
 
@@ -260,12 +267,46 @@ static void group(json_t *groups, json_t *event, const char *const *fields, size
     free(key);
 }
 
+static void count_value(json_t *counts, const char *text)
+{
+    json_t *value = json_text(text);
+
+    count_add(counts, json_string_value(value), 1);
+    json_decref(value);
+}
+
 static void count_reason(json_t *summary, json_t *event)
 {
-    json_t *reason = json_text(text_at(event, "reason"));
+    count_value(object_at(summary, "reasons"), text_at(event, "reason"));
+}
 
-    count_add(object_at(summary, "reasons"), json_string_value(reason), 1);
-    json_decref(reason);
+static void count_origin(json_t *summary, json_t *event)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(origins); i++) {
+        if (text_at(event, origins[i].field)[0])
+            count_value(object_at(summary, origins[i].counts), text_at(event, origins[i].field));
+    }
+}
+
+static void keep_latest(json_t *object, const char *key, time_t seconds)
+{
+    if (seconds > count_at(object, key))
+        json_object_set_new(object, key, json_integer(seconds));
+}
+
+static void note_time(json_t *summary, json_t *event)
+{
+    json_t *last_times = json_object_get(summary, "last_times");
+    struct tm utc = {0};
+    time_t seconds = strptime(text_at(event, "time"), "%Y-%m-%dT%H:%M:%S", &utc) ? timegm(&utc) : 0;
+
+    if (seconds <= 0)
+        return;
+    if (!count_at(summary, "first_time") || seconds < count_at(summary, "first_time"))
+        json_object_set_new(summary, "first_time", json_integer(seconds));
+    keep_latest(summary, "last_time", seconds);
+    if (json_object_get(last_times, text_at(event, "event")))
+        keep_latest(last_times, text_at(event, "event"), seconds);
 }
 
 static bool summarize(void *context, const char *log, json_t *event, struct error *error)
@@ -274,9 +315,10 @@ static bool summarize(void *context, const char *log, json_t *event, struct erro
                                        "protected", "gaps",    NULL};
     static const char *const problem[] = {"digest", "reason",  "event", "subject",
                                           "source", "message", "time",  NULL};
-    static const char *const violation[] = {"digest",   "site",   "action", "kernel", "class",
-                                            "function", "offset", "line",   "block",  "thread",
-                                            "target",   "time",   NULL};
+    static const char *const violation[] = {
+        "digest", "site",      "action",     "kernel", "class",  "function",
+        "offset", "line",      "block",      "thread", "target", "time",
+        "host",   "container", "executable", "gpu",    NULL};
     static const char *const memory_error[] = {"reason",     "action",   "subject", "allocated_at",
                                                "freed_at",   "found_at", "message", "time",
                                                "allocation", "size",     "address", NULL};
@@ -285,6 +327,8 @@ static bool summarize(void *context, const char *log, json_t *event, struct erro
 
     (void)log;
     (void)error;
+    count_origin(summary, event);
+    note_time(summary, event);
     if (strcmp(name, "load") == 0) {
         count_add(summary, "load_count", 1);
         group(object_at(summary, "loads"), event, load, 2);
@@ -309,12 +353,18 @@ static bool summarize(void *context, const char *log, json_t *event, struct erro
 json_t *events_summarize(const struct invocation *call, struct inputs *inputs)
 {
     static const char *const grouped[] = {"loads", "refusals", "violations", "memory_errors"};
-    json_t *summary = json_pack("{si si si si si}", "load_count", 0, "launch_count", 0,
-                                "refusal_count", 0, "finding_count", 0, "violation_count", 0);
+    json_t *summary =
+        json_pack("{si si si si si si si s{si si si si si si}}", "load_count", 0, "launch_count", 0,
+                  "refusal_count", 0, "finding_count", 0, "violation_count", 0, "first_time", 0,
+                  "last_time", 0, "last_times", "load", 0, "refusal", 0, "finding", 0, "miss", 0,
+                  "violation", 0, "exit", 0);
 
     for (size_t i = 0; i < call->operand_count; i++)
         read_logs(&(struct reader){summarize, summary, inputs}, call->operands[i]);
     json_object_set_new(summary, "reasons", json_ranked(json_object_get(summary, "reasons")));
+    for (size_t i = 0; i < ARRAY_LENGTH(origins); i++)
+        json_object_set_new(summary, origins[i].counts,
+                            json_ranked(json_object_get(summary, origins[i].counts)));
     for (size_t i = 0; i < ARRAY_LENGTH(grouped); i++)
         json_object_set_new(summary, grouped[i], json_values(json_object_get(summary, grouped[i])));
     json_object_set_new(summary, "failures", inputs_failures(inputs));

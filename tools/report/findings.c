@@ -191,6 +191,12 @@ static json_t *make_invocation(json_t *failures)
                      "toolExecutionNotifications", notes);
 }
 
+static void write_document(FILE *out, json_t *document)
+{
+    json_dumpf(document, out, JSON_INDENT(1));
+    fputc('\n', out);
+}
+
 bool findings_write(const struct findings *findings, json_t *failures, struct error *error)
 {
     const char *path = option_value(findings->call, OPTION_SARIF);
@@ -204,14 +210,8 @@ bool findings_write(const struct findings *findings, json_t *failures, struct er
                             make_invocation(failures), "results", findings->results);
     json_t *document =
         json_pack("{ss ss s[o]}", "$schema", SARIF_SCHEMA, "version", SARIF_VERSION, "runs", run);
-    char *text = json_dumps(document, JSON_INDENT(1));
-    size_t size = strlen(text);
+    bool ok = output_write_with(path, write_document, document, error);
 
-    text[size] = '\n';
-
-    bool ok = output_write_file(path, (struct bytes){(uint8_t *)text, size + 1}, error);
-
-    free(text);
     json_decref(document);
     return ok;
 }

@@ -1,5 +1,6 @@
 #include "tools/report/names.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "tools/output.h"
@@ -150,4 +151,27 @@ json_t *names_for_libraries(json_t *libraries)
     json_decref(tails);
     json_decref(rows);
     return list;
+}
+
+json_t *rows_ranked(json_t *rows, const char *key)
+{
+    json_t *counts = json_object();
+    json_t *ranked = json_array();
+    char text[sizeof("18446744073709551615")];
+    const char *index;
+    json_t *count;
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        snprintf(text, sizeof(text), "%020zu", i);
+        json_object_set_new(counts, text, json_integer(count_at(json_array_get(rows, i), key)));
+    }
+
+    json_t *order = json_ranked(counts);
+
+    json_object_foreach (order, index, count)
+        json_array_append(ranked, json_array_get(rows, strtoull(index, NULL, 10)));
+    json_decref(order);
+    json_decref(counts);
+    json_decref(rows);
+    return ranked;
 }

@@ -20,4 +20,7 @@ json_t *name_of_function(const char *demangled);
  */
 json_t *names_for_libraries(json_t *libraries);
 
+/* Takes over an array of objects, and orders it by a count: largest first, and else as it was. */
+json_t *rows_ranked(json_t *rows, const char *key);
+
 #endif

@@ -1,168 +1,176 @@
 #include "tools/report/page.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include <time.h>
 
 #include "tools/embedded.h"
 #include "tools/output.h"
+#include "tools/report/causes.h"
+#include "tools/report/html.h"
+#include "tools/report/names.h"
 
 enum {
+    SHOWN_ROWS = 20,
+    SHOWN_SITES = 5,
+    SHOWN_NAMES = 8,
     /* A browser chokes on more, and --json has them all. */
     ROW_LIMIT = 1000,
+    CAUSE_ROW_LIMIT = 200,
 };
 
-enum cell {
-    CELL_TEXT,
-    CELL_CODE,
-    CELL_DIGEST,
-    CELL_FILE,
-    CELL_NUMBER,
-    CELL_OFFSET,
-    CELL_FLAG,
-};
-
-struct column {
-    const char *heading; /* NULL ends a list */
-    const char *key;
-    enum cell cell;
-};
-
-/* Every string from a module, a cache or a log goes through here. */
-static void write_text(FILE *page, const char *text, size_t limit)
-{
-    for (size_t i = 0; text[i] && i < limit; i++) {
-        if (strchr("<>&\"'", text[i]))
-            fprintf(page, "&#%d;", text[i]);
-        else
-            fputc(text[i], page);
-    }
-}
-
-/* Shows `shown`, and all of `whole` on hovering. */
-static void write_short(FILE *page, const char *style, const char *whole, const char *shown,
-                        size_t limit)
-{
-    fprintf(page, "<td class=\"%s\" title=\"", style);
-    write_text(page, whole, SIZE_MAX);
-    fputs("\">", page);
-    write_text(page, shown, limit);
-}
-
-static void write_cell(FILE *page, json_t *row, const struct column *column)
-{
-    const char *text = text_at(row, column->key);
-
-    switch (column->cell) {
-    case CELL_TEXT:
-    case CELL_CODE:
-        fputs(column->cell == CELL_CODE ? "<td class=\"code\">" : "<td>", page);
-        write_text(page, text, SIZE_MAX);
-        break;
-    case CELL_DIGEST:
-        write_short(page, "digest", text, text, 12);
-        break;
-    case CELL_FILE:
-        write_short(page, "file", text, basename(text), SIZE_MAX);
-        break;
-    case CELL_NUMBER:
-        fprintf(page, "<td class=\"number\">%lld", count_at(row, column->key));
-        break;
-    case CELL_OFFSET:
-        fprintf(page, "<td class=\"digest\">0x%llx", count_at(row, column->key));
-        break;
-    case CELL_FLAG:
-        fputs(flag_at(row, column->key) ? "<td>yes" : "<td>no", page);
-        break;
-    }
-    fputs("</td>", page);
-}
-
-static void begin_table(FILE *page, const struct column *columns)
-{
-    fputs("<div class=\"scroll\"><table>\n<tr>", page);
-    for (const struct column *column = columns; column->heading; column++)
-        fprintf(page, "<th%s>%s</th>", column->cell == CELL_NUMBER ? " class=\"number\"" : "",
-                column->heading);
-}
-
-static void write_cells(FILE *page, json_t *row, const struct column *columns)
-{
-    fputs("</tr>\n<tr>", page);
-    for (const struct column *column = columns; column->heading; column++)
-        write_cell(page, row, column);
-}
-
-static void end_table(FILE *page, size_t row_count)
-{
-    fputs("</tr>\n</table></div>\n", page);
-    if (row_count > ROW_LIMIT)
-        fprintf(page, "<p class=\"note\">%zu more are in <code>report --json</code>.</p>\n",
-                row_count - ROW_LIMIT);
-}
-
-static void write_section(FILE *page, const char *title, const char *note, json_t *rows,
+static void write_section(FILE *page, const char *heading, const char *note, json_t *rows,
                           const struct column *columns)
 {
-    size_t count = json_array_size(rows);
+    fprintf(page, "%s\n<p class=\"note\">%s</p>\n", heading,
+            json_array_size(rows) ? note : "None.");
+    html_table(page, rows, columns, SHOWN_ROWS, ROW_LIMIT);
+}
 
-    fprintf(page, "<h2>%s</h2>\n<p class=\"note\">%s</p>\n", title, count ? note : "None.");
-    if (count == 0)
+static long long sum_of(json_t *rows, const char *key)
+{
+    json_t *sums = json_object();
+
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        count_add(sums, key, (uint64_t)count_at(json_array_get(rows, i), key));
+
+    long long sum = count_at(sums, key);
+
+    json_decref(sums);
+    return sum;
+}
+
+static void write_time(FILE *page, time_t seconds)
+{
+    char text[64];
+    struct tm utc;
+
+    if (gmtime_r(&seconds, &utc) && strftime(text, sizeof(text), "%Y-%m-%d %H:%M UTC", &utc))
+        fputs(text, page);
+}
+
+/* The first keys of an object of counts, with those counts if `is_counted`. */
+static void write_names(FILE *page, const char *label, json_t *counts, bool is_counted)
+{
+    size_t index = 0;
+    const char *name;
+    json_t *count;
+
+    if (json_object_size(counts) == 0)
         return;
-    begin_table(page, columns);
-    for (size_t i = 0; i < count && i < ROW_LIMIT; i++)
-        write_cells(page, json_array_get(rows, i), columns);
-    end_table(page, count);
-}
-
-static double site_count(json_t *library)
-{
-    return (double)count_at(library, "protected_count") + (double)count_at(library, "gap_count");
-}
-
-static void write_bar(FILE *page, json_t *library, double largest)
-{
-    static const char *const segments[][2] = {{"protected", "protected_count"},
-                                              {"gap", "gap_count"}};
-
-    fputs("<td class=\"chart\"><div class=\"bar\">", page);
-    for (size_t i = 0; i < ARRAY_LENGTH(segments); i++) {
-        long long count = count_at(library, segments[i][1]);
-
-        if (count > 0)
-            fprintf(page, "<i class=\"%s\" style=\"width:%.2f%%\"></i>", segments[i][0],
-                    100 * (double)count / largest);
+    fprintf(page, "<dt>%s</dt><dd>", label);
+    json_object_foreach (counts, name, count) {
+        if (index == SHOWN_NAMES) {
+            fprintf(page, " and %zu more", json_object_size(counts) - index);
+            break;
+        }
+        fputs(index++ ? ", " : "", page);
+        html_text(page, name);
+        if (is_counted)
+            fprintf(page, " (%lld)", json_integer_value(count));
     }
-    fputs("</div></td>", page);
+    fputs("</dd>\n", page);
+}
+
+static void write_facts(FILE *page, json_t *report, json_t *log)
+{
+    fputs("<dl>\n<dt>Made</dt><dd>", page);
+    write_time(page, count_at(report, "time"));
+    fputs(" by WarpGuard " WARPGUARD_VERSION "</dd>\n", page);
+    if (count_at(log, "first_time")) {
+        fputs("<dt>Events</dt><dd>", page);
+        write_time(page, count_at(log, "first_time"));
+        fputs(" to ", page);
+        write_time(page, count_at(log, "last_time"));
+        fputs("</dd>\n", page);
+    }
+    write_names(page, "Modules by GPU", json_object_get(report, "archs"), true);
+    write_names(page, "GPUs", json_object_get(log, "gpus"), false);
+    write_names(page, "Hosts", json_object_get(log, "hosts"), false);
+    write_names(page, "Programs", json_object_get(log, "executables"), false);
+    write_names(page, "Problems", json_object_get(log, "reasons"), true);
+    fputs("</dl>\n", page);
 }
 
 static void write_chart(FILE *page, json_t *libraries)
 {
     static const struct column columns[] = {
-        {"Library", "source", CELL_FILE},
+        {"Library", "source", CELL_LIBRARY},
         {"Modules", "module_count", CELL_NUMBER},
         {"Unmodified by rule", "unmodified_count", CELL_NUMBER},
         {"Protected", "protected_count", CELL_NUMBER},
         {"Gaps", "gap_count", CELL_NUMBER},
+        {"<i class=\"key protected\"></i>protected <i class=\"key gap\"></i>gap", "largest",
+         CELL_BAR},
         {0},
     };
-    size_t count = json_array_size(libraries);
-    double largest = 1;
+    json_t *rows = names_for_libraries(libraries);
 
-    fputs("<h2>Coverage by library</h2>\n<p class=\"note\">Returns, indirect calls and indirect "
-          "branches that need a check. The sites of a module that a rule admits unmodified are "
-          "unchecked, and not counted.</p>\n",
-          page);
-    for (size_t i = 0; i < count; i++) {
-        if (site_count(json_array_get(libraries, i)) > largest)
-            largest = site_count(json_array_get(libraries, i));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+
+        count_add(row, "site_count", (uint64_t)count_at(row, "protected_count"));
+        count_add(row, "site_count", (uint64_t)count_at(row, "gap_count"));
     }
-    begin_table(page, columns);
-    fputs("<th><i class=\"key protected\"></i>protected <i class=\"key gap\"></i>gap</th>", page);
-    for (size_t i = 0; i < count && i < ROW_LIMIT; i++) {
-        write_cells(page, json_array_get(libraries, i), columns);
-        write_bar(page, json_array_get(libraries, i), largest);
+    rows = rows_ranked(rows, "site_count");
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        json_object_set(json_array_get(rows, i), "largest",
+                        json_object_get(json_array_get(rows, 0), "site_count"));
+    rows = rows_ranked(rows, "gap_count");
+    write_section(page, "<h2>Coverage by library</h2>",
+                  "Returns, indirect calls and indirect branches that need a check. Libraries with "
+                  "gaps come first.",
+                  rows, columns);
+    json_decref(rows);
+}
+
+static void write_cause(FILE *page, json_t *cause)
+{
+    static const struct column libraries[] = {
+        {"Library", "source", CELL_LIBRARY},
+        {"Gaps", "gap_count", CELL_NUMBER},
+        {"Not accepted", "open_count", CELL_NUMBER},
+        {"Rule for every gap of the library", "rule", CELL_RULE},
+        {0},
+    };
+    static const struct column sites[] = {
+        {"Library", "library", CELL_FILE},
+        {"Module", "digest", CELL_DIGEST},
+        {"Site", "class", CELL_TEXT},
+        {"In", "function", CELL_FUNCTION},
+        {"Accepted", "accepted", CELL_FLAG},
+        {"Rule for the site", "rule", CELL_RULE},
+        {0},
+    };
+
+    fputs("<section>\n<h3>", page);
+    html_text(page, text_at(cause, "name"));
+    fprintf(page, ": %lld %s, %lld not accepted</h3>\n<dl>\n",
+            COUNTED(count_at(cause, "gap_count"), "gap"), count_at(cause, "open_count"));
+    write_names(page, "Because", json_object_get(cause, "reasons"), true);
+    if (count_at(cause, "open_count") && text_at(cause, "rule")[0]) {
+        fputs("<dt>Rule for the cause</dt><dd>", page);
+        html_rule(page, text_at(cause, "rule"));
+        fputs("</dd>\n", page);
     }
-    end_table(page, count);
+    fputs("</dl>\n", page);
+    html_table(page, json_object_get(cause, "libraries"), libraries, SHOWN_SITES, CAUSE_ROW_LIMIT);
+    html_table(page, json_object_get(cause, "sites"), sites, SHOWN_SITES, CAUSE_ROW_LIMIT);
+    fputs("</section>\n", page);
+}
+
+static void write_gaps(FILE *page, json_t *gaps)
+{
+    json_t *causes = causes_of(gaps);
+
+    fprintf(
+        page, "<h2>Gaps by cause</h2>\n<p class=\"note\">%s</p>\n",
+        json_array_size(causes)
+            ? "A gap is a site with no check. Unless <code>on_gap</code> is <code>record</code>, "
+              "a module is refused until the config accepts each of its gaps. Click a rule to "
+              "select it. The one for a site is the narrowest, and lapses at an upgrade."
+            : "None in the modules that the cache holds.");
+    for (size_t i = 0; i < json_array_size(causes); i++)
+        write_cause(page, json_array_get(causes, i));
+    json_decref(causes);
 }
 
 static void write_figure(FILE *page, const char *label, long long count, bool is_bad)
@@ -173,35 +181,34 @@ static void write_figure(FILE *page, const char *label, long long count, bool is
 
 static void write_figures(FILE *page, json_t *libraries, json_t *log)
 {
-    static const char *const keys[] = {"module_count", "protected_count", "gap_count"};
-    json_t *sums = json_object();
-
-    for (size_t i = 0; i < json_array_size(libraries); i++) {
-        for (size_t key = 0; key < ARRAY_LENGTH(keys); key++)
-            count_add(sums, keys[key], (uint64_t)count_at(json_array_get(libraries, i), keys[key]));
-    }
     fputs("<div class=\"figures\">\n", page);
-    write_figure(page, "modules", count_at(sums, "module_count"), false);
-    write_figure(page, "protected sites", count_at(sums, "protected_count"), false);
-    write_figure(page, "gaps", count_at(sums, "gap_count"), true);
+    write_figure(page, "modules", sum_of(libraries, "module_count"), false);
+    write_figure(page, "protected sites", sum_of(libraries, "protected_count"), false);
+    write_figure(page, "gaps", sum_of(libraries, "gap_count"), true);
     if (json_is_object(log)) {
         write_figure(page, "violations", count_at(log, "violation_count"), true);
         write_figure(page, "refusals", count_at(log, "refusal_count"), true);
         write_figure(page, "diagnostic findings", count_at(log, "finding_count"), true);
     }
     fputs("</div>\n", page);
-    json_decref(sums);
 }
 
 static void write_log(FILE *page, json_t *log)
 {
     static const struct column violations[] = {
-        {"Times", "count", CELL_NUMBER},   {"Action", "action", CELL_TEXT},
-        {"Kernel", "kernel", CELL_CODE},   {"Site", "class", CELL_TEXT},
-        {"In", "function", CELL_CODE},     {"Offset", "offset", CELL_OFFSET},
-        {"Line", "line", CELL_FILE},       {"Block", "block", CELL_NUMBER},
-        {"Thread", "thread", CELL_NUMBER}, {"Bad target", "target", CELL_DIGEST},
-        {"Module", "digest", CELL_DIGEST}, {0},
+        {"Times", "count", CELL_NUMBER},
+        {"Action", "action", CELL_TEXT},
+        {"Kernel", "kernel", CELL_FUNCTION},
+        {"Site", "class", CELL_TEXT},
+        {"In", "function", CELL_FUNCTION},
+        {"Offset", "offset", CELL_OFFSET},
+        {"Line", "line", CELL_FILE},
+        {"Block", "block", CELL_NUMBER},
+        {"Thread", "thread", CELL_NUMBER},
+        {"Bad target", "target", CELL_DIGEST},
+        {"Module", "digest", CELL_DIGEST},
+        {"Host", "host", CELL_TEXT},
+        {0},
     };
     static const struct column memory_errors[] = {
         {"Times", "count", CELL_NUMBER},
@@ -227,14 +234,15 @@ static void write_log(FILE *page, json_t *log)
         fputs("<p class=\"warning\">Part of the log could not be read, so events may be "
               "missing.</p>\n",
               page);
-    write_section(page, "Violations", "Thread and target are those of the first at each site.",
+    write_section(page, "<h2>Violations</h2>",
+                  "Thread, target and host are those of the first at each site.",
                   json_object_get(log, "violations"), violations);
     if (json_array_size(json_object_get(log, "memory_errors")))
         write_section(
-            page, "Memory errors",
+            page, "<h2>Memory errors</h2>",
             "Violations that the allocation guard found. The detail is that of the first.",
             json_object_get(log, "memory_errors"), memory_errors);
-    write_section(page, "Refusals",
+    write_section(page, "<h2>Refusals</h2>",
                   "A miss or a finding is what diagnostic mode let through. "
                   "<code>warpguard explain MODULE</code> says what to do.",
                   json_object_get(log, "refusals"), refusals);
@@ -254,7 +262,7 @@ static void write_unusable(FILE *page, json_t *entries)
         json_object_update(json_array_get(rows, i),
                            json_object_get(json_array_get(entries, i), "fault"));
     if (json_array_size(rows))
-        write_section(page, "Unusable entries", "The shim refuses these.", rows, columns);
+        write_section(page, "<h3>Unusable entries</h3>", "The shim refuses these.", rows, columns);
     json_decref(rows);
 }
 
@@ -268,20 +276,39 @@ static void write_left_out(FILE *page, json_t *rows)
     };
 
     if (json_array_size(rows))
-        write_section(page, "Left out",
-                      "What <code>add</code> could not protect when it last read each file. "
-                      "It is not counted above.",
-                      rows, columns);
+        write_section(page, "<h3>Left out</h3>",
+                      "What <code>add</code> could not protect when it last read each file.", rows,
+                      columns);
+}
+
+static void write_omission(FILE *page, long long count, const char *what)
+{
+    if (count)
+        fprintf(page, "<li><b>%lld</b> %s</li>\n", count, what);
+}
+
+static void write_unjudged(FILE *page, json_t *report)
+{
+    fputs("<h2>Not judged</h2>\n<ul>\n", page);
+    write_omission(page, sum_of(json_object_get(report, "libraries"), "unmodified_count"),
+                   "of the modules above: a rule admits them unmodified, so their sites are "
+                   "unchecked, and not counted.");
+    write_omission(page, count_at(report, "uncached_count"),
+                   "of the modules above: the cache lacks them, so their counts are the log's, and "
+                   "their gaps are not listed.");
+    write_omission(page, count_at(report, "other_profile_count"),
+                   "of the cache's entries: they are for another profile.");
+    fprintf(page, "<li>%s</li>\n</ul>\n",
+            json_is_object(json_object_get(report, "log"))
+                ? "Modules that these runs did not admit, and processes that wrote no log."
+                : "Code that was never added, such as what a program makes as it runs, and code "
+                  "for other GPUs.");
+    write_left_out(page, json_object_get(report, "left_out"));
+    write_unusable(page, json_object_get(report, "unusable"));
 }
 
 void page_write(FILE *page, json_t *report)
 {
-    static const struct column gaps[] = {
-        {"Library", "library", CELL_FILE},   {"Module", "digest", CELL_DIGEST},
-        {"Site", "class", CELL_TEXT},        {"In", "function", CELL_CODE},
-        {"Offset", "offset", CELL_OFFSET},   {"Reason", "reason", CELL_TEXT},
-        {"Accepted", "accepted", CELL_FLAG}, {0},
-    };
     json_t *log = json_object_get(report, "log");
 
     fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
@@ -294,14 +321,12 @@ void page_write(FILE *page, json_t *report)
     fprintf(page, "<p class=\"note\">%s, profile %s.</p>\n",
             json_is_object(log) ? "The modules of the logged runs" : "What the cache holds",
             text_at(report, "profile"));
+    write_facts(page, report, log);
     write_figures(page, json_object_get(report, "libraries"), log);
     if (json_is_object(log))
         write_log(page, log);
+    write_gaps(page, json_object_get(report, "gaps"));
     write_chart(page, json_object_get(report, "libraries"));
-    write_section(page, "Gaps in cached modules",
-                  "Strict mode refuses a module until a rule accepts each of its gaps.",
-                  json_object_get(report, "gaps"), gaps);
-    write_left_out(page, json_object_get(report, "left_out"));
-    write_unusable(page, json_object_get(report, "unusable"));
+    write_unjudged(page, report);
     fputs("</html>\n", page);
 }
