@@ -41,6 +41,12 @@ def run(*command: object, cwd: Path | None = None) -> float:
     return time.perf_counter() - start
 
 
+def processor_seconds() -> float:
+    """Of all commands so far. Unlike the time on the clock, other work hardly changes it."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def add_command(cache: Path, source: Path, jobs: int) -> list[str]:
     shutil.rmtree(cache, ignore_errors=True)
     options = ["--cache", str(cache), "--arch", ARCH, "--no-ptx", "--jobs", str(jobs)]
@@ -156,7 +162,7 @@ def size(builds: Mapping[str, Path], arch: str, library: Path, work: Path) -> No
 
 
 def warm(builds: Mapping[str, Path], arch: str, library: Path, work: Path) -> None:
-    """Both sides load the same patches, and on the same stand-in driver."""
+    """Both sides load the same patches. No load waits, so this counts processor time."""
     fill_both({"earlier": builds["earlier"]}, arch, library, work)
     shutil.copytree(work / "earlier", work / "now")
     run("warpguard", "prune", "--cache", work / "now")
@@ -176,7 +182,9 @@ def warm(builds: Mapping[str, Path], arch: str, library: Path, work: Path) -> No
     def load(name: str) -> float:
         program = builds["now"] / "tests/tools/load_modules", rounds, *modules
         command = builds[name] / "tools/warpguard", "run", "-q", "--cache", work / name
-        return run(*command, *program) / (rounds * len(modules)) * 1e6
+        before = processor_seconds()
+        run(*command, *program)
+        return (processor_seconds() - before) / (rounds * len(modules)) * 1e6
 
     earlier, now = compare({name: partial(load, name) for name in builds}, "µs a module")
     print(f"ratio, over {len(modules)} modules: {now / earlier:.2f}")

@@ -198,13 +198,14 @@ bool database_check_format(struct database *database, struct error *error)
 {
     int64_t application;
     int64_t version;
-    int64_t schema_changes;
+    int64_t schema_changes = 1;
 
     if (!database_number(database, "PRAGMA application_id", &application, error) ||
         !database_number(database, "PRAGMA user_version", &version, error) ||
-        !database_number(database, "PRAGMA schema_version", &schema_changes, error))
+        (application == 0 &&
+         !database_number(database, "PRAGMA schema_version", &schema_changes, error)))
         return false;
-    if (application == 0 && version == 0 && schema_changes == 0)
+    if (version == 0 && schema_changes == 0)
         return error_set(error, REASON_CACHE_MISSING, "the cache at %s is empty", database->path);
     if (application != DATABASE_APPLICATION_ID || version < 1)
         return error_set(error, REASON_CACHE_CORRUPT, "%s is not a WarpGuard cache",

@@ -290,13 +290,12 @@ bool draft_end(struct draft *draft, bool ok, struct error *error)
     if (draft->parts_folder >= 0)
         close(draft->parts_folder);
 
-    bool has_litter = !ok || draft->leaves_litter;
+    /* If this fails the mark stays, so the next writer tries again. */
+    bool is_tidy =
+        !was_started || (((ok && !draft->leaves_litter) || clear_litter(draft, &failure)) &&
+                         lock_mark_litter(draft->writer, false, &failure));
 
-    /* The mark then stays, so the next writer tries again. */
-    if (was_started &&
-        ((has_litter && !clear_litter(draft, &failure)) ||
-         !lock_mark_litter(draft->writer, false, &failure)) &&
-        ok)
+    if (ok && !is_tidy)
         draft->writer->notify("unused files stay until the next change: %s", failure.message);
     buffer_free(&draft->rights.acl);
     free(draft->path);

@@ -63,23 +63,6 @@ static bool put_entry(struct draft *draft, const struct cache_entry *entry, stru
     return ok;
 }
 
-bool writer_put(struct writer *writer, const struct cache_entry *entries, size_t count,
-                struct error *error)
-{
-    struct draft draft;
-
-    if (!lock_take(writer, error))
-        return false;
-
-    bool ok = draft_begin(writer, &draft, error);
-
-    for (size_t i = 0; ok && i < count; i++)
-        ok = put_entry(&draft, &entries[i], error);
-    ok = draft_end(&draft, ok, error);
-    lock_release(writer);
-    return ok;
-}
-
 static bool note_sources(struct draft *draft, const struct source_note *note, struct error *error)
 {
     struct cache_entry held = {0};
@@ -94,8 +77,9 @@ static bool note_sources(struct draft *draft, const struct source_note *note, st
     return ok;
 }
 
-bool writer_note(struct writer *writer, const struct source_note *notes, size_t count,
-                 struct error *error)
+/* One of the two arrays has `count` elements, and the other is NULL. */
+static bool publish_all(struct writer *writer, const struct cache_entry *entries,
+                        const struct source_note *notes, size_t count, struct error *error)
 {
     struct draft draft;
 
@@ -105,8 +89,21 @@ bool writer_note(struct writer *writer, const struct source_note *notes, size_t 
     bool ok = draft_begin(writer, &draft, error);
 
     for (size_t i = 0; ok && i < count; i++)
-        ok = note_sources(&draft, &notes[i], error);
+        ok = entries ? put_entry(&draft, &entries[i], error)
+                     : note_sources(&draft, &notes[i], error);
     ok = draft_end(&draft, ok, error);
     lock_release(writer);
     return ok;
+}
+
+bool writer_put(struct writer *writer, const struct cache_entry *entries, size_t count,
+                struct error *error)
+{
+    return publish_all(writer, entries, NULL, count, error);
+}
+
+bool writer_note(struct writer *writer, const struct source_note *notes, size_t count,
+                 struct error *error)
+{
+    return publish_all(writer, NULL, notes, count, error);
 }

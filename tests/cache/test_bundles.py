@@ -102,7 +102,9 @@ def forge(bundle, signer, change):
     for number, part in enumerate(parts.values()):
         struct.pack_into("<Q32s", record, AT_PARTS + 40 * number, len(part),
                          hashlib.sha256(part).digest())  # fmt: skip
-    bundle.write_bytes(index := content[: HEADER_BYTES + 4] + record)
+    index = bytearray(content[:HEADER_BYTES] + struct.pack("<I", len(record)) + record)
+    struct.pack_into("<I", index, 12, len(index))
+    bundle.write_bytes(index)
     signature = bundle.with_suffix(".sig")
     run("openssl", "pkeyutl", "-sign", "-rawin", "-inkey", signer, "-in", bundle, "-out", signature)
     bundle.write_bytes(index + signature.read_bytes() + b"".join(parts.values()))
@@ -130,6 +132,13 @@ def test_a_good_signature_does_not_replace_the_verifier(kind, signer):
     forge(bundle, signer, FORGERIES[kind])
     result = import_(signer, bundle, status=int(kind != "none"))
     assert ("[verify-failed]" in result.stderr) == (cached() == set()) == (kind != "none")
+
+
+def test_an_entry_that_names_no_source_still_records_its_bundle(signer):
+    bundle = make_bundle(signer, "bundle", cubin())
+    forge(bundle, signer, lambda record, parts: record.__delitem__(slice(AT_BOUNDS + 4, None)))
+    import_(signer, bundle)
+    assert cached("--source", "bundle") == {digest(cubin())}
 
 
 def test_a_revoked_entry_cannot_come_back_in_a_bundle(signer, tmp_path):

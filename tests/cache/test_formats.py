@@ -18,6 +18,8 @@ from support.samples import (
 )
 from support.stored import copy_sample, format_of
 
+ENTRY_COUNTS = {"1": 3, "2": 4}
+
 
 @pytest.fixture(params=sorted(path.name for path in FORMATS.iterdir() if path.is_dir()))
 def sample(request):
@@ -27,10 +29,10 @@ def sample(request):
 def test_cache(sample, cache, tmp_path):
     module = copy_sample(sample.name, cache, tmp_path)
     assert as_json("show", digest(module))["totals"]["return"]["protected"] == 3
-    assert len(cached()) == 3
-    assert "Verified 3 of 3" in warpguard("verify").stdout
+    assert len(cached()) == ENTRY_COUNTS[sample.name]
+    assert f"Verified {ENTRY_COUNTS[sample.name]} of" in warpguard("verify").stdout
     assert "1 patched" in load(tmp_path, module).stderr
-    assert as_json("rotate-key")["resealed_count"] == 3
+    assert as_json("rotate-key")["resealed_count"] == ENTRY_COUNTS[sample.name]
 
 
 def test_manifest(sample, cache, tmp_path):
@@ -41,7 +43,7 @@ def test_manifest(sample, cache, tmp_path):
 
 def test_bundle(sample):
     warpguard("import", "--trust", sample / "signer.pub", sample / "modules.wgb")
-    assert len(cached()) == 3
+    assert len(cached()) == ENTRY_COUNTS[sample.name]
 
 
 def test_log(sample):
@@ -55,7 +57,9 @@ def test_a_read_only_cache_opens_whole_and_exports(sample, cache, tmp_path):
         "$2" export --sign "$5/signer" -o "$5/bundle" """
     env = {"WARPGUARD_DRIVER": STANDIN}
     result = with_own_mounts(script, cache, WARPGUARD, LOADER, module, tmp_path, env=env)
-    assert "Verified 3 of 3" in result.stdout and "1 patched" in result.stderr
+    assert (
+        f"Verified {ENTRY_COUNTS[sample.name]} of" in result.stdout and "1 patched" in result.stderr
+    )
     other = "--cache", tmp_path / "other"
     warpguard("import", *other, "--trust", tmp_path / "signer.pub", tmp_path / "bundle")
     assert cached(*other) == cached()

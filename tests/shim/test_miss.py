@@ -171,3 +171,17 @@ def test_an_entry_for_ptx_must_hold_a_cubin(bench):
     bench.plant(key=job_digest(), ptx_sm=90, payload=b"", roster=[])
     bench.play(launch, ptx(), api.NOT_PERMITTED)
     assert bench.reasons() == ["cache-corrupt"] and bench.loaded() == []
+
+
+def test_a_limit_on_file_size_is_a_refusal_and_kills_nothing(bench):
+    def scenario(cuda, path):
+        import resource
+        import signal
+
+        cuda.start()
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+        assert cuda.try_load(path)[0] == api.NOT_PERMITTED
+
+    del bench.environment["WARPGUARD_LOG"], bench.environment["STANDIN_TRACE"]
+    assert "File too large" in bench.play(scenario, with_calls(), mode="auto").stderr

@@ -92,16 +92,19 @@ static bool mark_imported(const struct merge *merge, struct cache_entry *entry, 
 {
     struct buffer signers = entry->sources;
     struct bytes rest = buffer_bytes(&signers);
-    struct source source;
+    struct source theirs;
+    struct source ours = {"", merge->absolute_path, merge->id};
     bool changed;
-    bool ok = true;
 
     entry->sources = (struct buffer){0};
     entry->record.first_source_only = false;
-    while (ok && sources_next(&rest, &source))
-        ok = sources_add(&entry->sources,
-                         &(struct source){source.path, merge->absolute_path, merge->id}, &changed,
-                         error);
+
+    bool ok = rest.size || sources_add(&entry->sources, &ours, &changed, error);
+
+    while (ok && sources_next(&rest, &theirs)) {
+        ours.path = theirs.path;
+        ok = sources_add(&entry->sources, &ours, &changed, error);
+    }
     buffer_free(&signers);
     return ok;
 }
