@@ -69,7 +69,7 @@ struct CUfunc_st {
     CUmodule module; /* NULL unless it is live */
     char *name;
     struct layout layouts[MAX_DEVICES];
-    uint8_t legacy_params[4096];
+    uint8_t legacy_params[4352];
     unsigned legacy_size;
 };
 

@@ -77,7 +77,6 @@ def act(cuda, user, plugin, load, steps, standin, table_bytes):
             assert not any(
                 cuda.launch(apply, call, api.Arguments(packed=packed))
                 for call, packed in api.ROUTES
-                if call not in api.LEGACY_LAUNCHES
             )
         elif step == "load":
             handle = cuda.load(plugin, load)
