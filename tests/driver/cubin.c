@@ -121,7 +121,7 @@ char *read_kernel_name(struct bytes image, unsigned sm, unsigned index)
 static bool find_symbol(const struct open_cubin *cubin, const char *name, Elf_Data **symbols,
                         GElf_Sym *symbol)
 {
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
 
     *symbols = elf_getdata(find_section(cubin, ".symtab", "", &header), NULL);
     for (int i = 0; *symbols && gelf_getsym(*symbols, i, symbol); i++)
