@@ -2,6 +2,7 @@ cmocka_dep = dependency('cmocka')
 
 # Each name is a file in this folder, with what it links to. test_unit.py runs them.
 unit_tests = {
+  'test_assembler': rewrite_dep,
   'test_encodings': [abi_dep, fatbin_dep, dependency('libzstd'), dependency('liblz4')],
   'test_guard': [guard_dep, cc.find_library('iberty', static: true)],
   'test_log': [log_dep, dependency('jansson')],
