@@ -1,29 +1,72 @@
-/* Any bytes as a cubin: reading, planning and patching are safe, and a plan survives its JSON. */
+/*
+ * Any bytes as a cubin: reading, planning and patching are safe, with and without moving its code,
+ * and a plan survives its JSON. With WARPGUARD_TEST_WELL_FORMED set, no step may fail.
+ */
 #include "patch/patch.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/in_place.h"
+#include "tests/layout/plan_moves.h"
 #include "verify/verify.h"
+
+static bool patch_and_verify(struct bytes cubin, const struct manifest *manifest,
+                             struct error *error)
+{
+    struct manifest copy;
+    struct buffer patched = {0};
+    struct buffer json = {0};
+    bool accepted = false;
+
+    require(manifest_to_json(manifest, false, &json, error));
+    if (manifest_from_json(buffer_bytes(&json), &copy, error)) {
+        if (patch_apply(cubin, manifest, &patched, error)) {
+            accepted = verify_patch(cubin, buffer_bytes(&patched), manifest, error);
+            require(accepted == verify_patch(cubin, buffer_bytes(&patched), &copy, error));
+        }
+        manifest_free(&copy);
+    }
+    buffer_free(&patched);
+    buffer_free(&json);
+    return accepted;
+}
+
+/* Each number below VARIANTS picks a profile, and what moves and is inserted, if anything. */
+enum {
+    TRIALS = 2 * INSERT_COUNT,
+    VARIANTS = PROFILE_COUNT + TRIALS,
+};
+
+static bool try_variant(struct bytes cubin, uint32_t variant, struct error *error)
+{
+    struct trial trial = {variant % INSERT_COUNT, UINT8_MAX, 1 + variant / INSERT_COUNT};
+    struct manifest manifest;
+
+    if (!patch_plan(cubin, variant % PROFILE_COUNT, NULL, &manifest, error))
+        return false;
+
+    bool accepted = (variant >= TRIALS || plan_moves(cubin, trial, &manifest, error)) &&
+                    patch_and_verify(cubin, &manifest, error);
+
+    manifest_free(&manifest);
+    return accepted;
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct bytes cubin = {data, size};
-    struct manifest manifest;
-    struct manifest copy;
-    struct buffer patched = {0};
-    struct buffer json = {0};
     struct error error;
+    uint32_t sum = 0;
 
-    if (!patch_plan(cubin, (enum profile)(size % PROFILE_COUNT), NULL, &manifest, &error))
+    if (size && getenv("WARPGUARD_TEST_WELL_FORMED")) {
+        for (uint32_t variant = 0; variant < VARIANTS; variant++) {
+            if (!try_variant(cubin, variant, &error)) {
+                fprintf(stderr, "a well-formed cubin failed: %s\n", error.message);
+                abort();
+            }
+        }
         return 0;
-    require(manifest_to_json(&manifest, false, &json, &error));
-    if (manifest_from_json(buffer_bytes(&json), &copy, &error)) {
-        if (patch_apply(cubin, &manifest, &patched, &error))
-            require(verify_patch(cubin, buffer_bytes(&patched), &manifest, &error) ==
-                    verify_patch(cubin, buffer_bytes(&patched), &copy, &error));
-        manifest_free(&copy);
     }
-    manifest_free(&manifest);
-    buffer_free(&patched);
-    buffer_free(&json);
+    for (size_t i = 0; i < size; i++)
+        sum += data[i];
+    (void)try_variant(cubin, sum % VARIANTS, &error);
     return 0;
 }

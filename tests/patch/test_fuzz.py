@@ -3,11 +3,16 @@
 import json
 import struct
 
+import pytest
+
 from support import shapes
 from support.checks import read_code
-from support.fuzz import fuzz
+from support.fuzz import FUZZ_BUILD, build, fuzz
 from support.kernels import cubin
+from support.process import run
+from support.samples import is_sanitized
 from support.sass import INSN, patch
+from support.trial import places, start_trial
 
 
 def tiny_seeds(folder):
@@ -21,7 +26,20 @@ def seeds(folder):
         for arch in ("sm_80", "sm_120")
     ]
     large = [cubin("hijack_recursion", "lineinfo"), cubin("hijack_forward", "rdc")]
-    return tiny_seeds(folder) + small + large
+    return tiny_seeds(folder) + small + large + [places("whole", "sm_80"), places("rdc")]
+
+
+@pytest.mark.skipif(is_sanitized(), reason="the fuzzers have a sanitized build of their own")
+def test_the_patch_of_every_seed_is_accepted(tmp_path):
+    """Otherwise the fuzzer would pass on a verifier that rejects everything."""
+    target, demand = "tests/fuzz/fuzz_patch", {"WARPGUARD_TEST_WELL_FORMED": 1}
+    build(target)
+    paths = seeds(tmp_path)
+    assert run(FUZZ_BUILD / target, *paths, env=demand).stderr.count("Executed") == len(paths)
+
+    (tmp_path / "cut").write_bytes(paths[0].read_bytes()[:-1])
+    refused = run(FUZZ_BUILD / target, "cut", env=demand, status=None, cwd=tmp_path)
+    assert refused.returncode and "a well-formed cubin failed" in refused.stderr
 
 
 def test_patch_then_verify(tmp_path):
@@ -33,14 +51,17 @@ def test_patch_then_verify_on_tiny_cubins(tmp_path):
     fuzz("patch", tiny_seeds(tmp_path), tmp_path, runs=3000)
 
 
-def test_verifier_and_manifests(tmp_path):
+@pytest.mark.parametrize("moved", [False, True])
+def test_verifier_and_manifests(moved, tmp_path, monkeypatch):
     inputs = []
-    for path in seeds(tmp_path):
+    for number, path in enumerate(seeds(tmp_path)):
+        if moved:
+            start_trial(monkeypatch, tmp_path, ("read", "detour")[number % 2])
         result = patch(path, tmp_path)
         original, patched = path.read_bytes(), result.patched.read_bytes()
         sizes = struct.pack("<II", len(original), len(patched))
         inputs.append(sizes + original + patched + json.dumps(result.manifest).encode())
-    fuzz("verify", inputs, tmp_path, runs=3000)
+    fuzz("verify", inputs, tmp_path, runs=2000)
 
 
 def test_instructions(tmp_path):
