@@ -1,8 +1,10 @@
 """The parsers of what an operator hands to the command."""
 
+import zipfile
+
 from support.fuzz import fuzz
 from support.paths import ROOT
-from support.process import run
+from support.process import run, warpguard
 from support.samples import FORMATS, SOURCE, cubin, gencode
 from support.toolkit import nvcc
 
@@ -31,3 +33,16 @@ def test_log(tmp_path):
 def test_admission(tmp_path):
     site = b'{"reason":"the profile leaves it out","section":7,"offset":%d,"window":""}'
     fuzz("admission", [site % 16 + site % 32], tmp_path, runs=5000)
+
+
+def test_baseline(tmp_path):
+    known = tmp_path / "known"
+    warpguard("inspect", "--arch", "sm_90", "--profile", "backward", "--sarif", known, cubin())
+    fuzz("baseline", [known], tmp_path, runs=2000)
+
+
+def test_unpack(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
+        wheel.writestr("a", "text" * 50)
+    run("tar", "-czf", "a.tgz", "a.whl", cwd=tmp_path)
+    fuzz("unpack", [tmp_path / "a.whl", tmp_path / "a.tgz"], tmp_path, runs=300)

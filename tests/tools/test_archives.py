@@ -6,7 +6,6 @@ import zipfile
 
 import pytest
 
-from support.fuzz import fuzz
 from support.paths import WARPGUARD
 from support.process import run, warpguard
 from support.samples import SOURCE, add, as_json, configure, cubin, digest, gencode, variants
@@ -116,8 +115,3 @@ def test_the_command_needs_no_shared_libarchive():
     needed = run("readelf", "--dynamic", WARPGUARD).stdout
     assert "libc.so" in needed
     assert [name for name in ("archive", "nettle", "lzma", "bz2") if name in needed] == []
-
-
-def test_fuzz(tmp_path):
-    inner = wheel({"a": b"one", "/b": b"two" * 50})
-    fuzz("unpack", [inner, tar({"./in": inner, "c": b"3"}, "gz")], tmp_path, runs=2000)

@@ -6,7 +6,6 @@ import shutil
 import jsonschema
 import pytest
 
-from support.fuzz import fuzz
 from support.paths import TOOLCHAIN
 from support.process import warpguard
 from support.samples import SOURCE, configure, cubin, digest, variants
@@ -127,8 +126,3 @@ def test_a_bad_baseline_or_output_is_an_error(tmp_path):
     inspect(tmp_path, "--sarif", "/dev/full", cubin(), status=3)
     (tmp_path / "windows").write_text("\ufeff" + good, newline="\r\n")
     inspect(tmp_path, "--baseline", "windows", cubin())
-
-
-def test_fuzz(tmp_path):
-    inspect(tmp_path, "--sarif", "known", cubin())
-    fuzz("baseline", [tmp_path / "known"], tmp_path, runs=2000)

@@ -107,6 +107,11 @@ def test_a_function_gets_a_short_name(name, short, tmp_path):
     assert short in Page(warpguard("report", log).stdout).rows[1]
 
 
+def test_a_bad_target_is_shown_whole(tmp_path):
+    log = write_log(tmp_path / "log", {"event": "violation", "target": "0xffff0000deadbee0"})
+    assert "0xffff0000deadbee0" in Page(warpguard("report", log).stdout).rows[1]
+
+
 def test_the_page_stays_small_with_15000_modules(tmp_path):
     events = [
         {"event": "load", "digest": f"{n:064x}", "source": f"/{n}/k.so", "gaps": int(n == 14_000)}

@@ -205,7 +205,7 @@ static void write_log(FILE *page, json_t *log)
         {"Line", "line", CELL_FILE},
         {"Block", "block", CELL_NUMBER},
         {"Thread", "thread", CELL_NUMBER},
-        {"Bad target", "target", CELL_DIGEST},
+        {"Bad target", "target", CELL_CODE},
         {"Module", "digest", CELL_DIGEST},
         {"Host", "host", CELL_TEXT},
         {0},
