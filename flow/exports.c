@@ -4,7 +4,7 @@
 #include "common/digest.h"
 #include "flow/budget.h"
 #include "flow/graph.h"
-#include "flow/stages.h"
+#include "flow/stages/stages.h"
 
 #include <string.h>
 

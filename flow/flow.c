@@ -2,7 +2,7 @@
 
 #include "flow/graph.h"
 #include "flow/liveness.h"
-#include "flow/stages.h"
+#include "flow/stages/stages.h"
 
 static bool analyse(struct flow_program *program, enum profile profile,
                     const struct flow_precedent *precedent, struct error *error)
@@ -14,10 +14,11 @@ static bool analyse(struct flow_program *program, enum profile profile,
         return false;
     if (program->cubin.header.e_type != ET_EXEC)
         return true;
-    return flow_read_evidence(program, error) && flow_build_graph(program, error) &&
-           flow_list_callers(program, SITE_DIRECT_CALL, error) &&
-           flow_find_effects(program, error) &&
-           flow_resolve_indirect_calls(program, precedent, error) &&
+    if (!flow_read_evidence(program, error) || !flow_build_graph(program, error) ||
+        !flow_list_callers(program, SITE_DIRECT_CALL, error) || !flow_find_effects(program, error))
+        return false;
+    flow_check_operands(program);
+    return flow_resolve_indirect_calls(program, precedent, error) &&
            flow_list_callers(program, SITE_INDIRECT_CALL, error) &&
            flow_find_components(program, error) &&
            (profile != PROFILE_SHARED || flow_find_exports(program, error)) &&

@@ -1,4 +1,4 @@
-/* Reads a cubin into a program: runs the stages of flow/stages.h. */
+/* Reads a cubin into a program: runs the stages of flow/stages/stages.h. */
 #ifndef WARPGUARD_FLOW_FLOW_H
 #define WARPGUARD_FLOW_FLOW_H
 

@@ -46,8 +46,9 @@ struct flow_unit {
     const char *opaque;      /* why it cannot be analysed, or NULL */
     bool has_stack;          /* R1 is a stack pointer throughout */
     uint8_t synchronisation; /* the SASS_SYNC_* that it has */
-    bool shared;         /* its component has exports, so it may run with another module's code */
-    bool registers_vary; /* its component uses setmaxnreg */
+    bool shared; /* its component has exports, so it may run with another module's code */
+    bool sets_register_limit; /* it uses setmaxnreg */
+    bool registers_vary;      /* some unit of its component does */
 };
 
 struct flow_function {

@@ -169,7 +169,7 @@ uint32_t flow_register_limit(const struct flow_program *program, const struct fl
 
     for (size_t i = 0; i < reach->count; i++) {
         /* With setmaxnreg, the count sizes a pool that the code divides up in fixed shares. */
-        if (unit_of(program, reach, i)->meta->reconfigures_registers)
+        if (unit_of(program, reach, i)->sets_register_limit)
             return limit;
         synchronisation |= unit_of(program, reach, i)->synchronisation;
     }

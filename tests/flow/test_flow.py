@@ -158,3 +158,12 @@ def test_a_continuation_in_a_function_of_very_many_blocks(tmp_path):
     code.code += copy(8, LINK) + transfer(0x947, guard=0) * 30_000 + copy(LINK, 8)
     code.ret_local()
     assert return_of(cubin, tmp_path) == "protected"
+
+
+@pytest.mark.parametrize(("grows", "outcome"), [(True, "protected"), (False, "unsupported")])
+def test_setmaxnreg_counts_without_its_record(grows, outcome, tmp_path):
+    cubin = Cubin()
+    code, _ = called_once(cubin)
+    code.code += insn(0x9C8, 232 << 32, 0x08000600) * grows + copy(200, LINK) + copy(201, LINK + 1)
+    code.relative(0x950, register=200)
+    assert return_of(cubin, tmp_path) == outcome

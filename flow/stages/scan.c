@@ -1,5 +1,5 @@
 /* Splits code sections into functions, by their symbols, and finds every transfer in them. */
-#include "flow/stages.h"
+#include "flow/stages/stages.h"
 
 #include <string.h>
 
@@ -129,7 +129,7 @@ static bool add_unit(struct flow_program *program, uint32_t index, struct error 
         .meta = &program->metas[index],
         .first_function = (uint32_t)program->function_count,
         .component = (uint32_t)program->unit_count - 1,
-        .registers_vary = program->metas[index].reconfigures_registers,
+        .sets_register_limit = program->metas[index].reconfigures_registers,
     };
     program->unit_of_section[index] = unit->component;
     return add_function(

@@ -1,6 +1,6 @@
 /* Bounds the work that can grow faster than the cubin does. */
 #include "flow/reach.h"
-#include "flow/stages.h"
+#include "flow/stages/stages.h"
 
 #include <string.h>
 

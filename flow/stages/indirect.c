@@ -1,8 +1,8 @@
 /* Gives each indirect call the smallest set of callees that the cubin has evidence for. */
-#include "flow/stages.h"
+#include "flow/stages/stages.h"
 
 #include "flow/budget.h"
-#include "flow/tables.h"
+#include "flow/stages/tables.h"
 #include "flow/values.h"
 
 #include <string.h>

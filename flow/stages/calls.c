@@ -1,5 +1,5 @@
 /* Turns calls round into lists of callers, and groups the units that they connect. */
-#include "flow/stages.h"
+#include "flow/stages/stages.h"
 
 bool flow_list_callers(struct flow_program *program, enum site_class site_class,
                        struct error *error)
@@ -22,7 +22,7 @@ static void share_with_component(struct flow_unit *to, const struct flow_unit *f
 {
     if (!to->opaque)
         to->opaque = from->opaque;
-    to->registers_vary |= from->registers_vary;
+    to->registers_vary |= from->registers_vary || from->sets_register_limit;
 }
 
 bool flow_find_components(struct flow_program *program, struct error *error)

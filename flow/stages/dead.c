@@ -3,7 +3,7 @@
  * keeps them after a trap or a call that cannot return, and passes such a call no continuation. And
  * a cubin often holds functions that none of its kernels calls.
  */
-#include "flow/stages.h"
+#include "flow/stages/stages.h"
 
 #include "flow/graph.h"
 #include "flow/solver.h"

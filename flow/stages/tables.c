@@ -3,7 +3,7 @@
  * pointers, a pointer is a slot in the kernel's call table. Otherwise there is no table, and a
  * pointer is the function's offset itself, in initialised data or in an immediate.
  */
-#include "flow/tables.h"
+#include "flow/stages/tables.h"
 
 #include "sass/meaning.h"
 

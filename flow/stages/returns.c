@@ -1,5 +1,5 @@
 /* A return's targets are its function's call sites, once each call is seen to pass its own. */
-#include "flow/stages.h"
+#include "flow/stages/stages.h"
 
 #include "flow/budget.h"
 #include "flow/values.h"

@@ -1,6 +1,6 @@
 /* The stages of flow_open, in the order in which they run. */
-#ifndef WARPGUARD_FLOW_STAGES_H
-#define WARPGUARD_FLOW_STAGES_H
+#ifndef WARPGUARD_FLOW_STAGES_STAGES_H
+#define WARPGUARD_FLOW_STAGES_STAGES_H
 
 #include "flow/program.h"
 
@@ -13,6 +13,8 @@ MUST_CHECK bool flow_list_callers(struct flow_program *program, enum site_class 
                                   struct error *error);
 /* What each block reads and writes, what each function may, and whether each unit has a stack. */
 MUST_CHECK bool flow_find_effects(struct flow_program *program, struct error *error);
+/* Makes a gap of each site whose operand no check can compare. */
+void flow_check_operands(struct flow_program *program);
 MUST_CHECK bool flow_resolve_indirect_calls(struct flow_program *program,
                                             const struct flow_precedent *precedent,
                                             struct error *error);

@@ -1,5 +1,5 @@
 /* Sums up what the instructions of each block, function and unit do. */
-#include "flow/stages.h"
+#include "flow/stages/stages.h"
 
 #include "flow/graph.h"
 #include "flow/register_set.h"
@@ -66,6 +66,8 @@ static void scan_block(struct flow_program *program, uint32_t index, struct stac
         unit->synchronisation |= sass_synchronisation(instruction.bits);
         if (!known)
             continue;
+        /* Hand-scheduled kernels use setmaxnreg without the record that declares it. */
+        unit->sets_register_limit |= instruction.register_limit > 0;
         if (!instruction.conditional)
             registers_add(kills, &instruction.writes);
         if (flow_stores_to_stack(&instruction)) {

@@ -1,6 +1,6 @@
 /* Where a whole-program build keeps the functions that its relative calls can enter. */
-#ifndef WARPGUARD_FLOW_TABLES_H
-#define WARPGUARD_FLOW_TABLES_H
+#ifndef WARPGUARD_FLOW_STAGES_TABLES_H
+#define WARPGUARD_FLOW_STAGES_TABLES_H
 
 #include "flow/program.h"
 

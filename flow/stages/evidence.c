@@ -1,5 +1,5 @@
 /* Targets that the cubin states outright, in relocations and .nv.info records. */
-#include "flow/stages.h"
+#include "flow/stages/stages.h"
 
 #include "flow/budget.h"
 #include "image/nvinfo.h"
@@ -95,7 +95,7 @@ static const char *operand_gap(const struct flow_program *program, const struct 
         return "the target is relative to an unknown base";
 
     /* After setmaxnreg, a warp can have more registers than its kernel declares. */
-    uint32_t registers = unit->registers_vary ? SASS_MAX_REGISTERS : unit->meta->registers;
+    uint32_t registers = unit->sets_register_limit ? SASS_MAX_REGISTERS : unit->meta->registers;
 
     if (transfer->reg % 2 ||
         (transfer->operand == SASS_OPERAND_UNIFORM ? transfer->reg > LAST_UNIFORM_PAIR
@@ -108,7 +108,6 @@ static bool read_site(struct flow_program *program, struct flow_site *site, stru
 {
     if (site->site_class == SITE_DIRECT_CALL)
         return resolve_direct_call(program, site, error);
-    site->gap = operand_gap(program, site);
     if (site->site_class != SITE_INDIRECT_BRANCH)
         return true;
     flow_list_normalize(&site->targets);
@@ -147,4 +146,12 @@ bool flow_read_evidence(struct flow_program *program, struct error *error)
             return false;
     }
     return true;
+}
+
+void flow_check_operands(struct flow_program *program)
+{
+    for (size_t i = 0; i < program->site_count; i++) {
+        if (program->sites[i].site_class != SITE_DIRECT_CALL)
+            program->sites[i].gap = operand_gap(program, &program->sites[i]);
+    }
 }
