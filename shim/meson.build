@@ -16,7 +16,6 @@ subdir('loader')
 subdir('memory')
 
 shim = shared_library('cuda',
-  '../cache/admission.c',
   'admit.c',
   'adopt/adopt.c',
   'adopt/wrappers.c',

@@ -15,7 +15,7 @@ typedef CUresult (*CUgraphRecaptureCallback)(void *data, CUgraphNode node,
                                              CUgraphRecaptureStatus status);
 #endif
 
-/* NOLINTBEGIN(readability-redundant-declaration) */
+/* NOLINTBEGIN(readability-redundant-declaration,readability-inconsistent-*) */
 CUresult cuKernelGetLibrary(CUlibrary *library, CUkernel kernel);
 CUresult cuFuncGetParamCount(CUfunction function, size_t *count);
 CUresult cuKernelGetParamCount(CUkernel kernel, size_t *count);
@@ -25,7 +25,7 @@ __typeof__(cuGraphNodeSetParams) cuGraphNodeSetParams_v2;
 CUresult cuStreamBeginRecaptureToGraph(CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
                                        CUgraphRecaptureCallback callback, void *data);
 __typeof__(cuStreamBeginRecaptureToGraph) cuStreamBeginRecaptureToGraph_ptsz;
-/* NOLINTEND(readability-redundant-declaration) */
+/* NOLINTEND(readability-redundant-declaration,readability-inconsistent-*) */
 
 enum {
     NODE_TYPE_COPY_BATCH = 14,

@@ -48,7 +48,7 @@ def test_the_runtime_under_capture_and_across_a_reset(tmp_path, options):
     assert Guarded(tmp_path, "strict", program).result.stdout == "21\n21\n"
     continued = Guarded(tmp_path, "diagnostic", program, 1)
     assert continued.result.stdout == "-7\n-7\n" and len(continued.events("violation")) == 2
-    trapped = Guarded(tmp_path, "strict", program, 1, status=128 + signal.SIGABRT)
+    trapped = Guarded(tmp_path, "strict", program, 1, status=-signal.SIGABRT)
     assert trapped.result.stdout.startswith("error")
     assert [event["kernel"] for event in trapped.events("violation")] == ["dispatch"]
 

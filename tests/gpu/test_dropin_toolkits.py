@@ -46,7 +46,7 @@ def assert_protected(folder, harmless, violating, output, status):
 def test_a_violation_is_stopped_on_each_runtime(tmp_path, case):
     version, *options = case.split()
     program = build_on(version, "dispatch", DISPATCH, *options)
-    assert_protected(tmp_path, [program], [program, 1], "21\n21\n", 128 + signal.SIGABRT)
+    assert_protected(tmp_path, [program], [program, 1], "21\n21\n", -signal.SIGABRT)
 
 
 @pytest.mark.parametrize(
