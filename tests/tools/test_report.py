@@ -63,6 +63,14 @@ def test_each_rule_on_the_page_accepts_its_gaps(tmp_path):
         assert "1 gap, 0 not accepted" in warpguard("report", *flags, *config).stdout
 
 
+def test_a_library_rule_counts_for_any_source_of_a_module(tmp_path):
+    flags = "--profile", "backward"
+    add(*flags, cubin())
+    add(*flags, shutil.copy(cubin(), tmp_path / "second.so"))
+    (gap,) = as_json("report", *flags, *configure(tmp_path, "accept_gap_in = second.so"))["gaps"]
+    assert gap["accepted"]
+
+
 def test_causes_are_apart_and_many_bare_modules_share_a_row_and_a_rule(tmp_path):
     flags = "--profile", "backward"
     future = bytearray(cubin().read_bytes())

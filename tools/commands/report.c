@@ -2,6 +2,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "cache/admission.h"
 #include "tools/entries.h"
 #include "tools/left_out.h"
 #include "tools/pipeline/pipeline.h"
@@ -40,12 +41,13 @@ static bool list_gaps(struct report *report, const struct cache_key *key, struct
     bool ok = cache_lookup(report->config, key, &entry, error) &&
               entry_manifest(&entry, &manifest, error);
 
-    cache_entry_free(&entry);
-    if (!ok)
+    if (!ok) {
+        cache_entry_free(&entry);
         return false;
+    }
 
-    json_t *sites =
-        weak_sites_json(&manifest, &key->digest, entry.record.source, NULL, report->config);
+    json_t *sites = weak_sites_json(&manifest, &key->digest,
+                                    admission_source(report->config, &entry), NULL, report->config);
 
     for (size_t i = 0; i < json_array_size(sites); i++) {
         json_t *site = json_array_get(sites, i);
@@ -57,6 +59,7 @@ static bool list_gaps(struct report *report, const struct cache_key *key, struct
     }
     json_decref(sites);
     manifest_free(&manifest);
+    cache_entry_free(&entry);
     return true;
 }
 
