@@ -1,5 +1,7 @@
 #include "sass/instruction.h"
 
+#include <string.h>
+
 #include "sass/operand.h"
 
 enum {
@@ -8,13 +10,14 @@ enum {
     REGISTER_LIMIT = SASS_FIELD(32, 10),
 };
 
-static void add_range(struct sass_set *set, uint32_t first, uint32_t count)
+static inline void add_range(struct sass_set *set, uint32_t first, uint32_t count)
 {
-    for (uint32_t i = 0; i < count; i++)
+    sass_set_add(set, first);
+    for (uint32_t i = 1; i < count; i++)
         sass_set_add(set, first + i);
 }
 
-static bool add_value(struct sass_set *set, struct sass_value value)
+static inline bool add_value(struct sass_set *set, struct sass_value value)
 {
     if (value.kind == VALUE_REGISTERS)
         add_range(set, value.number, value.count);
@@ -180,13 +183,27 @@ static void forget(struct sass_instruction *instruction)
     *instruction = unknown;
 }
 
+/* In pieces, because the compiler clears a large block with an instruction that is slow to start.
+ */
+static void clear(struct sass_instruction *instruction)
+{
+    enum {
+        PIECE = 64
+    };
+    char *bytes = (char *)instruction;
+
+#pragma GCC unroll 8
+    for (size_t at = 0; at < sizeof(*instruction); at += PIECE)
+        memset(bytes + at, 0,
+               sizeof(*instruction) - at < PIECE ? sizeof(*instruction) - at : PIECE);
+}
+
 bool sass_decode(const struct sass_arch *arch, struct sass_insn insn, uint32_t offset,
                  struct sass_instruction *instruction)
 {
-    static const struct sass_instruction empty;
     const struct sass_form *form = sass_form_find(arch, insn);
 
-    *instruction = empty;
+    clear(instruction);
     instruction->bits = insn;
     instruction->form = form;
     instruction->conditional = sass_get(insn, SASS_CONDITION) != SASS_PT;

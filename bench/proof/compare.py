@@ -159,8 +159,9 @@ def compare_accesses(ours: Description, text: Text, read: set[int]) -> Iterator[
     for access in () if text.name.startswith(("TEX", "TLD", "TXD", "SU")) else accesses:
         scale = access.scale if access.base != NONE else 1
         offset = access.offset
-        if SPACES[access.space] == "constant" and access.base == access.uniform == NONE:
-            offset = signed(offset, 17 if text.name == "LDCU" else 16)  # as nvdisasm prints it
+        if text.name in ("LDC", "ULDC", "LDCU") and access.base == access.uniform == NONE:
+            in_bank = 17 if text.name == "LDCU" else 16  # these it prints with a sign, even alone
+            offset = signed(offset, in_bank if SPACES[access.space] == "constant" else 32)
         mine = access.base, scale, access.uniform, offset
         match = next((match for match in printed if same(address_in(match[3]), mine)), None)
         if not match:

@@ -20,7 +20,7 @@ static uint32_t group(struct sass_insn insn, uint32_t addresses, unsigned four_r
 
 static uint32_t load_group(struct sass_insn insn)
 {
-    return group(insn, 2, BIT(84));
+    return sass_get(insn, BIT(87)) ? BAD : group(insn, 2, BIT(84)); /* not .MULTICAST32 */
 }
 
 static uint32_t store_group(struct sass_insn insn)

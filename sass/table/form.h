@@ -142,16 +142,16 @@ struct sass_form {
     uint16_t operation;
     uint16_t shapes;   /* a bit for each SASS_SHAPE, and eight more for SASS_UNIFORM being set */
     uint16_t families; /* of enum sass_family */
-    bool uniform;      /* it runs once for the warp, on uniform registers and predicates */
-    bool warp_wide;    /* only its condition is uniform */
-    bool unknown;      /* what it matches is not understood */
-    enum sass_unit unit;
-    struct sass_pattern patterns[SASS_MAX_PATTERNS + 1];
     /* The row applies only if each field has one of the values that its mask has a bit for. */
     struct {
         uint16_t field;
         uint16_t values;
     } when[3];
+    bool uniform;   /* it runs once for the warp, on uniform registers and predicates */
+    bool warp_wide; /* only its condition is uniform */
+    bool unknown;   /* what it matches is not understood */
+    enum sass_unit unit;
+    struct sass_pattern patterns[SASS_MAX_PATTERNS + 1];
     uint16_t late_on; /* families where it needs a scoreboard, though its unit does not */
     enum sass_rule rule;
     enum sass_flow flow;

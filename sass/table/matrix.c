@@ -205,7 +205,7 @@ const struct sass_form sass_matrix_forms[] = {
     {UFORM("UTCBAR",     0x1e9, S(4), TENSOR_CORES, QUEUED), NOTHING},
     {UFORM("UTCATOMSWS", 0x1e3, U(1), TENSOR_CORES, QUEUED), {P_OUT, D, B, C}, WHEN(CLEAR(85))},
     {UFORM("UTCATOMSWS", 0x1e3, U(2), TENSOR_CORES, QUEUED), {P_OUT, D, READ(32, N(1))}},
-    {UFORM("UTCATOMSWS", 0x1e3, U(4), TENSOR_CORES, QUEUED), {D, READ(32, BY(each_block))}},
+    {UFORM("UTCATOMSWS", 0x1e3, U(4), TENSOR_CORES, QUEUED), {D_OF(BY(each_block)), READ(32, BY(each_block))}},
     LAST_ROW,
 };
 /* clang-format on */

@@ -167,7 +167,7 @@ const struct sass_form sass_memory_forms[] = {
     {FORM("ATOM",      0x1a2, S(1), FROM(100), QUEUED), {P_OUT, ATOMIC(generic_atomic, float)}},
     {FORM("ATOM",      0x18a, U(4), FROM(100), QUEUED), {P_OUT, ATOMIC(new_generic_atomic, integer)}},
     {FORM("ATOM",      0x1a2, U(4), FROM(100), QUEUED), {P_OUT, ATOMIC(new_generic_float, float)}},
-    {FORM("ATOM",      0x18a, U(7), BETWEEN(80, 90), QUEUED), {P_OUT, COUNT(generic_counter)}},
+    {FORM("ATOM",      0x18a, U(7), BETWEEN(80, 89), QUEUED), {P_OUT, COUNT(generic_counter)}},
     {FORM("ATOM",      0x18b, S(1), ALL, QUEUED), {P_OUT, SWAP(generic_atomic, integer)}},
     {FORM("ATOMG",     0x1a8, EITHER, UP_TO(89), QUEUED), {P_OUT, ATOMIC(global_atomic, old_atomic)}},
     {FORM("ATOMG",     0x1a8, EITHER, SM(90), QUEUED), {P_OUT, ATOMIC(global_atomic, integer)}},
