@@ -28,6 +28,7 @@ enum {
 /* One word of an instruction's result, and what it is made from. */
 struct making {
     struct sass_insn insn;
+    bool uniform;
     uint32_t word;
     struct sass_value sources[MAX_SOURCES]; /* in order, without predicates */
     size_t source_count;
@@ -150,7 +151,7 @@ static void permute(struct making *making)
     struct sass_term selector = term_of(making, 1, 0);
 
     selector.value &= 0xffff;
-    if (sass_get(making->insn, PERMUTE_MODE))
+    if (!making->uniform && sass_get(making->insn, PERMUTE_MODE))
         return;
     if (is_number(selector, 0x3210))
         copy(making, 0);
@@ -158,7 +159,7 @@ static void permute(struct making *making)
         copy(making, 2);
 }
 
-/* A function of three words may be one of them, or zero, once those that are RZ are put in. */
+/* A function of three words may be one of them, once those with all bits alike are put in. */
 static void combine_bits(struct making *making)
 {
     static const uint8_t rows_with[] = {0xf0, 0xcc, 0xaa};
@@ -166,8 +167,10 @@ static void combine_bits(struct making *making)
     uint32_t possible = 0xff;
 
     for (size_t i = 0; i < ARRAY_LENGTH(rows_with); i++) {
-        if (making->sources[i].kind == VALUE_FIXED)
+        if (is_number(term_of(making, i, 0), 0))
             possible &= ~(uint32_t)rows_with[i];
+        else if (is_number(term_of(making, i, 0), UINT32_MAX))
+            possible &= rows_with[i];
     }
     for (size_t i = 0; i < ARRAY_LENGTH(rows_with); i++) {
         if (((table ^ rows_with[i]) & possible) == 0) {
@@ -211,6 +214,8 @@ static void shift_and_add(struct making *making)
     uint32_t factor = 1U << sass_get(making->insn, LEA_SHIFT);
 
     if (!sass_get(making->insn, TAKES_HIGH)) {
+        if (is_negated(making, 0) && sass_get(making->insn, CARRIES_IN))
+            return; /* a shifted complement lacks more than a carry */
         add_source(making, 0, 0, factor);
     } else {
         making->meaning.has_rest = true;
@@ -290,6 +295,7 @@ struct sass_meaning sass_meaning_of(const struct sass_arch *arch,
     if (!instruction->form || instruction->form->rule == RULE_NONE || reg >= SASS_P0 ||
         !sass_set_has(&instruction->writes, reg))
         return computed;
+    making.uniform = instruction->form->uniform;
     find_sources(arch, instruction->form, reg, &making);
     apply_rule(&making, instruction);
     if (making.meaning.term_count == 0 && making.meaning.has_rest)

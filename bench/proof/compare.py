@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from proof.nvdisasm import Marks
 from proof.table import FILES, NONE, SPACES, Access, Description, name
-from proof.text import Text, registers, signed
+from proof.text import Text, registers
 
 FLOWS = {  # of sass/transfer.h: without a register or a constant, and with one
     "BRA": (1, 1), "CALL": (2, 3), "BRX": (4, 4), "BRXU": (4, 4), "JMX": (4, 4), "JMXU": (4, 4),
@@ -158,11 +158,7 @@ def compare_accesses(ours: Description, text: Text, read: set[int]) -> Iterator[
         yield "count of accesses"
     for access in () if text.name.startswith(("TEX", "TLD", "TXD", "SU")) else accesses:
         scale = access.scale if access.base != NONE else 1
-        offset = access.offset
-        if text.name in ("LDC", "ULDC", "LDCU") and access.base == access.uniform == NONE:
-            in_bank = 17 if text.name == "LDCU" else 16  # these it prints with a sign, even alone
-            offset = signed(offset, in_bank if SPACES[access.space] == "constant" else 32)
-        mine = access.base, scale, access.uniform, offset
+        mine = access.base, scale, access.uniform, access.offset
         match = next((match for match in printed if same(address_in(match[3]), mine)), None)
         if not match:
             yield "address"
@@ -180,6 +176,10 @@ def compare_accesses(ours: Description, text: Text, read: set[int]) -> Iterator[
 
 def same(theirs: tuple[int, int, int, int], mine: tuple[int, int, int, int]) -> bool:
     base, scale, uniform, offset = theirs
+    if base == uniform == NONE and offset < 0:  # it may print a bare address with its field's sign
+        offset = next(
+            (mine[3] for bits in (16, 17, 24, 32) if mine[3] - offset == 1 << bits), offset
+        )
     return (base, scale if base != NONE else 1, uniform, offset) == mine
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from proof.compare import BRACKETS, address_in, size_in
 from proof.table import FILES, NONE, TERM_KINDS, Description
-from proof.text import Text, registers, signed
+from proof.text import Text, registers
 
 WORD = (1 << 32) - 1
 CODE_BASE = 0x7F12_0000_0000
@@ -27,6 +27,10 @@ class State(dict[Cell, int]):
     def __missing__(self, cell: Cell) -> int:
         self[cell] = self.fill()
         return self[cell]
+
+
+def signed(value: int, bits: int = 32) -> int:
+    return value - (value >> (bits - 1) << bits)
 
 
 class Machine:

@@ -12,10 +12,6 @@ def registers(text: str) -> list[int]:
     return [FILES[file] + int(number) for file, number in REGISTER.findall(text)]
 
 
-def signed(value: int, bits: int = 32) -> int:
-    return value - (value >> (bits - 1) << bits)
-
-
 @dataclass
 class Text:
     whole: str

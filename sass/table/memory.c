@@ -178,6 +178,7 @@ const struct sass_form sass_memory_forms[] = {
     {FORM("ATOMG",     0x1a3, U(4), FROM(100), QUEUED), {P_OUT, ATOMIC(new_global_float, float)}},
     {FORM("ATOMG",     0x1a9, S(1), ALL, QUEUED), {P_OUT, SWAP(global_atomic, integer)}},
     {UNKNOWN(0x18c, UP_TO(89)), WHEN(SET(75))},
+    {UNKNOWN(0x18d, UP_TO(89)), WHEN(SET(75))},
     {FORM("ATOMS",     0x18c, EITHER, ALL, QUEUED), {ATOMIC(shared_atomic, integer)}},
     {FORM("ATOMS",     0x18c, U(7), FROM(80), QUEUED), {COUNT(shared_atomic)}},
     {FORM("ATOMS",     0x18d, S(1), ALL, QUEUED), {SWAP(shared_atomic, integer)}},
