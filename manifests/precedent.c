@@ -1,9 +1,5 @@
 #include "manifests/precedent.h"
 
-enum {
-    LAST_PATCHER_WITHOUT_VALUES = 2,
-};
-
 static int compare_site_place(const void *place, const void *element)
 {
     const struct manifest_site *site = element;
@@ -12,15 +8,15 @@ static int compare_site_place(const void *place, const void *element)
         place, &(struct manifest_target){.section = site->section, .offset = site->offset});
 }
 
+/* Whatever the patcher's version: a later one keeps the sets of a review that it follows. */
 static bool kept_broad_set(const void *context, uint32_t section, uint32_t offset)
 {
     const struct manifest *manifest = context;
     const struct manifest_target place = {.section = section, .offset = offset};
-    const struct manifest_site *site =
-        manifest->patcher_version <= LAST_PATCHER_WITHOUT_VALUES && manifest->site_count
-            ? bsearch(&place, manifest->sites, manifest->site_count, sizeof(*site),
-                      compare_site_place)
-            : NULL;
+    const struct manifest_site *site = manifest->site_count
+                                           ? bsearch(&place, manifest->sites, manifest->site_count,
+                                                     sizeof(*site), compare_site_place)
+                                           : NULL;
 
     return site && site->outcome != OUTCOME_FALLBACK && site->provenance != PROVENANCE_DATA_FLOW &&
            site->provenance != PROVENANCE_REVIEWED;

@@ -217,7 +217,11 @@ static bool trace_half(struct resolver *resolver, const struct flow_site *site, 
 static bool from_data_flow(struct resolver *resolver, struct flow_site *site,
                            bool *may_reach_driver)
 {
-    struct finding finding = {0};
+    const struct flow_precedent *precedent = resolver->precedent;
+    uint32_t section = flow_unit_of(resolver->program, site)->section;
+    struct finding finding = {
+        .failed = precedent && precedent->kept_broad_set(precedent->context, section, site->offset),
+    };
     bool traced =
         trace_half(resolver, site, 0, &finding) && trace_half(resolver, site, 1, &finding);
 
@@ -242,13 +246,9 @@ static bool from_data_flow(struct resolver *resolver, struct flow_site *site,
 
 static bool resolve(struct resolver *resolver, struct flow_site *site)
 {
-    const struct flow_unit *unit = flow_unit_of(resolver->program, site);
-    const struct flow_precedent *precedent = resolver->precedent;
     bool may_reach_driver = true;
 
-    if (!site->gap && !unit->opaque &&
-        !(precedent &&
-          precedent->kept_broad_set(precedent->context, unit->section, site->offset)) &&
+    if (!site->gap && !flow_unit_of(resolver->program, site)->opaque &&
         !from_data_flow(resolver, site, &may_reach_driver))
         return false;
     if (site->provenance == PROVENANCE_NONE &&

@@ -49,7 +49,7 @@ static bool find_link(const struct flow_program *program, struct flow_site *site
         return true;
     /* A slot that cannot be followed is the ABI's, whose calls and returns use one pair. */
     site->link = flow_register(site->transfer.reg);
-    site->has_link = !flow_value_is_copied(low) && (low->flags & FLOW_DOUBTFUL);
+    site->has_link = low->flags & FLOW_DOUBTFUL;
     return site->has_link;
 }
 

@@ -183,7 +183,7 @@ class Cubin:
         table = self.add(".nv.global.init", PROGBITS, ALLOC, bytes(8 * len(functions)))
         self.add_relocs(table, [(8 * i, ADDRESS, f.symbol, 0) for i, f in enumerate(functions)])
 
-    def write(self, path, segments=0):
+    def write(self, path, segments=0, sm=90):
         for unit in self.units:
             if unit.relocs:
                 self.add_relocs(unit.section, unit.relocs)
@@ -202,7 +202,7 @@ class Cubin:
             struct.pack_into("<Q", table, 32, count)
         body[:64] = struct.pack(
             "<16sHHIQQQIHHHHHH", b"\x7fELF\2\1\1\x41\x08", 2, 190, 1, 0,
-            (len(body) + len(table)) * (segments > 0), len(body), 90 << 8, 64, 56, segments, 64,
+            (len(body) + len(table)) * (segments > 0), len(body), sm << 8, 64, 56, segments, 64,
             count * (count < 0xFF00), 1,
         )  # fmt: skip
         path.write_bytes(body + table + bytes(56 * segments))
