@@ -59,7 +59,8 @@ def report(name: str, folder: Path) -> bool:
         with zipfile.ZipFile(wheel(name, folder)) as archive:
             archive.extractall(Path(work) / "files")
         inspected, added = (warpguard(command, Path(work)) for command in ("inspect", "add"))
-    linked = [module for module in inspected["modules"] if not module["relocatable"]]
+    distinct = {module["digest"]: module for module in inspected["modules"]}
+    linked = [module for module in distinct.values() if not module["relocatable"]]
     current = [module for module in linked if sm_of(module) >= OLDEST_SM]
     # An older cubin has no decoder, which counts as one gap.
     older = len(linked) - len(current)
