@@ -119,8 +119,8 @@ def test_the_emitted_token_gives_the_published_tag(arch, tmp_path):
     nonce = MESSAGE[3] ^ SPECIALS["SR_CTAID.X"]
 
     # The check takes over the previous token from a record only if the record's own is right.
-    for newest, adopted in ((TAG[0], MESSAGE[1]), (TAG[0] ^ 1, TAG[0] ^ 1)):
-        _, thread, _ = check.run(given | {check.token: newest}, nonce=nonce)
+    for current, adopted in ((TAG[0], MESSAGE[1]), (TAG[0] ^ 1, TAG[0] ^ 1)):
+        _, thread, _ = check.run(given | {check.token: current}, nonce=nonce)
         assert thread.values[check.token] == adopted
 
 
