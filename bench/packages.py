@@ -76,7 +76,7 @@ def report(name: str, folder: Path) -> bool:
     for failure in added["failures"]:
         print(failure, file=sys.stderr)
     sys.stdout.flush()
-    return gaps == failed == 0
+    return not gaps and not failed
 
 
 def main() -> int:

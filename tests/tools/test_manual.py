@@ -14,6 +14,10 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
+def test_each_page_has_a_title():
+    assert [page.name for page in PAGES if not page.read_text().startswith("# ")] == []
+
+
 def test_links_lead_somewhere():
     broken = []
     for page in PAGES:
