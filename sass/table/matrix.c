@@ -38,9 +38,12 @@ static struct fragments integers(struct sass_insn insn)
     static const uint8_t depths[] = {16, 0, 32, 64, 16, 32, 64, 128};
     static const uint8_t bits[] = {8, 0, 0, 4};
     uint32_t shape = sass_get(insn, BIT(75)) | sass_get(insn, BITS(85, 2)) << 1;
+    uint32_t width = bits[sass_get(insn, BITS(83, 2))];
+    uint32_t sparse = sass_get(insn, BIT(72));
+    /* PTX has the dense 8 by 8 by 32 for nibbles only. */
+    bool exists = shape != 2 || sparse || width == 4;
 
-    return fragments(shape < 4 ? 8 : 16, depths[shape], bits[sass_get(insn, BITS(83, 2))], 32,
-                     sass_get(insn, BIT(72)));
+    return fragments(shape < 4 ? 8 : 16, exists ? depths[shape] : 0, width, 32, sparse);
 }
 
 static struct fragments single_bits(struct sass_insn insn)

@@ -28,7 +28,8 @@ def test_every_form_in_the_libraries():
     options = [word for arch in archs for word in ("--arch", arch)]
     report = prove(*options, library("curand"), *[library("cublas")] * (not is_sanitized()))
     assert list(report) == archs
-    assert all(row["Forms"] > 1000 and row["Unlisted"] == 0 for row in report.values())
+    least = 300 if is_sanitized() else 1000
+    assert all(row["Forms"] > least and row["Unlisted"] == 0 for row in report.values())
 
 
 @pytest.mark.parametrize("arch", ARCHS)

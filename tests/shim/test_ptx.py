@@ -124,7 +124,7 @@ def test_the_report_names_a_library_until_it_is_added_or_gone(tmp_path):
     files = [str(shutil.copy(only_ptx(), tmp_path / name)) for name in ("liba.so", "libb.so")]
     warpguard("add", "--arch", "sm_90", "--no-ptx", *files, original())
     assert named() == files
-    assert "liba.so" in warpguard("report").stdout.partition("<h2>Left out")[2]
+    assert "liba.so" in warpguard("report").stdout.partition("<h2>Not judged")[2]
     warpguard("add", "--arch", "sm_80", files[0])
     assert named() == files
     warpguard("add", "--arch", "sm_90", files[0])

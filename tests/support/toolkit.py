@@ -14,6 +14,7 @@ import pytest
 from support.paths import BUILD, TOOLCHAIN
 from support.process import run
 
+FIXTURES = Path(os.environ.get("WARPGUARD_TEST_FIXTURES", BUILD / "fixtures")).resolve()
 ROOTS = [
     Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")),
     TOOLCHAIN / "cuda13" / "nvidia" / "cu13",
@@ -81,8 +82,7 @@ def nvcc(output_name, *arguments):
     Pass sources as Path objects: their content, and that of the headers beside them, tells when to
     compile again. For example: nvcc("fib.cubin", "-cubin", "-arch=sm_90", KERNELS / "fib.cu").
     """
-    store = Path(os.environ.get("WARPGUARD_TEST_FIXTURES", BUILD / "fixtures")).resolve()
-    output = store / _fingerprint(arguments) / output_name
+    output = FIXTURES / _fingerprint(arguments) / output_name
     if not output.exists():
         output.parent.mkdir(parents=True, exist_ok=True)
         compiler = tool("nvcc")

@@ -90,7 +90,7 @@ LIES = {
     "do not make it no-surface": call_it("no-surface"),
     "do not make it protected": call_it("protected"),
     "do not make it profile-excluded": call_it("profile-excluded"),
-    "new code outside its checks": call_it("unsupported"),
+    "has changed": call_it("unsupported"),
     "window": lambda m: first(m, "return").update(window="00" * 16),
     "class": lambda m: first(m, "indirect-branch").update({"class": "indirect-call"}),
     "no evidence": widen,
