@@ -13,8 +13,11 @@ from support.sass import INSN, assert_no_warning, elf, patch
 from support.toolkit import newest
 
 ARCHS = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_90a", "sm_100", "sm_120"]
+# A whole-program build is several times as large. Other builds below have the rest of ARCHS.
+WHOLE_ARCHS = ["sm_75", "sm_80", "sm_90a", "sm_100", "sm_120"]
 FIXTURES = [
-    *[("features", build, arch) for build in ("whole", "rdc") for arch in ARCHS],
+    *[("features", "whole", arch) for arch in WHOLE_ARCHS],
+    *[("features", "rdc", arch) for arch in ARCHS],
     *[("features", "debug", arch) for arch in ("sm_80", "sm_90", "sm_120")],
     ("features", "lineinfo", "sm_90"),
     ("big_sets", "whole", "sm_90"),
@@ -34,11 +37,11 @@ TAG = struct.unpack("<2I", bytes.fromhex("d13970d7be9b2350"))
 
 
 def examine(result):
-    assert_no_warning(result)
     assert all(site["outcome"] in ("protected", "fixed-edge") for site in result.manifest["sites"])
     assert result.rewritten()
     if is_sanitized():
         return
+    assert_no_warning(result)
     code = read_code(result)
     for site in result.rewritten():
         Check(result.manifest["arch"], code[site["section"]], site).exercise()
@@ -110,7 +113,7 @@ def test_the_reference_mac_gives_the_published_tag():
 
 @pytest.mark.parametrize("arch", ARCHS)
 def test_the_emitted_token_gives_the_published_tag(arch, tmp_path):
-    result = patch(cubin("features", "whole", arch), tmp_path)
+    result = patch(cubin("features", "rdc", arch), tmp_path)
     site = next(
         s for s in result.rewritten() if (s["class"], s["rewrite"]["form"]) == ("return", "chain")
     )

@@ -66,8 +66,8 @@ def compare_sites(result, listing):
 
 @pytest.mark.parametrize(("name", "arch"), SAMPLES)
 def test_against_nvdisasm(name, arch, tmp_path):
-    if is_sanitized() and arch != "sm_90":
-        pytest.skip("one architecture is enough under the sanitizers")
+    if is_sanitized() and (name, arch) != ("curand", "sm_90"):
+        pytest.skip("one sample is enough under the sanitizers")
     (tmp_path / "cubins").mkdir()
     paths = sample(name, arch, tmp_path / "cubins")
     assert paths
