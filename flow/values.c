@@ -15,7 +15,7 @@ enum {
     /* After this many, every register is followed. */
     MAX_ATTEMPTS = 5,
     /* A step is about as long as comparing a few cells. */
-    STEPS_PER_INSN = 4,
+    STEPS_PER_INSN = 10,
     CELLS_PER_STEP = 4,
     MAX_CELLS = 1 << 27, /* in all of one function's states */
 };
