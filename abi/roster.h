@@ -5,6 +5,7 @@
 #ifndef WARPGUARD_ABI_ROSTER_H
 #define WARPGUARD_ABI_ROSTER_H
 
+#include "abi/bounds.h"
 #include "abi/policy.h"
 #include "common/bytes.h"
 
@@ -22,6 +23,14 @@ struct roster_kernel {
     uint32_t private_offset; /* in the parameter buffer; can lie well past param_bytes */
     uint32_t added_stack_bytes;
     uint32_t identity; /* for the private parameter's tail; 0 if the kernel takes none */
+    struct bounds_layout bounds;
+};
+
+/* One of the module's variables. A bounds_word names it by its index. */
+struct roster_variable {
+    const char *name;
+    uint64_t size_bytes;
+    bool read_only;
 };
 
 /* A protected site. */
@@ -46,6 +55,10 @@ struct roster {
     uint32_t *export_tags;
     size_t export_count;
     uint32_t first_site_number; /* in a violation record, a site's number is this plus its id */
+
+    enum bounds_mode bounds;
+    struct roster_variable *variables;
+    size_t variable_count;
 };
 
 /* Appends the encoded roster to `out`. */

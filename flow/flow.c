@@ -26,10 +26,10 @@ static bool analyse(struct flow_program *program, enum profile profile,
            flow_find_liveness(program, error);
 }
 
-bool flow_open_for(struct bytes cubin, enum profile profile, const struct flow_precedent *precedent,
-                   struct flow_program *program, struct error *error)
+static bool open_program(struct bytes cubin, enum profile profile,
+                         const struct flow_precedent *precedent, struct flow_program *program,
+                         struct error *error)
 {
-    *program = (struct flow_program){0};
     if (!cubin_open(cubin, &program->cubin, error))
         return false;
     if (!precedent || !precedent->lacked_decoder)
@@ -41,6 +41,21 @@ bool flow_open_for(struct bytes cubin, enum profile profile, const struct flow_p
         return true;
     flow_close(program);
     return false;
+}
+
+bool flow_open_for(struct bytes cubin, enum profile profile, const struct flow_precedent *precedent,
+                   struct flow_program *program, struct error *error)
+{
+    *program = (struct flow_program){0};
+    return open_program(cubin, profile, precedent, program, error);
+}
+
+bool flow_open_whole(struct bytes cubin, enum profile profile,
+                     const struct flow_precedent *precedent, struct flow_program *program,
+                     struct error *error)
+{
+    *program = (struct flow_program){.whole = true};
+    return open_program(cubin, profile, precedent, program, error);
 }
 
 void flow_close(struct flow_program *program)

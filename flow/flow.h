@@ -10,6 +10,11 @@ MUST_CHECK bool flow_open_for(struct bytes cubin, enum profile profile,
                               const struct flow_precedent *precedent, struct flow_program *program,
                               struct error *error);
 
+/* The same with the blocks of every kernel, which only checks on memory need. */
+MUST_CHECK bool flow_open_whole(struct bytes cubin, enum profile profile,
+                                const struct flow_precedent *precedent,
+                                struct flow_program *program, struct error *error);
+
 /* Only PROFILE_SHARED reads a cubin differently. */
 MUST_CHECK static inline bool flow_open(struct bytes cubin, const struct flow_precedent *precedent,
                                         struct flow_program *program, struct error *error)

@@ -137,7 +137,7 @@ bool flow_build_graph(struct flow_program *program, struct error *error)
         const struct flow_unit *unit = &program->units[program->functions[i].unit];
         struct flow_list starts = {0};
 
-        if (!unit->site_count && unit->meta->is_kernel)
+        if (!unit->site_count && unit->meta->is_kernel && !program->whole)
             continue;
         built = list_starts(program, &program->functions[i], &starts, error) &&
                 add_blocks(program, i, &starts, error);

@@ -4,7 +4,7 @@
 
 #include "flow/program.h"
 
-/* Needs every indirect branch's targets. It leaves out kernels that have no site. */
+/* Needs every indirect branch's targets. Kernels without sites are only in a whole program. */
 MUST_CHECK bool flow_build_graph(struct flow_program *program, struct error *error);
 
 /* The block that holds an instruction of a function which has blocks. */

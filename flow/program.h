@@ -130,6 +130,7 @@ struct flow_program {
     struct cubin cubin;
     struct cubin_meta *metas;
     const struct sass_arch *arch; /* NULL if unknown, and then there are no units */
+    bool whole;                   /* kernels that have no site have blocks too */
     struct flow_unit *units;
     size_t unit_count;
     uint32_t *unit_of_section; /* FLOW_NONE for a section without code */

@@ -2,6 +2,7 @@
 #ifndef WARPGUARD_MANIFESTS_MANIFEST_H
 #define WARPGUARD_MANIFESTS_MANIFEST_H
 
+#include "abi/bounds.h"
 #include "abi/policy.h"
 #include "abi/provenance.h"
 #include "common/digest.h"
@@ -144,6 +145,36 @@ struct manifest_kernel {
     uint32_t added_registers;
     uint32_t added_stack_bytes;
     uint32_t identity; /* in the private parameter's tail, or 0 if it has none */
+    struct bounds_layout bounds;
+};
+
+/* One access of a memory instruction. A copy has two. */
+struct manifest_access {
+    uint32_t offset;
+    uint32_t line;   /* or 0 */
+    uint16_t file;   /* among the manifest's `files`, if it has a line */
+    uint8_t space;   /* enum access_space */
+    uint8_t outcome; /* enum access_outcome */
+    uint8_t gap;     /* if it is unchecked, the index of why among the manifest's `access_gaps` */
+    bool stores;
+};
+
+/* A function that has accesses of the kind that `bounds` covers. It moves if any is checked. */
+struct manifest_function {
+    char *name;
+    uint32_t section;
+    uint32_t offset;       /* of its entry */
+    uint32_t private_slot; /* of the private parameter in constant bank 0, or MANIFEST_NONE */
+    struct manifest_access *accesses; /* by offset */
+    size_t access_count;
+};
+
+/* A variable of the module's, in global memory or a constant bank. */
+struct manifest_variable {
+    char *name;
+    uint32_t symbol;
+    uint64_t size_bytes;
+    bool read_only;
 };
 
 /* A function that is emitted again at its section's end, to make room for inline code. */
@@ -180,6 +211,16 @@ struct manifest {
     size_t move_count;
     struct manifest_export *exports;
     size_t export_count;
+
+    enum bounds_mode bounds;             /* the rest is empty if it is BOUNDS_OFF */
+    struct manifest_function *functions; /* by section and offset */
+    size_t function_count;
+    struct manifest_variable *variables; /* by symbol */
+    size_t variable_count;
+    char **files;
+    size_t file_count;
+    char **access_gaps;
+    size_t access_gap_count;
 };
 
 struct manifest_totals {

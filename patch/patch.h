@@ -15,7 +15,7 @@ enum {
  * with REASON_MANIFEST_MISMATCH. Code that cannot be analysed is a gap in the manifest, and only a
  * malformed cubin is an error. On failure there is nothing to free.
  */
-MUST_CHECK bool patch_plan(struct bytes cubin, enum profile profile,
+MUST_CHECK bool patch_plan(struct bytes cubin, enum profile profile, enum bounds_mode bounds,
                            const struct manifest *reviewed, struct manifest *manifest,
                            struct error *error);
 

@@ -59,6 +59,7 @@ static bool run_stages(struct plan *plan, struct manifest *manifest, struct erro
         .patcher_version = PATCH_VERSION,
         .sm = program->cubin.sm,
         .profile = plan->profile,
+        .bounds = plan->bounds,
         .relocatable = program->cubin.header.e_type != ET_EXEC,
     };
     if (!start_plan(plan, error) || !plan_private_params(plan, error) ||
@@ -72,15 +73,16 @@ static bool run_stages(struct plan *plan, struct manifest *manifest, struct erro
            flow_policy_digest(program, plan->profile, &manifest->policy_digest, error);
 }
 
-bool patch_plan(struct bytes cubin, enum profile profile, const struct manifest *reviewed,
-                struct manifest *manifest, struct error *error)
+bool patch_plan(struct bytes cubin, enum profile profile, enum bounds_mode bounds,
+                const struct manifest *reviewed, struct manifest *manifest, struct error *error)
 {
     struct flow_program program;
-    struct plan plan = {.program = &program, .profile = profile};
+    struct plan plan = {.program = &program, .profile = profile, .bounds = bounds};
     const struct flow_precedent precedent =
         reviewed ? manifest_precedent(reviewed) : (struct flow_precedent){0};
 
-    if (!flow_open_for(cubin, profile, reviewed ? &precedent : NULL, &program, error))
+    if (!(bounds ? flow_open_whole : flow_open_for)(cubin, profile, reviewed ? &precedent : NULL,
+                                                    &program, error))
         return false;
 
     bool planned = run_stages(&plan, manifest, error) &&

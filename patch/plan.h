@@ -27,6 +27,7 @@ struct plan_function {
 struct plan {
     struct flow_program *program;
     enum profile profile;
+    enum bounds_mode bounds;
     struct plan_site *sites;         /* one for each of the program's */
     struct plan_function *functions; /* likewise */
     struct flow_list kernels;        /* functions: the kernels that have sites */

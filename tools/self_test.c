@@ -64,7 +64,7 @@ static bool build_kernel(const struct config *config, uint32_t sm, struct cache_
     struct buffer cubin = {0};
     struct manifest plan;
     bool ok = compile_ptx(config->driver, &job, &cubin, error) &&
-              patch_plan(buffer_bytes(&cubin), PROFILE_FULL, NULL, &plan, error);
+              patch_plan(buffer_bytes(&cubin), PROFILE_FULL, BOUNDS_OFF, NULL, &plan, error);
 
     if (ok) {
         ok = check_plan(&plan, error) && protect_cubin(buffer_bytes(&cubin), &plan, entry, error);

@@ -40,7 +40,7 @@ static bool try_variant(struct bytes cubin, uint32_t variant, struct error *erro
     struct trial trial = {variant % INSERT_COUNT, UINT8_MAX, 1 + variant / INSERT_COUNT};
     struct manifest manifest;
 
-    if (!patch_plan(cubin, variant % PROFILE_COUNT, NULL, &manifest, error))
+    if (!patch_plan(cubin, variant % PROFILE_COUNT, BOUNDS_OFF, NULL, &manifest, error))
         return false;
 
     bool accepted = (variant >= TRIALS || plan_moves(cubin, trial, &manifest, error)) &&

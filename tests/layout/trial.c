@@ -29,12 +29,13 @@ static bool read_trial(struct trial *trial, struct error *error)
     return error_set(error, REASON_PATCH_FAILED, "WARPGUARD_TEST_TRIAL names no trial");
 }
 
-bool trial_plan(struct bytes cubin, enum profile profile, const struct manifest *reviewed,
-                struct manifest *manifest, struct error *error)
+bool trial_plan(struct bytes cubin, enum profile profile, enum bounds_mode bounds,
+                const struct manifest *reviewed, struct manifest *manifest, struct error *error)
 {
     struct trial trial;
 
-    if (!read_trial(&trial, error) || !plain_plan(cubin, profile, reviewed, manifest, error))
+    if (!read_trial(&trial, error) ||
+        !plain_plan(cubin, profile, bounds, reviewed, manifest, error))
         return false;
     if (plan_moves(cubin, trial, manifest, error))
         return true;

@@ -77,7 +77,7 @@ static bool protect(struct bytes cubin, struct buffer *result, const char **stag
     struct buffer json = {0};
 
 #define STAGE(function, ...) (*stage = #function, function(__VA_ARGS__, error))
-    bool done = STAGE(patch_plan, cubin, PROFILE_FULL, NULL, &planned) &&
+    bool done = STAGE(patch_plan, cubin, PROFILE_FULL, BOUNDS_OFF, NULL, &planned) &&
                 STAGE(patch_apply, cubin, &planned, result) &&
                 STAGE(manifest_to_json, &planned, true, &json) &&
                 STAGE(manifest_from_json, buffer_bytes(&json), &read) &&

@@ -183,7 +183,8 @@ static enum handled add_cubin(struct addition *addition, const struct module *mo
     struct cache_entry entry = {.record = {.key = module->key, .reviewed = review != NULL}};
     struct manifest plan;
 
-    if (!patch_plan(cubin, module->key.profile, review ? &review->manifest : NULL, &plan, error)) {
+    if (!patch_plan(cubin, module->key.profile, module->key.bounds,
+                    review ? &review->manifest : NULL, &plan, error)) {
         if (review)
             error_prepend(error, "%s", review->path);
         return HANDLED_FAILED;

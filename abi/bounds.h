@@ -1,0 +1,172 @@
+/* What the shim and the checks on memory instructions tell each other. See docs/bounds-design.md.
+ */
+#ifndef WARPGUARD_ABI_BOUNDS_H
+#define WARPGUARD_ABI_BOUNDS_H
+
+#include <stdbool.h>
+
+#include "abi/private_param.h"
+
+/* These numbers are stored in caches. */
+enum bounds_mode {
+    BOUNDS_OFF,
+    BOUNDS_WRITES,
+    BOUNDS_ALL,
+    BOUNDS_MODE_COUNT,
+};
+
+enum access_space {
+    ACCESS_GLOBAL,
+    ACCESS_SHARED,
+    ACCESS_LOCAL,
+    ACCESS_GENERIC,
+    ACCESS_SPACE_COUNT,
+};
+
+enum access_outcome {
+    ACCESS_BOUNDED,
+    ACCESS_PROVED,
+    ACCESS_CONFINED,
+    ACCESS_UNCHECKED,
+    ACCESS_OUTCOME_COUNT,
+};
+
+enum {
+    BOUNDS_HEAD_OFFSET = 64, /* in the private parameter, after its tail */
+    BOUNDS_MAX_WORDS = 4,
+    BOUNDS_RECORD_COUNT = 256,
+    /* The top byte of a shared address names a block of the cluster. A shift by this drops it. */
+    BOUNDS_SHARED_SHIFT = 8,
+};
+
+/* As `bounds_head.mode`: go on after a violation, without its store. */
+#define PRIVATE_MODE_SUPPRESS UINT32_C(0x50505553)
+
+/* Every kernel that can reach a check on memory has this. Its limits follow. */
+struct bounds_head {
+    uint64_t table;        /* of a bounds_table; 0 stands for an empty one */
+    uint64_t records;      /* of BOUNDS_RECORD_COUNT access_records, or 0 */
+    uint32_t shared_limit; /* the block's bytes of shared memory << BOUNDS_SHARED_SHIFT */
+    uint32_t mode;         /* PRIVATE_MODE_CONTINUE or _SUPPRESS. Any other traps */
+    uint64_t launch;       /* the shim's name for this launch, which a record repeats */
+};
+
+struct bounds_range {
+    uint64_t start;
+    uint64_t end;
+};
+
+/* Ranges that admit nothing. With the first, the table decides; with the second, nothing does. */
+#define BOUNDS_UNKNOWN ((struct bounds_range){UINT64_C(1) << 62, 0})
+#define BOUNDS_EMPTY ((struct bounds_range){UINT64_C(1) << 62, 1})
+
+/* In an object's `end`: kernels may only load from it. */
+#define BOUNDS_READ_ONLY (UINT64_C(1) << 63)
+
+/*
+ * The program's live data. It is 16-byte aligned, lies in none of its own objects, and does not
+ * change while a kernel that was given it may run.
+ */
+struct bounds_table {
+    uint32_t count;
+    uint32_t unused;
+    /*
+     * The address of another table, or 0. That one is in host memory, in no order, and may change:
+     * it has what was allocated after the launch. It is searched only for what this one lacks.
+     */
+    uint64_t later;
+    struct bounds_range objects[]; /* in order, and apart */
+};
+
+/* A 64-bit value that an address is a sum of. The launch tells whether it is the pointer. */
+struct bounds_word {
+    bool is_variable;
+    bool negated;
+    uint32_t
+        where; /* an offset among the parameters, or the index of one of the module's variables */
+};
+
+struct bounds_origin {
+    bool stores; /* so a read-only object counts as an empty one */
+    uint32_t word_count;
+    struct bounds_word words[BOUNDS_MAX_WORDS];
+};
+
+enum bounds_limit_kind {
+    /*
+     * A bounds_range: the origin's object, with `low` taken from its start and `high` from its end.
+     * A register that lies in it, both ends included, may so be used with any offsets from `low` up
+     * to `high`. It is BOUNDS_EMPTY for a freed object, and BOUNDS_UNKNOWN if there is not just
+     * one.
+     */
+    LIMIT_OBJECT,
+    /*
+     * 32 bits: the first shared offset from which `high` bytes do not fit, << BOUNDS_SHARED_SHIFT.
+     */
+    LIMIT_SHARED,
+    /*
+     * The same for a tile of the tensor map at the parameters' offset `origin`. It is 0 unless the
+     * shim saw that map encoded, and all of its tensor lies in one live object. `low` is 1 if the
+     * tensor is stored to.
+     */
+    LIMIT_TENSOR,
+    LIMIT_KIND_COUNT,
+};
+
+/* Something that the shim works out at each launch. */
+struct bounds_limit {
+    enum bounds_limit_kind kind;
+    uint32_t place; /* in the private parameter, aligned to 8 or, if it has 32 bits, to 4 */
+    uint32_t origin;
+    int32_t low;
+    int32_t high;
+};
+
+/* What one kernel takes. All is zero for a kernel that can reach no check on memory. */
+struct bounds_layout {
+    uint32_t private_bytes; /* of the whole private parameter */
+    uint32_t static_shared; /* where dynamic shared memory starts */
+    bool needs_table;       /* even if each origin has its object */
+    struct bounds_origin *origins;
+    size_t origin_count;
+    struct bounds_limit *limits;
+    size_t limit_count;
+};
+
+/* The fields of `access_record.kind`. */
+enum {
+    ACCESS_KIND_SPACE = 3, /* enum access_space */
+    ACCESS_KIND_STORES = 1 << 2,
+    ACCESS_KIND_SHADOW = 1 << 3,  /* the object was kept on the stack, and `place` is its depth */
+    ACCESS_KIND_LENIENT = 1 << 4, /* and is only the last one that was found */
+    ACCESS_KIND_CHECKED = 1 << 5, /* always set */
+    /* Otherwise: the place of the limit that it broke, or 0. */
+    ACCESS_KIND_PLACE_SHIFT = 16,
+};
+
+/* Set in `access_record.thread`, whose low 30 bits are x, y and z, ten each. */
+#define ACCESS_RECORD_FULL (UINT32_C(1) << 31)
+
+/*
+ * In mapped host memory, 64-byte aligned. An instruction picks a record by its offset and section,
+ * and writes it only while `thread` is 0. The first 16 bytes go last, in one store.
+ */
+struct access_record {
+    uint64_t address; /* a shared or local one is an offset in that space */
+    uint32_t block;   /* as in a violation_record */
+    uint32_t thread;
+    struct bounds_range object; /* that it had to lie in. `end` is 0 or 1 if there was none */
+    uint32_t kind;
+    uint32_t size_bytes;
+    uint32_t offset; /* of the instruction in the original */
+    uint32_t section;
+    uint64_t launch;
+    uint64_t unused;
+};
+
+_Static_assert(sizeof(struct private_param) + sizeof(struct private_tail) == BOUNDS_HEAD_OFFSET &&
+                   sizeof(struct bounds_head) == 32 && sizeof(struct bounds_table) == 16 &&
+                   sizeof(struct access_record) == 64,
+               "patched code depends on these layouts");
+
+#endif

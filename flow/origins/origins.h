@@ -1,0 +1,83 @@
+/* Which object each memory instruction's pointer came from. */
+#ifndef WARPGUARD_FLOW_ORIGINS_ORIGINS_H
+#define WARPGUARD_FLOW_ORIGINS_ORIGINS_H
+
+#include "abi/bounds.h"
+#include "flow/program.h"
+
+enum {
+    FLOW_MAX_SHADOWS = 24, /* in one function */
+};
+
+/* A sum of words that the host can read. A variable's `where` is its symbol's index here. */
+struct flow_sum {
+    uint32_t count;
+    struct bounds_word words[BOUNDS_MAX_WORDS];
+};
+
+/* One access of an instruction, other than of a constant bank. */
+struct flow_pointer {
+    uint32_t offset;
+    uint32_t index; /* among the instruction's accesses */
+    bool proved;    /* every run stays inside its object */
+
+    /* The rest is about global and generic accesses, and tensor maps. */
+    struct flow_sum sum; /* without a shadow, its origin; with one, only the likeliest */
+    /*
+     * A place on the stack that has the object's bounds, or FLOW_NONE. Each path here has an
+     * unconditional capture into it, after R1 last changed and after any call that may use the
+     * stack below R1.
+     */
+    uint32_t shadow;
+    bool lenient; /* the origin is lost, and the shadow only keeps the last object that was found */
+
+    /* The slot of bank 0 that has the low word of a pointer of the driver's, or 0; and the high. */
+    uint16_t driver_slots[2];
+    uint32_t driver_bytes; /* that may be accessed from there */
+    uint32_t tensor_map;   /* its offset among the parameters on every run, or FLOW_NONE */
+};
+
+enum flow_capture_kind {
+    FLOW_CAPTURE_NOTHING,   /* the object is not known */
+    FLOW_CAPTURE_REGISTERS, /* it is whichever one `low` and `high`, general or uniform, point into
+                             */
+    FLOW_CAPTURE_BANK,      /* likewise the pair at offset `low` of bank `high` */
+    FLOW_CAPTURE_SUM,       /* it is that of `sum` */
+    FLOW_CAPTURE_SHADOW,    /* it is that of the shadow `low` */
+};
+
+/* Before the instruction at `anchor`, which is not sealed, a shadow gets a new object. */
+struct flow_capture {
+    uint32_t anchor;
+    uint32_t condition; /* a predicate that is there to be read, or SASS_PT */
+    uint32_t shadow;
+    enum flow_capture_kind kind;
+    uint32_t low;
+    uint32_t high;
+    struct flow_sum sum;
+};
+
+/* Of one function. Both lists are by offset, and an anchor's captures run before its checks. */
+struct flow_origins {
+    struct flow_pointer *pointers;
+    size_t pointer_count;
+    struct flow_capture *captures;
+    size_t capture_count;
+    uint32_t shadow_count;
+};
+
+struct flow_survey;
+
+struct flow_origin_query {
+    uint32_t function;
+    enum bounds_mode mode; /* under BOUNDS_WRITES, only accesses that store are listed */
+    bool has_sums;         /* the kernel has room for limits. Otherwise shadows stand in for sums */
+};
+
+/* `program` is from flow_open_whole. The caller frees `origins`, after a failure too. */
+MUST_CHECK bool flow_find_origins(struct flow_program *program, const struct flow_survey *survey,
+                                  struct flow_origin_query query, struct flow_origins *origins,
+                                  struct error *error);
+void flow_origins_free(struct flow_origins *origins);
+
+#endif

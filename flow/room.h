@@ -1,0 +1,42 @@
+/* What code that is put before an instruction may do with the program's registers. */
+#ifndef WARPGUARD_FLOW_ROOM_H
+#define WARPGUARD_FLOW_ROOM_H
+
+#include "flow/program.h"
+
+struct flow_room {
+    /*
+     * General registers and predicates that may be written at once: nothing reads them later, and
+     * nothing under way reads or writes them. Those beyond the declared count are in it too.
+     */
+    struct sass_set spare;
+    /*
+     * General registers that may not even be borrowed, that is: stored to the stack after a wait
+     * for every scoreboard and for SASS_LONGEST_LATENCY, overwritten once that store has read them,
+     * and loaded again.
+     */
+    struct sass_set unsettled;
+    uint16_t register_limit; /* what `setmaxnreg` may have left the warp with, or 0 if it has all */
+    bool has_stack;          /* R1 is the stack pointer by now */
+};
+
+/* When a register of any file may be read: after these scoreboards, and this many cycles. */
+struct flow_wait {
+    uint8_t scoreboards;
+    uint8_t cycles;
+    bool never; /* a write is under way that no scoreboard shows yet */
+};
+
+/* It remembers one function. The program must be from flow_open_whole. */
+struct flow_rooms;
+
+MUST_CHECK struct flow_rooms *flow_rooms_new(struct flow_program *program, struct error *error);
+void flow_rooms_free(struct flow_rooms *rooms);
+MUST_CHECK bool flow_rooms_enter(struct flow_rooms *rooms, uint32_t function, struct error *error);
+
+/* Both are about the moment at which the instruction at `offset` would start, before its own waits.
+ */
+const struct flow_room *flow_room_at(const struct flow_rooms *rooms, uint32_t offset);
+struct flow_wait flow_wait_for(const struct flow_rooms *rooms, uint32_t offset, uint32_t number);
+
+#endif
