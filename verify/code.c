@@ -140,7 +140,7 @@ static bool verify_old_code(const struct section *section)
         const struct flow_function *function = &verifier->program.functions[i];
         uint32_t start = function->start;
 
-        if (verifier->moves[i])
+        if (verify_is_moved(verifier, i))
             continue;
         for (uint32_t k = function->first_site; k < function->first_site + function->site_count;
              k++) {
@@ -216,7 +216,10 @@ static bool read_lines(const struct section *section)
         line->insn = sass_load(section->patched->data.data + offset);
         if (line->transfer_of)
             continue;
-        if (!sass_op_decode(verifier->program.arch, line->insn, offset, &line->op))
+        if (!sass_op_decode(verifier->program.arch, line->insn, offset, &line->op) &&
+            verifier->allowances[section->unit->section].has_bounds)
+            line->op = (struct sass_op){.kind = OP_TRAP, .condition = SASS_PT};
+        else if (!sass_op_decode(verifier->program.arch, line->insn, offset, &line->op))
             return reject(verifier, "section %u: %#x: an instruction that no check may have",
                           section->unit->section, offset);
         if (!read_address(section, offset, line))

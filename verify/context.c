@@ -5,6 +5,17 @@ const struct manifest_rewrite *verify_rewrite_of(const struct verifier *verifier
     return verifier->claims[site] ? &verifier->claims[site]->rewrite : &manifest_no_rewrite;
 }
 
+bool verify_is_moved(const struct verifier *verifier, uint32_t function)
+{
+    return verifier->moves[function] || verifier->provisions[function].has_checks;
+}
+
+uint32_t verify_private_bytes(const struct manifest_kernel *kernel)
+{
+    return kernel->bounds.private_bytes ? kernel->bounds.private_bytes
+                                        : private_param_bytes(kernel->identity);
+}
+
 bool verify_has_new_code(const struct verifier *verifier, uint32_t section)
 {
     return verifier->allowances[section].has_checks || verifier->allowances[section].has_copies;

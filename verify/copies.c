@@ -8,7 +8,8 @@ struct copy {
     struct verifier *verifier;
     const struct flow_function *function;
     const struct flow_unit *unit;
-    const struct manifest_move *move;
+    const struct manifest_move *move; /* NULL if it moves for its checks on memory */
+    const struct manifest_function *claim;
     struct code_map *map;
     struct bytes code; /* of the patched section */
 };
@@ -44,8 +45,30 @@ static bool gets_insertion(const struct copy *copy, uint32_t offset)
 {
     const struct flow_slot *slot = slot_at(copy, offset);
 
-    return copy->move->insertion != INSERT_NOTHING && slot->spaces & copy->move->spaces &&
-           !(slot->marks & FLOW_SLOT_SEALED);
+    return copy->move && copy->move->insertion != INSERT_NOTHING &&
+           slot->spaces & copy->move->spaces && !(slot->marks & FLOW_SLOT_SEALED);
+}
+
+/* Whether it can be the copy of the instruction at `offset`, wherever that is to branch. */
+static bool may_be_copy(const struct copy *copy, uint32_t offset, uint32_t at)
+{
+    const struct sass_arch *arch = copy->verifier->program.arch;
+    struct sass_insn old = flow_insn(copy->unit, offset);
+    struct sass_insn found = sass_load(copy->code.data + at);
+
+    /* Only an access has inline code with a branch. */
+    if (sass_may_transfer(old) && !slot_at(copy, offset)->spaces)
+        return sass_may_transfer(found);
+    if (slot_at(copy, offset)->marks & FLOW_SLOT_REFERS)
+        return sass_aim(arch, &old, 0, 0) && sass_aim(arch, &found, 0, 0) && is_copy_of(found, old);
+    return is_copy_of(found, old);
+}
+
+static bool is_inserted(const struct copy *copy, uint32_t offset, uint32_t start, uint32_t at)
+{
+    if (copy->claim)
+        return !(slot_at(copy, offset)->marks & FLOW_SLOT_SEALED) && !may_be_copy(copy, offset, at);
+    return gets_insertion(copy, offset) && (at == start || !may_be_copy(copy, offset, at));
 }
 
 /* Before an instruction may come filling, and then just the inline code that the manifest gives it.
@@ -64,8 +87,7 @@ static bool find_places(const struct copy *copy, uint32_t *at)
         while (may_fill && *at < copy->code.size && is_filling(copy, *at))
             *at += SASS_INSN_BYTES;
         place->start = *at;
-        while (gets_insertion(copy, offset) && *at < copy->code.size &&
-               (*at == place->start || !is_copy_of(sass_load(copy->code.data + *at), old)))
+        while (*at < copy->code.size && is_inserted(copy, offset, place->start, *at))
             *at += SASS_INSN_BYTES;
         if (*at >= copy->code.size)
             return reject(copy->verifier, "%#x: it is missing from the copy", offset);
@@ -120,8 +142,9 @@ static const char *check_new_slot(const struct copy *copy, uint32_t offset)
                    : "the copy does not go back to an instruction that cannot move";
     if (!is_same_instruction(copy, offset, place->own))
         return "its copy differs";
-    return place->start < place->own ? verify_insertion(copy->verifier, copy->function, offset)
-                                     : NULL;
+    return copy->move && place->start < place->own
+               ? verify_insertion(copy->verifier, copy->function, offset)
+               : NULL;
 }
 
 static const char *check_old_slot(const struct copy *copy, uint32_t offset)
@@ -169,15 +192,22 @@ static bool check_slots(const struct copy *copy)
 
 static bool blame(const struct copy *copy)
 {
+    if (copy->claim)
+        return error_context(copy->verifier->error, "functions[%td]",
+                             copy->claim - copy->verifier->manifest->functions);
     return error_context(copy->verifier->error, "moves[%td]",
                          copy->move - copy->verifier->manifest->moves);
 }
 
 static bool select_function(struct copy *copy, uint32_t index)
 {
-    copy->function = &copy->verifier->program.functions[copy->unit->first_function + index];
-    copy->move = copy->verifier->moves[copy->unit->first_function + index];
-    return copy->move != NULL;
+    const struct verifier *verifier = copy->verifier;
+    uint32_t function = copy->unit->first_function + index;
+
+    copy->function = &verifier->program.functions[function];
+    copy->move = verifier->moves[function];
+    copy->claim = copy->move ? NULL : verifier->provisions[function].claim;
+    return verify_is_moved(verifier, function);
 }
 
 bool verify_copies(struct verifier *verifier, const struct flow_unit *unit)

@@ -13,6 +13,8 @@ struct demands {
     bool any;
     bool stack;
     bool identity;
+    bool bounds;       /* it reaches a check on memory */
+    bool reads_bounds; /* and one that reads the private parameter */
     uint32_t registers;
     uint32_t private_slot;
     uint32_t lowest_new_scratch;
@@ -25,6 +27,16 @@ struct demands {
 static uint32_t larger(uint32_t left, uint32_t right)
 {
     return left > right ? left : right;
+}
+
+static bool add_private_slot(struct verifier *verifier, uint32_t slot, struct demands *demands)
+{
+    if (slot == MANIFEST_NONE)
+        return true;
+    if (demands->private_slot != MANIFEST_NONE && demands->private_slot != slot)
+        return reject(verifier, "its checks read the private parameter in different places");
+    demands->private_slot = slot;
+    return true;
 }
 
 static bool add_demands(struct verifier *verifier, const struct manifest_site *site,
@@ -41,12 +53,8 @@ static bool add_demands(struct verifier *verifier, const struct manifest_site *s
     if (rewrite->scratch_count && !rewrite->scratch_saved && !rewrite->scratch_dead &&
         rewrite->scratch < demands->lowest_new_scratch)
         demands->lowest_new_scratch = rewrite->scratch;
-    if (rewrite->private_slot != MANIFEST_NONE) {
-        if (demands->private_slot != MANIFEST_NONE &&
-            demands->private_slot != rewrite->private_slot)
-            return reject(verifier, "its checks read the private parameter in different places");
-        demands->private_slot = rewrite->private_slot;
-    }
+    if (!add_private_slot(verifier, rewrite->private_slot, demands))
+        return false;
     if (!manifest_path_registers(rewrite))
         return true;
     if (demands->path && (demands->path->path_register != rewrite->path_register ||
@@ -70,7 +78,14 @@ static bool collect_demands(struct verifier *verifier, const struct flow_reach *
     *demands = (struct demands){.private_slot = MANIFEST_NONE, .lowest_new_scratch = UINT32_MAX};
     for (size_t i = 0; i < reach->count; i++) {
         const struct flow_function *function = &program->functions[reach->functions[i]];
+        const struct provision *provision = &verifier->provisions[reach->functions[i]];
 
+        if (provision->has_checks) {
+            demands->any = demands->bounds = true;
+            demands->reads_bounds |= provision->claim->private_slot != MANIFEST_NONE;
+            if (!add_private_slot(verifier, provision->claim->private_slot, demands))
+                return false;
+        }
         demands->unspilled_bits =
             larger(demands->unspilled_bits, verifier->unspilled_bits[reach->functions[i]]);
         for (uint32_t k = function->first_site; k < function->first_site + function->site_count;
@@ -102,6 +117,9 @@ static bool verify_registers(struct verifier *verifier, const struct flow_reach 
         first_free = path->path_register + manifest_path_registers(path);
     if (demands->lowest_new_scratch < first_free)
         return reject(verifier, "scratch register R%u is in use", demands->lowest_new_scratch);
+    /* Checks on memory are held to what the kernel has, where their code is read. */
+    if (demands->bounds && kernel->added_registers <= SASS_MAX_REGISTERS)
+        needed = larger(needed, kernel->registers + kernel->added_registers);
     if (kernel->added_registers != needed - kernel->registers)
         return reject(verifier, "added_registers: its checks need %u in all", needed);
     if (needed > flow_register_limit(program, reach))
@@ -118,6 +136,8 @@ static bool verify_param(struct verifier *verifier, const struct flow_function *
 
     if (demands->identity != (kernel->identity != 0))
         return reject(verifier, "identity: a kernel has one just if a check reads it");
+    if (demands->reads_bounds != (kernel->bounds.private_bytes != 0))
+        return reject(verifier, "private_bytes: a kernel has them just if a check reads them");
     if (demands->private_slot == MANIFEST_NONE)
         return offset == MANIFEST_NONE || reject(verifier, "private_offset: no check reads it");
     if (demands->private_slot != (uint64_t)unit->meta->param_base + offset ||
@@ -125,9 +145,51 @@ static bool verify_param(struct verifier *verifier, const struct flow_function *
         return reject(verifier, "private_offset: its checks read slot %#x", demands->private_slot);
     if (function->address_taken ||
         !cubin_meta_can_append(&verifier->program.cubin, unit->section, unit->meta, offset,
-                               private_param_bytes(kernel->identity)))
+                               verify_private_bytes(kernel)))
         return reject(verifier, "private_offset: the kernel cannot take a parameter there");
     return true;
+}
+
+/* The driver gives a kernel that recurses the context's whole stack. */
+static bool stack_can_grow(const struct cubin_meta *meta)
+{
+    return meta->stack_bytes < CUBIN_STACK_UNBOUNDED / 2;
+}
+
+static bool stack_is_right(const struct cubin_meta *meta, const struct demands *demands,
+                           uint32_t added_bytes)
+{
+    uint32_t least = demands->stack ? CHECK_STACK_BYTES : 0;
+
+    if (!stack_can_grow(meta))
+        return added_bytes == 0;
+    if (!demands->bounds)
+        return added_bytes == least;
+    return added_bytes >= least && added_bytes <= MAX_ADDED_STACK_BYTES && added_bytes % 8 == 0 &&
+           (meta->stack_position || added_bytes == 0);
+}
+
+static void provide(struct verifier *verifier, const struct flow_reach *reach,
+                    const struct demands *demands, const struct manifest_kernel *kernel)
+{
+    const struct manifest_rewrite *path = demands->path;
+    uint32_t registers = kernel->registers + kernel->added_registers;
+    uint32_t stack_bytes = stack_can_grow(&verifier->program.metas[kernel->section])
+                               ? kernel->added_stack_bytes
+                               : MAX_ADDED_STACK_BYTES;
+
+    for (size_t i = 0; demands->bounds && i < reach->count; i++) {
+        struct provision *provision = &verifier->provisions[reach->functions[i]];
+
+        provision->kernel_count++;
+        provision->kernel = kernel;
+        if (registers < provision->registers)
+            provision->registers = registers;
+        if (stack_bytes < provision->stack_bytes)
+            provision->stack_bytes = stack_bytes;
+        for (uint32_t k = 0; path && k < manifest_path_registers(path); k++)
+            sass_set_add(&provision->call_paths, path->path_register + k);
+    }
 }
 
 static bool verify_kernel(struct verifier *verifier, const struct flow_reach *reach,
@@ -136,7 +198,6 @@ static bool verify_kernel(struct verifier *verifier, const struct flow_reach *re
     const struct flow_function *function = &verifier->program.functions[reach->functions[0]];
     const struct flow_unit *unit = &verifier->program.units[function->unit];
     const struct cubin_meta *meta = unit->meta;
-    bool grows_stack = demands->stack && meta->stack_bytes < CUBIN_STACK_UNBOUNDED / 2;
 
     if (!kernel || kernel->section != unit->section || strcmp(kernel->name, function->name) != 0)
         return reject(verifier, "expected %s, which reaches a check", function->name);
@@ -146,11 +207,12 @@ static bool verify_kernel(struct verifier *verifier, const struct flow_reach *re
                       meta->registers, meta->param_count, meta->param_bytes);
     if (demands->stack && !unit->has_stack)
         return reject(verifier, "a check uses the stack of a kernel that has none");
-    if (kernel->added_stack_bytes != (grows_stack ? CHECK_STACK_BYTES : 0))
+    if (!stack_is_right(meta, demands, kernel->added_stack_bytes))
         return reject(verifier, "added_stack_bytes: not what its checks use");
     if (!verify_registers(verifier, reach, demands, kernel) ||
         !verify_param(verifier, function, demands, kernel))
         return false;
+    provide(verifier, reach, demands, kernel);
     verifier->allowances[unit->section].kernel = kernel;
     verifier->allowances[unit->section].registers = kernel->registers + kernel->added_registers;
     return true;
@@ -187,4 +249,28 @@ bool verify_kernels(struct verifier *verifier)
 
     flow_reach_free(&reach);
     return accepted;
+}
+
+/* A function with a section of its own declares the registers of its checks on memory too. */
+bool verify_raised_registers(struct verifier *verifier)
+{
+    const struct flow_program *program = &verifier->program;
+    uint32_t info = program->cubin.info_section;
+
+    for (size_t i = 0; i < program->unit_count; i++) {
+        const struct flow_unit *unit = &program->units[i];
+        struct allowance *allowance = &verifier->allowances[unit->section];
+        struct bytes count;
+
+        if (!allowance->has_bounds || allowance->kernel)
+            continue;
+        if (info >= verifier->patched.section_count ||
+            !bytes_slice(verifier->patched.sections[info].data, unit->meta->registers_position,
+                         sizeof(uint32_t), &count) ||
+            load_u32(count.data) > SASS_MAX_REGISTERS)
+            return reject(verifier, "section %u: it has no valid register count", unit->section);
+        allowance->registers =
+            larger(larger(allowance->registers, unit->meta->registers), load_u32(count.data));
+    }
+    return true;
 }

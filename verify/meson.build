@@ -1,3 +1,4 @@
+subdir('bounds')
 subdir('cfi')
 subdir('machine')
 
@@ -13,6 +14,7 @@ verify_lib = static_library('verify',
   'metadata.c',
   'moves.c',
   'verify.c',
+  verify_bounds_sources,
   verify_cfi_sources,
   verify_machine_sources,
   dependencies: [flow_dep, manifests_dep])

@@ -1,7 +1,6 @@
 /* Records, symbols, relocations and parameter banks differ only as the verified code requires. */
 #include "verify/context.h"
 
-#include "abi/private_param.h"
 #include "image/nvinfo.h"
 
 #include <string.h>
@@ -23,7 +22,7 @@ static uint32_t new_param_bytes(const struct verifier *verifier, uint32_t sectio
 
     if (!kernel || kernel->private_offset == MANIFEST_NONE)
         return 0;
-    return kernel->private_offset + private_param_bytes(kernel->identity);
+    return kernel->private_offset + verify_private_bytes(kernel);
 }
 
 static bool record_follows(const struct verifier *verifier, uint32_t section,
@@ -68,7 +67,7 @@ static bool declares_param(const struct verifier *verifier, uint32_t section, st
     if (!param_bytes)
         return added.size == 0;
     nvinfo_encode_param(param, meta->large_params, meta->param_count, kernel->private_offset,
-                        private_param_bytes(kernel->identity));
+                        verify_private_bytes(kernel));
     if (added.size < sizeof(param) || memcmp(added.data, param, sizeof(param)) != 0)
         return false;
     if (meta->param_count > 0)

@@ -27,10 +27,9 @@ static bool verify_move(struct verifier *verifier, const struct manifest_move *m
 bool verify_moves(struct verifier *verifier)
 {
     const struct manifest *manifest = verifier->manifest;
-    const struct cubin *original = &verifier->program.cubin;
     uint32_t least_function = 0;
 
-    if (!manifest->move_count)
+    if (!manifest->move_count && manifest->bounds == BOUNDS_OFF)
         return true;
     if (!flow_survey(&verifier->program, &verifier->survey, verifier->error))
         return false;
@@ -38,9 +37,15 @@ bool verify_moves(struct verifier *verifier)
         if (!verify_move(verifier, &manifest->moves[i], &least_function))
             return error_context(verifier->error, "moves[%zu]", i);
     }
+    return true;
+}
+
+void verify_allow_debug_data(struct verifier *verifier)
+{
+    const struct cubin *original = &verifier->program.cubin;
+
     for (uint32_t i = 1; i < original->section_count; i++) {
         verifier->allowances[i].has_lines = lines_is_table(original, i);
         verifier->allowances[i].has_frames = frames_is_table(original, i);
     }
-    return true;
 }

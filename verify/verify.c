@@ -78,11 +78,13 @@ static bool verify_bytes(struct verifier *verifier, struct bytes patched)
             verifier->error->reason = REASON_VERIFY_FAILED;
         return error_context(verifier->error, "the patched cubin");
     }
+    if (verifier->survey.program)
+        verify_allow_debug_data(verifier);
     /* A check may branch into any section's copies, so all of them come first. */
     return (!verifier->manifest->export_count || verify_export_list(verifier)) &&
-           verify_container(verifier) && verify_new_code(verifier, verify_copies) &&
-           verify_new_code(verifier, verify_code) && verify_metadata(verifier) &&
-           verify_debug_data(verifier);
+           verify_raised_registers(verifier) && verify_container(verifier) &&
+           verify_new_code(verifier, verify_copies) && verify_new_code(verifier, verify_code) &&
+           verify_metadata(verifier) && verify_debug_data(verifier);
 }
 
 bool verify_patch(struct bytes original, struct bytes patched, const struct manifest *manifest,
@@ -95,21 +97,24 @@ bool verify_patch(struct bytes original, struct bytes patched, const struct mani
         return false;
     verifier.claims = array_new(program->site_count, sizeof(void *), error);
     verifier.moves = array_new(program->function_count, sizeof(void *), error);
+    verifier.provisions = array_new(program->function_count, sizeof(*verifier.provisions), error);
     verifier.maps = array_new(program->cubin.section_count, sizeof(*verifier.maps), error);
     verifier.unspilled_bits = array_new(program->function_count, sizeof(uint32_t), error);
     verifier.allowances =
         array_new(program->cubin.section_count, sizeof(*verifier.allowances), error);
 
-    bool accepted = verifier.claims && verifier.moves && verifier.maps && verifier.unspilled_bits &&
-                    verifier.allowances && verify_identity(&verifier) && verify_sites(&verifier) &&
-                    verify_paths(&verifier) && verify_kernels(&verifier) &&
-                    verify_moves(&verifier) && verify_bytes(&verifier, patched);
+    bool accepted = verifier.claims && verifier.moves && verifier.provisions && verifier.maps &&
+                    verifier.unspilled_bits && verifier.allowances && verify_identity(&verifier) &&
+                    verify_sites(&verifier) && verify_paths(&verifier) && verify_moves(&verifier) &&
+                    verify_functions(&verifier) && verify_kernels(&verifier) &&
+                    verify_bytes(&verifier, patched);
 
     for (size_t i = 0; verifier.maps && i < program->cubin.section_count; i++)
         code_map_free(&verifier.maps[i]);
     flow_survey_free(&verifier.survey);
     free(verifier.maps);
     free(verifier.moves);
+    free(verifier.provisions);
     free(verifier.claims);
     free(verifier.unspilled_bits);
     free(verifier.allowances);

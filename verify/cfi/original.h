@@ -10,6 +10,8 @@ static inline bool verify_open_original(struct bytes original, const struct mani
 {
     const struct flow_precedent precedent = manifest_precedent(manifest);
 
+    if (manifest->bounds != BOUNDS_OFF)
+        return flow_open_whole(original, manifest->profile, &precedent, program, error);
     return flow_open_for(original, manifest->profile, &precedent, program, error);
 }
 

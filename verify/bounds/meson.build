@@ -1,0 +1,2 @@
+verify_bounds_sources = files(
+  'functions.c')
