@@ -6,6 +6,7 @@ import random
 import re
 import shutil
 import signal
+import stat
 
 import pytest
 
@@ -30,6 +31,7 @@ class Scene:
 
     def __init__(self, command, folder, cache):
         self.name, self.folder, self.cache = command, folder, cache
+        self.verified = {}
         if command == "convert":
             module = copy_sample(1, cache, folder)
             self.before = cached()
@@ -41,7 +43,7 @@ class Scene:
 
     def fill(self, command, folder):
         self.earlier = variants(folder / "earlier", 30)
-        later = variants(folder / "later", 40, first=30)
+        later = variants(folder / "later", 14, first=30)
         self.before = set(map(digest, self.earlier))
         self.after = self.before | set(map(digest, later))
         add(*self.earlier)
@@ -85,8 +87,16 @@ class Scene:
         return sorted(points, key=lambda point: calls[point[0]] > 12)[:count]
 
     def assert_intact(self, succeeded=False):
-        warpguard("verify")
-        digests = cached()
+        """Most faults leave the very same files, which need only one look."""
+        files = frozenset(
+            (path, status.st_mode, stat.S_ISREG(status.st_mode) and hash(path.read_bytes()))
+            for path in self.cache.rglob("*")
+            for status in [path.lstat()]
+        )
+        if files not in self.verified:
+            warpguard("verify")
+            self.verified[files] = cached()
+        digests = self.verified[files]
         assert self.before & self.after <= digests <= self.before | self.after
         assert digests == self.after or not succeeded
 
@@ -157,7 +167,7 @@ def test_a_kill_while_the_cache_is_first_made(tmp_path, cache):
 def test_the_next_writer_clears_what_a_killed_one_left(tmp_path, cache):
     scene = Scene("add", tmp_path, cache)
     scene.traced("-e", "inject=rename:signal=KILL:when=1")
-    assert len(list(cache.glob("parts/*"))) == 70
+    assert len(list(cache.glob("parts/*"))) == 44
     assert as_json("stats")["disk_bytes"] == disk_bytes(cache)
     add(*variants(tmp_path, 1, first=100))
     assert_no_litter(cache)

@@ -19,7 +19,7 @@ FIXTURES = [
     *[("features", "whole", arch) for arch in WHOLE_ARCHS],
     *[("features", "rdc", arch) for arch in ARCHS],
     *[("features", "debug", arch) for arch in ("sm_80", "sm_90", "sm_120")],
-    ("features", "lineinfo", "sm_90"),
+    ("hijack_recursion", "lineinfo", "sm_90"),
     ("big_sets", "whole", "sm_90"),
     ("hijack_returns", "rdc", "sm_90"),
     *[("limits", "whole", arch) for arch in ("sm_75", "sm_90a", "sm_100")],

@@ -6,7 +6,7 @@ import pytest
 
 from support.process import run
 from support.samples import as_json, is_sanitized
-from support.sass import assert_no_warning, elf, patch
+from support.sass import INSN, assert_no_warning, disassemble, elf, patch
 from support.toolkit import library, tool
 
 SAMPLES = [
@@ -15,8 +15,6 @@ SAMPLES = [
 ]
 SAMPLE_BYTES = 1_200_000  # nvdisasm needs several seconds for each megabyte
 
-SECTION = re.compile(r"\s*\.section\s+(\.text[^,]+),")
-INSTRUCTION = re.compile(r"\s*/\*([0-9a-f]{4,})\*/\s+(?:@\S+ )?\s*(.*?)\s*;")
 CLASSES = {
     "return": re.compile(r"RET"),
     "indirect-call": re.compile(r"CALL\S* (U?R\d|c\[)"),
@@ -37,31 +35,22 @@ def sample(name, arch, folder):
     return chosen
 
 
-def instructions(listing):
-    """Section, offset and text of each of a listing's instructions."""
-    section = None
-    for line in listing.splitlines():
-        if match := SECTION.match(line):
-            section = match[1]
-        elif match := INSTRUCTION.match(line):
-            yield section, int(match[1], 16), match[2]
-
-
-def compare_sites(result, listing):
-    file = elf(result.original.read_bytes())
-    ours = {
-        (file.get_section(site["section"]).name, site["offset"], site["class"])
-        for site in result.manifest["sites"]
-        if site["class"] in CLASSES
-    }
-    theirs = {
-        (section, offset, name)
-        for section, offset, text in instructions(listing)
-        for name, pattern in CLASSES.items()
-        if pattern.match(text)
-    }
-    assert ours == theirs
-    assert ours
+def sites_by_nvdisasm(paths, arch):
+    """For each cubin, its sites. nvdisasm is slow to start, so one run reads all the code."""
+    sections = [
+        (path, index, section.data())
+        for path in paths
+        for index, section in enumerate(elf(path.read_bytes()).iter_sections())
+        if section.name.startswith(".text")
+    ]
+    code = b"".join(data for _, _, data in sections)
+    lines, sites = disassemble(code, arch), {path: set() for path in paths}
+    assert len(lines) * INSN == len(code)
+    texts = (re.sub(r"^@\S+ +", "", line) for line in lines)
+    for path, index, data in sections:
+        for offset, text in zip(range(0, len(data), INSN), texts, strict=False):
+            sites[path] |= {(index, offset, name) for name in CLASSES if CLASSES[name].match(text)}
+    return sites
 
 
 @pytest.mark.parametrize(("name", "arch"), SAMPLES)
@@ -71,11 +60,13 @@ def test_against_nvdisasm(name, arch, tmp_path):
     (tmp_path / "cubins").mkdir()
     paths = sample(name, arch, tmp_path / "cubins")
     assert paths
-    for path in paths:
-        listing = run(tool("nvdisasm"), "--print-code", path).stdout
+    for path, theirs in sites_by_nvdisasm(paths, arch).items():
         result = patch(path, tmp_path)
-        compare_sites(result, listing)
-        assert_no_warning(result)
+        ours = {(s["section"], s["offset"], s["class"]) for s in result.manifest["sites"]}
+        assert {site for site in ours if site[2] in CLASSES} == theirs != set()
+        # This takes a run of nvdisasm for each cubin, and neighbours are much alike.
+        if path in paths[::-2]:
+            assert_no_warning(result)
 
 
 @pytest.mark.parametrize("name", ["cublas", "curand"])

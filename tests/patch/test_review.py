@@ -41,10 +41,16 @@ def stored(path):
     return json.loads(warpguard("manifest", digest(path)).stdout)
 
 
-@pytest.mark.parametrize("name", ["features", "limits"])
-@pytest.mark.parametrize("build", ["whole", "rdc", "lineinfo"])
-def test_manifests_follow_the_schema(name, build):
-    text = warpguard("manifest", "--arch", "sm_90", cubin(name, build)).stdout
+@pytest.mark.parametrize(
+    ("name", "build", "arch"),
+    [
+        *[("features", build, "sm_90") for build in ("whole", "rdc", "lineinfo")],
+        ("limits", "whole", "sm_90a"),
+        ("crowded", "rdc", "sm_90a"),
+    ],
+)
+def test_manifests_follow_the_schema(name, build, arch):
+    text = warpguard("manifest", "--arch", "sm_90", cubin(name, build, arch)).stdout
     jsonschema.validate(json.loads(text), SCHEMA)
 
 

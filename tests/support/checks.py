@@ -16,6 +16,8 @@ SPECIALS = {
     **{"SR_TID.X": 2, "SR_TID.Y": 3, "SR_TID.Z": 1, "SR_TID": 2 | 3 << 16 | 1 << 26},
     **{"SR_CTAID.X": 4, "SR_CTAID.Y": 5, "SR_CTAID.Z": 8},
 }
+REGISTERS = [f"R{i}" for i in range(255)]
+RELATIVE = re.compile(r"((?:@\S+ )?(?:BRA|CALL\.REL|RET\.REL)\b.*?)(-?0x[0-9a-f]+)")
 THREAD, BLOCK = 2 + 5 * (3 + 4 * 1), 4 + 7 * (5 + 6 * 8)
 
 
@@ -52,7 +54,7 @@ def read_code(patch):
     lines = disassemble(b"".join(contents), patch.manifest["arch"])
     code, start = {}, 0
     for index, data in zip(sections, contents, strict=True):
-        own = [rebase(line, -start) for line in lines[start // INSN :][: len(data) // INSN]]
+        own = [rebase(line, -start) for line in lines[start // INSN : (start + len(data)) // INSN]]
         code[index] = Code(data, own, relocated_immediates(file, index))
         start += len(data)
     return code
@@ -60,7 +62,7 @@ def read_code(patch):
 
 def rebase(line, distance):
     """An instruction's text as it would be `distance` bytes further on."""
-    match = re.fullmatch(r"(.*(?:BRA|CALL\.REL|RET\.REL)\b.*?)(-?0x[0-9a-f]+)", line)
+    match = RELATIVE.fullmatch(line)
     return match[1] + hex(int(match[2], 16) + distance) if match else line
 
 
@@ -115,7 +117,9 @@ class Check:
 
     def run(self, given, mode=0, record=RECORD, earlier=0, nonce=NONCE):
         """Returns the thread's values at the start, the thread, and whether it went on."""
-        values = {f"R{i}": self.random.getrandbits(32) for i in range(255)}
+        values = dict(
+            zip(REGISTERS, struct.unpack("255I", self.random.randbytes(1020)), strict=True)
+        )
         values |= {f"P{i}": self.random.getrandbits(1) for i in range(7)}
         values |= SPECIALS | {"R1": 0xFFF000} | given
         bank = {self.sizes_slot + 4 * i: size for i, size in enumerate(BLOCK_SIZE)}
@@ -143,8 +147,8 @@ class Check:
         if not rewrite.get("predicate_saved"):
             free.add(f"P{rewrite.get('predicate')}")
         free |= {f"P{i}" for i in range(7) if rewrite.get("spare_predicates", 0) >> i & 1}
-        for name, value in (before | changes).items():
-            assert thread.values[name] == value or (name in free and name not in changes), name
+        for name, _ in (before | changes).items() - thread.values.items():
+            assert name in free and name not in changes, name
         left = {*thread.values.values(), *thread.stack.values()} - set(before.values())
         assert not left & {*KEY, *subkey(KEY)}
 

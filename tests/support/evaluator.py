@@ -17,6 +17,7 @@ COMPARISONS = {"EQ": operator.eq, "NE": operator.ne, "LT": operator.lt, "GE": op
 TRANSFERS = ("RET", "CALL", "BRX", "BRA", "JMP")
 ABSOLUTE = ("JMP", "CALL.ABS.NOINC")
 LATE = ("LDC", "LDL", "LDG", "S2R", "STL", "STG")
+BANK_SLOT = re.compile(r"c\[0x0\]\[(\w+)\]")
 
 
 @dataclass
@@ -26,6 +27,16 @@ class Code:
     data: bytes
     lines: list
     immediates: dict
+
+    @functools.cached_property
+    def steps(self):
+        """The instructions that have run, decoded, by offset."""
+        return {}
+
+
+@functools.cache
+def constant(name):
+    return name == "PT" if name in ("RZ", "URZ", "PT") else int(name, 0) & WORD
 
 
 @dataclass
@@ -43,12 +54,8 @@ class Thread:
     reads: list = field(default_factory=list)
 
     def read(self, name, cycles=ALU_CYCLES):
-        if name.startswith("!"):
-            return not self.read(name[1:], cycles)
-        if name in ("RZ", "URZ", "PT"):
-            return name == "PT"
-        if "0x" in name:
-            return int(name, 16) & WORD
+        if name not in self.values:
+            return not self.read(name[1:], cycles) if name[0] == "!" else constant(name)
         assert name not in self.loading, f"{name} is read before its load has finished"
         assert self.cycle - self.written.get(name, -99) >= cycles, f"{name} is read too soon"
         self.reads.append(name)
@@ -68,20 +75,24 @@ class Thread:
         return (high << 32 | low) + int(offset or "0", 16)
 
 
-def look_up(table, *inputs):
+@functools.cache
+def rows_of(table):
+    """For each row that is set, the masks that invert the inputs that are clear in it."""
+    return [[(row >> i & 1) - 1 for i in (2, 1, 0)] for row in range(8) if table >> row & 1]
+
+
+def look_up(table, a, b, c):
     """LOP3: each bit of the result is the table's entry for that bit of the three inputs."""
     result = 0
-    for row in range(8):
-        if table >> row & 1:
-            a, b, c = (x if row >> (2 - i) & 1 else ~int(x) for i, x in enumerate(inputs))
-            result |= a & b & c
+    for x, y, z in rows_of(table):
+        result |= (a ^ x) & (b ^ y) & (c ^ z)
     return result
 
 
 def access_memory(thread, name, operands):
     first, second = operands
     if name == "LDC":
-        slot = re.fullmatch(r"c\[0x0\]\[(\w+)\]", second)[1]
+        slot = BANK_SLOT.fullmatch(second)[1]
         thread.write(first, thread.bank[int(thread.read(slot))])
     elif name == "LDL":
         thread.write(first, thread.stack[thread.locate(second, False)])
@@ -123,8 +134,7 @@ def execute(thread, name, operands):
         for i in range(7):
             thread.write(f"P{i}", packed >> i & 1)
     else:
-        inputs = [thread.read(operand) for operand in operands[1:] if "PT" not in operand]
-        thread.write(operands[0], ARITHMETIC[name](*inputs))
+        raise AssertionError(f"unknown instruction {name}")
 
 
 ARITHMETIC = {
@@ -140,14 +150,28 @@ ARITHMETIC = {
 
 
 def wait(thread, mask):
-    for pending in (thread.loading, thread.storing) if mask else ():
+    for pending in (thread.loading, thread.storing):
         for name in [name for name, scoreboard in pending.items() if mask >> scoreboard & 1]:
             del pending[name]
 
 
-@functools.cache
-def parse(text):
-    return re.fullmatch(r"(?:@(\S+) )?(\S+) ?(.*)", text).groups()
+class Step:
+    """What can be known of an instruction before it runs. Checks run thousands of times."""
+
+    def __init__(self, code, offset):
+        text = code.lines[offset // INSN]
+        control = int.from_bytes(code.data[offset : offset + INSN], "little") >> 105
+        self.stall, self.waits = control & 15, control >> 11 & 0x3F
+        self.guard, name, self.rest = re.fullmatch(r"(?:@(\S+) )?(\S+) ?(.*)", text).groups()
+        self.name, self.transfers = name, name.startswith(TRANSFERS)
+        self.operands = self.rest.split(", ") if self.rest else []
+        if offset in code.immediates and not self.transfers:
+            self.operands[self.operands.index("0x0")] = hex(code.immediates[offset])
+        self.compute = name in ARITHMETIC and self.operands[0][0] != "P" and ARITHMETIC[name]
+        self.inputs = [operand for operand in self.operands[1:] if "PT" not in operand]
+        self.loads = name.startswith(LATE) and not name.startswith("ST")
+        self.holds = name.startswith(LATE) and name != "S2R"
+        self.load_scoreboard, self.hold_scoreboard = control >> 5 & 7, control >> 8 & 7
 
 
 def destination(thread, name, rest):
@@ -164,34 +188,33 @@ def evaluate(code, entry, own, thread):
     Gives None at a trap, and otherwise the last instruction's name and where it went: to `own`, or
     straight to an address or to an offset before the check.
     """
-    offset = entry
+    offset, steps, read = entry, code.steps, thread.read
     for _ in code.lines:
-        text = code.lines[offset // INSN]
-        control = int.from_bytes(code.data[offset : offset + INSN], "little") >> 105
-        guard, name, rest = parse(text)
-        operands = rest.split(", ") if rest else []
-        if offset in code.immediates and not name.startswith(TRANSFERS):
-            operands[operands.index("0x0")] = hex(code.immediates[offset])
-        wait(thread, control >> 11 & 0x3F)
+        step = steps.get(offset) or steps.setdefault(offset, Step(code, offset))
+        name = step.name
+        if step.waits:
+            wait(thread, step.waits)
         here, offset = offset, offset + INSN
-        if not guard or thread.read(guard, GUARD_CYCLES):
-            if name == "BPT.TRAP":
-                return None
+        if not step.guard or read(step.guard, GUARD_CYCLES):
             thread.reads = []
-            if name.startswith(TRANSFERS):
+            if step.compute:
+                thread.write(step.operands[0], step.compute(*map(read, step.inputs)))
+            elif name == "BPT.TRAP":
+                return None
+            elif step.transfers:
                 if here == own or name in ABSOLUTE:
                     offset = own if here == own else code.immediates[here]
                 else:
-                    offset = destination(thread, name, rest)
+                    offset = destination(thread, name, step.rest)
                 if here == own or name in ABSOLUTE or offset < entry:
                     assert not thread.loading and not thread.storing, "a load or store is left open"
                     return name, offset
             else:
-                execute(thread, name, operands)
-            if name.startswith(LATE) and not name.startswith("ST"):
-                thread.loading[operands[0]] = control >> 5 & 7
-                del thread.written[operands[0]]
-            if name.startswith(LATE) and name != "S2R":
-                thread.storing |= dict.fromkeys(thread.reads, control >> 8 & 7)
-        thread.cycle += control & 15
+                execute(thread, name, step.operands)
+            if step.loads:
+                thread.loading[step.operands[0]] = step.load_scoreboard
+                del thread.written[step.operands[0]]
+            if step.holds:
+                thread.storing |= dict.fromkeys(thread.reads, step.hold_scoreboard)
+        thread.cycle += step.stall
     raise AssertionError("the check loops")

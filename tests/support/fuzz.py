@@ -11,7 +11,7 @@ from support.process import run
 from support.samples import is_sanitized
 
 FUZZ_BUILD = BUILD / "fuzzing"
-CHECKS = "-fsanitize=fuzzer-no-link -fno-sanitize-recover=all"
+CHECKS = "-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -g1"
 
 
 def build(target):

@@ -1,10 +1,11 @@
 """The programs of tests/kernels, in each way of building them."""
 
 import json
+import re
 
 from support.paths import ROOT
 from support.process import run
-from support.toolkit import gpu_arch, nvcc, ptxas_12
+from support.toolkit import gpu_arch, nvcc, once, ptxas_12
 
 KERNELS = ROOT / "tests" / "kernels"
 BUILDS = {"whole": [], "rdc": ["-rdc=true"], "debug": ["-G"], "lineinfo": ["-lineinfo"]}
@@ -31,11 +32,13 @@ def cubin(name, build="whole", arch="sm_90"):
 
 def cubin_from_cuda_12(name, arch, folder):
     """The same source through CUDA 12's assembler, which writes ELF ABI 7."""
-    text = nvcc(f"{name}.ptx", "-ptx", f"-arch={arch}", KERNELS / f"{name}.cu").read_text()
-    version = next(line for line in text.splitlines() if line.startswith(".version"))
-    (folder / "old.ptx").write_text(text.replace(version, ".version 8.4"))
-    run(ptxas_12(), f"-arch={arch}", folder / "old.ptx", "-o", folder / "old.cubin")
-    return folder / "old.cubin"
+    ptx = nvcc(f"{name}.ptx", "-ptx", f"-arch={arch}", KERNELS / f"{name}.cu")
+
+    def write(draft):
+        (folder / "old.ptx").write_text(re.sub(r"\.version .*", ".version 8.4", ptx.read_text()))
+        run(ptxas_12(), f"-arch={arch}", folder / "old.ptx", "-o", draft)
+
+    return once(ptx.with_name("old.cubin"), write)
 
 
 def events(log, kind):

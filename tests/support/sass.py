@@ -1,9 +1,10 @@
 """Cubins as pyelftools and nvdisasm read them, with none of WarpGuard's own code."""
 
+import hashlib
 import io
 import json
 import re
-import tempfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from elftools.elf.elffile import ELFFile
 
 from support.process import run, warpguard
 from support.samples import digest
-from support.toolkit import tool
+from support.toolkit import once, tool, version
 
 INSN = 16
 LINE = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(.*?)\s*;")
@@ -21,12 +22,16 @@ WHOLE_ADDRESS = (0x3A, 0x4B)
 
 def disassemble(code, arch):
     """The text of each instruction, with branch targets as offsets from the start of `code`."""
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(code)
-        file.flush()
-        name = arch.replace("sm_", "SM").replace("SM90", "SM90a").replace("aa", "a")
-        listing = run(tool("nvdisasm"), "--binary", name, "--no-dataflow", file.name).stdout
-    return [match[2] for match in LINE.finditer(listing)]
+    name = arch.replace("sm_", "SM").replace("SM90", "SM90a").replace("aa", "a")
+
+    def write(draft):
+        draft.write_bytes(code)
+        listing = run(tool("nvdisasm"), "--binary", name, "--no-dataflow", draft).stdout
+        lines = "".join(f"{match[2]}\n" for match in LINE.finditer(listing))
+        draft.write_bytes(zlib.compress(lines.encode(), 1))
+
+    key = hashlib.sha256(version("nvdisasm").encode() + code).hexdigest()[:24]
+    return zlib.decompress(once(f"{key}/{name}", write).read_bytes()).decode().splitlines()
 
 
 def elf(content):

@@ -62,12 +62,23 @@ def library(name):
 
 
 @functools.cache
-def _nvcc_version():
-    return run(tool("nvcc"), "--version").stdout
+def version(name):
+    return run(tool(name), "--version").stdout
+
+
+def once(name, write):
+    """The fixture of this name. If no test or run has made it, `write(path)` does."""
+    output = FIXTURES / name
+    if not output.exists():
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=output.parent) as folder:
+            write(Path(folder) / output.name)
+            (Path(folder) / output.name).replace(output)
+    return output
 
 
 def _fingerprint(arguments):
-    digest = hashlib.sha256(_nvcc_version().encode())
+    digest = hashlib.sha256(version("nvcc").encode())
     for argument in arguments:
         digest.update(str(argument).encode() + b"\0")
         if isinstance(argument, Path) and argument.is_file():
@@ -82,16 +93,12 @@ def nvcc(output_name, *arguments):
     Pass sources as Path objects: their content, and that of the headers beside them, tells when to
     compile again. For example: nvcc("fib.cubin", "-cubin", "-arch=sm_90", KERNELS / "fib.cu").
     """
-    output = FIXTURES / _fingerprint(arguments) / output_name
-    if not output.exists():
-        output.parent.mkdir(parents=True, exist_ok=True)
-        compiler = tool("nvcc")
-        with tempfile.TemporaryDirectory(dir=output.parent) as folder:
-            draft = Path(folder) / output_name
-            # The PyPI packages keep their libraries in lib/, where nvcc does not look.
-            run(compiler, f"-L{compiler.parents[1] / 'lib'}", *arguments, "-o", draft)
-            draft.replace(output)
-    return output
+
+    def write(draft):
+        # The PyPI packages keep their libraries in lib/, where nvcc does not look.
+        run(tool("nvcc"), f"-L{tool('nvcc').parents[1] / 'lib'}", *arguments, "-o", draft)
+
+    return once(f"{_fingerprint(arguments)}/{output_name}", write)
 
 
 _PROBE = """

@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from support.paths import ROOT
+from support import kernels
 from support.process import run, warpguard
 from support.samples import (
     SOURCE,
@@ -213,7 +213,7 @@ def test_a_rule_admits_a_module_unmodified_and_it_is_accounted_so(tmp_path):
 
 
 def test_a_config_can_demand_exact_returns(tmp_path):
-    module = nvcc("limits.cubin", "-cubin", "-arch=sm_90", ROOT / "tests/kernels/limits.cu")
+    module = kernels.cubin("limits", "whole", "sm_90a")
     exact = configure(tmp_path, "require_exact_returns = true")
     gate = "inspect", "--arch", "sm_90", "--fail-on-gap", module
     inexact_count = as_json(*gate)["return_precision"]["set"]

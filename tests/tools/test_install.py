@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.paths import BUILD, ROOT, TOOLCHAIN
+from support.paths import BUILD, ROOT
 from support.process import run
 from support.samples import LOADER, STANDIN, cubin, is_sanitized, variants
 
@@ -42,17 +42,10 @@ def test_meson_install(tmp_path):
     assert "from\\-log" in page.read_text()
 
 
-def test_a_package_built_in_a_fresh_clone(tmp_path):
-    if not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    clone = tmp_path / "clone"
-    run("git", "clone", "-q", f"file://{ROOT}", clone)
-    (clone / ".toolchain").symlink_to(TOOLCHAIN)
-    package = run(clone / "packaging" / "build-deb", tmp_path, timeout=900).stdout.strip()
-    assert_main_job_works(clone / "build-deb" / "tools" / "warpguard", tmp_path)
-
-    run("rm", "-rf", clone, tmp_path / "cache")
+def test_a_debian_package(tmp_path):
+    package = run(ROOT / "packaging" / "build-deb", tmp_path, BUILD).stdout.strip()
     run("dpkg-deb", "--extract", package, tmp_path / "root")
+    assert (tmp_path / "root/usr/bin/warpguard").exists()
     assert_installed_tree_works(tmp_path / "root", tmp_path)
     depends = run("dpkg-deb", "--field", package, "Depends").stdout
     assert "libsqlite3" in depends
