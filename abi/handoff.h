@@ -9,7 +9,7 @@
  * Missed modules. A module is one file whose SHA-256 is its digest: a cubin, or a PTX job
  * (image/ptx.h). Auto mode runs
  *
- *     warpguard add --cache DIR --arch sm_NN --profile NAME /proc/self/fd/0
+ *     warpguard add --cache DIR --arch sm_NN --profile NAME --bounds MODE /proc/self/fd/0
  *
  * with the module, a regular file, as standard input, and then looks the digest up again. If that
  * fails, it shows the last line that the command wrote to standard error. Diagnostic mode keeps the

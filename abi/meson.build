@@ -4,6 +4,7 @@ abi_lib = static_library('abi',
   'policy.c',
   'real_driver.c',
   'roster.c',
+  'roster_bounds.c',
   'tally.c',
   dependencies: common_dep,
   pic: true)

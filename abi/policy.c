@@ -13,6 +13,16 @@ const char *const outcome_names[OUTCOME_COUNT] = {
     "protected", "fixed-edge", "unsupported", "profile-excluded", "fallback", "no-surface",
 };
 
+const char *const bounds_mode_names[BOUNDS_MODE_COUNT] = {"off", "writes", "all"};
+const char *const access_space_names[ACCESS_SPACE_COUNT] = {"global", "shared", "local", "generic"};
+
+const char *const access_outcome_names[ACCESS_OUTCOME_COUNT] = {
+    "bounded",
+    "proved",
+    "confined",
+    "unchecked",
+};
+
 const char *const gap_reason_names[GAP_REASON_COUNT] = {
     [GAP_UNKNOWN_ARCH] = "unknown-arch", [GAP_UNKNOWN_METADATA] = "unknown-metadata",
     [GAP_UNKNOWN_FLOW] = "unknown-flow", [GAP_UNKNOWN_CONTINUATION] = "unknown-continuation",

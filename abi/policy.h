@@ -2,6 +2,7 @@
 #ifndef WARPGUARD_ABI_POLICY_H
 #define WARPGUARD_ABI_POLICY_H
 
+#include "abi/bounds.h"
 #include "common/error.h"
 
 enum profile {
@@ -47,6 +48,9 @@ extern const char *const gap_reason_names[GAP_REASON_COUNT];
 extern const char *const profile_names[PROFILE_COUNT];
 extern const char *const site_class_names[SITE_CLASS_COUNT];
 extern const char *const outcome_names[OUTCOME_COUNT];
+extern const char *const bounds_mode_names[BOUNDS_MODE_COUNT];
+extern const char *const access_space_names[ACCESS_SPACE_COUNT];
+extern const char *const access_outcome_names[ACCESS_OUTCOME_COUNT];
 
 /* Finds `name` in a table such as those above, in any letter case. */
 MUST_CHECK bool name_lookup(const char *const *names, unsigned count, const char *name,

@@ -6,34 +6,23 @@
  *                  and from version 2, identity
  *     each site:   id, site_class | SITE_ALWAYS_TRAPS if so, offset, function, source
  *     from version 3: first_site_number, export_count, and each export's tag
+ *     from version 4: what roster_bounds.c describes
  *
  * A roster has the lowest version that can hold it, so that a manifest always gives the same bytes.
  */
 #include "abi/roster.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "abi/private_param.h"
+#include "abi/roster_bounds.h"
+#include "abi/wire.h"
 
 enum {
-    ROSTER_VERSION = 3,
+    ROSTER_VERSION = 4,
     SMALLEST_ITEM_BYTES = 14,
     SITE_ALWAYS_TRAPS = 0x100,
 };
-
-static bool put_u32(struct buffer *out, uint32_t value, struct error *error)
-{
-    uint8_t bytes[4];
-
-    store_u32(bytes, value);
-    return buffer_append(out, bytes, sizeof(bytes), error);
-}
-
-static bool put_string(struct buffer *out, const char *text, struct error *error)
-{
-    return buffer_append(out, text, strlen(text) + 1, error);
-}
 
 static bool put_kernel(struct buffer *out, uint32_t version, const struct roster_kernel *kernel,
                        struct error *error)
@@ -65,6 +54,8 @@ static bool put_exports(struct buffer *out, const struct roster *roster, struct 
 
 static uint32_t lowest_version(const struct roster *roster)
 {
+    if (roster->bounds != BOUNDS_OFF)
+        return 4;
     if (roster->export_count > 0)
         return 3;
     for (size_t i = 0; i < roster->kernel_count; i++) {
@@ -89,24 +80,8 @@ bool roster_encode(const struct roster *roster, struct buffer *out, struct error
         ok = put_kernel(out, version, &roster->kernels[i], error);
     for (size_t i = 0; ok && i < roster->site_count; i++)
         ok = put_site(out, &roster->sites[i], error);
-    return ok && (version < 3 || put_exports(out, roster, error));
-}
-
-static bool take_u32(struct bytes *rest, uint32_t *value)
-{
-    if (rest->size < 4)
-        return false;
-    *value = load_u32(rest->data);
-    return bytes_slice(*rest, 4, rest->size - 4, rest);
-}
-
-static bool take_string(struct bytes *rest, const char **text)
-{
-    *text = (const char *)rest->data;
-
-    size_t size = strnlen(*text, rest->size) + 1;
-
-    return size <= rest->size && bytes_slice(*rest, size, rest->size - size, rest);
+    return ok && (version < 3 || put_exports(out, roster, error)) &&
+           (version < 4 || roster_put_bounds(out, roster, error));
 }
 
 /* The shim sizes its launch buffers by these bounds. */
@@ -142,22 +117,17 @@ static bool take_site(struct bytes *rest, struct roster_site *site)
            take_string(rest, &site->source);
 }
 
-static bool malformed(struct error *error)
-{
-    return error_set(error, REASON_BAD_MANIFEST, "the roster is malformed");
-}
-
 static bool take_exports(struct bytes *rest, struct roster *roster, struct error *error)
 {
     uint32_t count;
 
     if (!take_u32(rest, &roster->first_site_number) || !take_u32(rest, &count) ||
         count > rest->size / sizeof(uint32_t))
-        return malformed(error);
+        return roster_malformed(error);
     roster->export_tags = array_new(count, sizeof(*roster->export_tags), error);
     while (roster->export_tags && roster->export_count < count)
         if (!take_u32(rest, &roster->export_tags[roster->export_count++]))
-            return malformed(error);
+            return roster_malformed(error);
     return roster->export_tags != NULL;
 }
 
@@ -168,7 +138,7 @@ static bool take_roster(struct bytes rest, struct roster *roster, struct error *
     uint32_t site_count;
 
     if (!take_u32(&rest, &version) || version == 0)
-        return malformed(error);
+        return roster_malformed(error);
     if (version > ROSTER_VERSION)
         return error_set(error, REASON_NEWER_FORMAT,
                          "the roster has version %u, and this WarpGuard reads up to %d", version,
@@ -176,7 +146,7 @@ static bool take_roster(struct bytes rest, struct roster *roster, struct error *
     if (!take_u32(&rest, &roster->gap_count) || !take_u32(&rest, &roster->inexact_count) ||
         !take_u32(&rest, &kernel_count) || !take_u32(&rest, &site_count) ||
         (uint64_t)kernel_count + site_count > rest.size / SMALLEST_ITEM_BYTES)
-        return malformed(error);
+        return roster_malformed(error);
 
     roster->kernels = array_new(kernel_count, sizeof(*roster->kernels), error);
     roster->sites = array_new(site_count, sizeof(*roster->sites), error);
@@ -184,13 +154,14 @@ static bool take_roster(struct bytes rest, struct roster *roster, struct error *
         return false;
     while (roster->kernel_count < kernel_count)
         if (!take_kernel(&rest, version, &roster->kernels[roster->kernel_count++]))
-            return malformed(error);
+            return roster_malformed(error);
     while (roster->site_count < site_count)
         if (!take_site(&rest, &roster->sites[roster->site_count++]))
-            return malformed(error);
-    if (version >= 3 && !take_exports(&rest, roster, error))
+            return roster_malformed(error);
+    if ((version >= 3 && !take_exports(&rest, roster, error)) ||
+        (version >= 4 && !roster_take_bounds(&rest, roster, error)))
         return false;
-    return rest.size == 0 || malformed(error);
+    return rest.size == 0 || roster_malformed(error);
 }
 
 bool roster_decode(struct bytes encoded, struct roster *roster, struct error *error)
@@ -207,5 +178,8 @@ void roster_free(struct roster *roster)
     free(roster->kernels);
     free(roster->sites);
     free(roster->export_tags);
+    free(roster->variables);
+    free(roster->origins);
+    free(roster->limits);
     *roster = (struct roster){0};
 }

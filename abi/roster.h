@@ -22,8 +22,9 @@ struct roster_kernel {
     uint32_t param_bytes;    /* of the original */
     uint32_t private_offset; /* in the parameter buffer; can lie well past param_bytes */
     uint32_t added_stack_bytes;
-    uint32_t identity; /* for the private parameter's tail; 0 if the kernel takes none */
-    struct bounds_layout bounds;
+    uint32_t identity;           /* for the private parameter's tail; 0 if the kernel takes none */
+    struct bounds_layout bounds; /* decoding checks every place, index and offset in it */
+    struct bytes param_offsets;  /* for roster_argument_at */
 };
 
 /* One of the module's variables. A bounds_word names it by its index. */
@@ -59,6 +60,19 @@ struct roster {
     enum bounds_mode bounds;
     struct roster_variable *variables;
     size_t variable_count;
+    struct bounds_origin *origins; /* of all kernels, once decoded */
+    struct bounds_limit *limits;   /* likewise */
+
+    /* These stay encoded until they are asked. */
+    struct bytes access_places;
+    struct bytes access_gaps;
+};
+
+/* Where a memory instruction is. */
+struct roster_access {
+    const char *function;
+    const char *file; /* or NULL, and then there is no line */
+    uint32_t line;
 };
 
 /* Appends the encoded roster to `out`. */
@@ -67,5 +81,15 @@ MUST_CHECK bool roster_encode(const struct roster *roster, struct buffer *out, s
 MUST_CHECK bool roster_decode(struct bytes encoded, struct roster *roster, struct error *error);
 /* Frees the arrays. */
 void roster_free(struct roster *roster);
+
+/* For reports: it reads through the module's functions. False if no access can be there. */
+MUST_CHECK bool roster_find_access(const struct roster *roster, uint32_t section, uint32_t offset,
+                                   struct roster_access *found);
+/* Which argument, from 0, has this offset among the parameters, and how far in; or -1. */
+int roster_argument_at(const struct roster_kernel *kernel, uint32_t offset, uint32_t *within);
+/* How many of the gaps are accesses. */
+size_t roster_unchecked_count(const struct roster *roster);
+/* Why an access is unchecked, by its index among the gaps that are accesses; or NULL. */
+const char *roster_gap_sentence(const struct roster *roster, size_t index);
 
 #endif

@@ -12,12 +12,12 @@ struct cache_key {
     struct digest digest; /* of the cubin, or of the PTX job (image/ptx.h) */
     enum profile profile;
     uint32_t ptx_sm; /* the GPU that a PTX job is for, such as 90; 0 for a cubin */
-    uint32_t bounds; /* the accesses that are checked: 0 none, 1 writes, 2 all */
+    enum bounds_mode bounds;
 };
 
 /* The last three are stored compressed: see pack.h. */
 enum cache_part {
-    PART_GAPS,     /* for each gap, a u32 section and a u32 offset */
+    PART_GAPS,     /* for each gap, a u32 section and a u32 offset; sites, then accesses */
     PART_ROSTER,   /* abi/roster.h */
     PART_MANIFEST, /* compact JSON */
     PART_PAYLOAD,  /* the cubin to load; empty if it is the very cubin that was looked up */
@@ -26,7 +26,6 @@ enum cache_part {
 };
 
 enum {
-    CACHE_BOUNDS_COUNT = 3,
     CACHE_GAP_BYTES = 8,
     CACHE_SOURCE_BYTES = 1024,
 };

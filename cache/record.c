@@ -108,7 +108,7 @@ static bool decode_tail(struct bytes encoded, struct cache_record *record, struc
     struct source first;
 
     if (!bytes_slice(encoded, AT_SOURCES, encoded.size - AT_SOURCES, &list) ||
-        !sources_are_whole(list) || load_u32(encoded.data + AT_BOUNDS) >= CACHE_BOUNDS_COUNT)
+        !sources_are_whole(list) || load_u32(encoded.data + AT_BOUNDS) >= BOUNDS_MODE_COUNT)
         return malformed(error);
     record->key.bounds = load_u32(encoded.data + AT_BOUNDS);
     if (!buffer_append(sources, list.data, list.size, error))

@@ -50,7 +50,8 @@ static void describe_miss(const struct database *database, const struct cache_ke
     if (!select_by_key(database, nearest, key, &row, &found, error) || !found)
         error_format(error, REASON_ENTRY_MISSING, "the cache has no entry for it");
     else if (sqlite3_column_int64(row, ROW_BOUNDS) != key->bounds)
-        error_format(error, REASON_ENTRY_MISSING, "it was added, but with other bounds checks");
+        error_format(error, REASON_ENTRY_MISSING, "it was added, but not with `bounds = %s`",
+                     bounds_mode_names[key->bounds]);
     else
         error_format(error, REASON_ENTRY_MISSING, "it was added, but not for the profile `%s`",
                      profile_names[key->profile]);
@@ -133,7 +134,8 @@ bool row_judge(sqlite3_stmt *row, const struct keyring *keyring, struct cache_ke
     *key = (struct cache_key){0};
     *fault = (struct error){REASON_NONE, ""};
     if (!read_digest(row, &key->digest) || !read_profile(row, &key->profile) ||
-        !read_number(row, ROW_PTX_SM, &key->ptx_sm) || !read_number(row, ROW_BOUNDS, &key->bounds))
+        !read_number(row, ROW_PTX_SM, &key->ptx_sm) ||
+        !read_number(row, ROW_BOUNDS, &key->bounds) || key->bounds >= BOUNDS_MODE_COUNT)
         error_format(fault, REASON_ENTRY_MISPLACED, "the entry's lookup key is malformed");
     else if (row_authenticate(row, keyring, key, entry, fault))
         return true;

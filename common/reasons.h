@@ -47,6 +47,11 @@
     X(INVALID_FREE, "invalid-free") \
     X(OUT_OF_BOUNDS, "out-of-bounds") \
     X(USE_AFTER_FREE, "use-after-free") \
+    X(WILD_ACCESS, "wild-access") \
+    X(READ_ONLY_WRITE, "read-only-write") \
+    X(SHARED_OUT_OF_BOUNDS, "shared-out-of-bounds") \
+    X(LOCAL_OUT_OF_BOUNDS, "local-out-of-bounds") \
+    X(BAD_TENSOR_MAP, "bad-tensor-map") \
     X(MEMORY_FAULT, "memory-fault") \
     X(NO_BINARY, "no-binary-for-gpu") \
     X(BAD_PTX, "bad-ptx") \

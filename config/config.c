@@ -62,6 +62,10 @@ static bool weakens(const struct loader *loader, enum setting setting, const cha
         return number > config->on_gap;
     case SETTING_PROFILE:
         return number != config->profile && number != PROFILE_FULL;
+    case SETTING_BOUNDS:
+        return number < config->bounds;
+    case SETTING_SUPPRESS_WRITES:
+        return loader->pinned[setting] && config->suppress_writes && !number;
     case SETTING_REQUIRE_EXACT_RETURNS:
         return config->require_exact_returns && !number;
     case SETTING_REQUIRE_SHIM:

@@ -32,6 +32,8 @@ enum setting {
     SETTING_MODE,
     SETTING_ON_GAP,
     SETTING_PROFILE,
+    SETTING_BOUNDS,
+    SETTING_SUPPRESS_WRITES,
     SETTING_REQUIRE_EXACT_RETURNS,
     SETTING_REQUIRE_SHIM,
     SETTING_BACKGROUND_WAIT,
@@ -89,6 +91,8 @@ struct config {
     enum mode mode;
     enum on_gap on_gap;
     enum profile profile;
+    enum bounds_mode bounds;
+    bool suppress_writes; /* diagnostic mode leaves out a store that is out of bounds */
     bool require_exact_returns;
     bool require_shim;
     uint32_t background_wait_seconds;

@@ -14,6 +14,8 @@
     X(MODE, "mode", "WARPGUARD_MODE", "--mode", "strict") \
     X(ON_GAP, "on_gap", "WARPGUARD_ON_GAP", "--on-gap", "refuse") \
     X(PROFILE, "profile", "WARPGUARD_PROFILE", "--profile", "full") \
+    X(BOUNDS, "bounds", "WARPGUARD_BOUNDS", "--bounds", "off") \
+    X(SUPPRESS_WRITES, "suppress_writes", "WARPGUARD_SUPPRESS_WRITES", "--suppress-writes", "false") \
     X(REQUIRE_EXACT_RETURNS, "require_exact_returns", NULL, NULL, "false") \
     X(REQUIRE_SHIM, "require_shim", "WARPGUARD_REQUIRE_SHIM", "--require-shim", "false") \
     X(BACKGROUND_WAIT, "background_wait", "WARPGUARD_BACKGROUND_WAIT", "--wait", "5") \
@@ -112,6 +114,10 @@ char *setting_parse(enum setting setting, const char *text, unsigned *number, st
         if (!name_lookup(profile_names, PROFILE_COUNT, text, number))
             return not_one_of(setting, text, "full, shared, backward or forward", error);
         return text_format(error, "%s", profile_names[*number]);
+    case SETTING_BOUNDS:
+        if (!name_lookup(bounds_mode_names, BOUNDS_MODE_COUNT, text, number))
+            return not_one_of(setting, text, "off, writes or all", error);
+        return text_format(error, "%s", bounds_mode_names[*number]);
     case SETTING_RUNTIME_MAX_SIZE:
         if (!parse_size(text, &bytes))
             return not_one_of(setting, text, "a size such as 500M or 5G", error);
@@ -140,6 +146,10 @@ void setting_store(struct config *config, enum setting setting, char *value, uns
         config->on_gap = (enum on_gap)number;
     else if (setting == SETTING_PROFILE)
         config->profile = (enum profile)number;
+    else if (setting == SETTING_BOUNDS)
+        config->bounds = (enum bounds_mode)number;
+    else if (setting == SETTING_SUPPRESS_WRITES)
+        config->suppress_writes = number;
     else if (setting == SETTING_REQUIRE_EXACT_RETURNS)
         config->require_exact_returns = number;
     else if (setting == SETTING_REQUIRE_SHIM)

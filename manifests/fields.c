@@ -25,6 +25,7 @@ const struct manifest_field manifest_head_fields[] = {
     {FIELD("module_digest", FIELD_HEX, module_digest), .size = DIGEST_BYTES},
     {FIELD("arch", FIELD_ARCH, sm)},
     {FIELD("profile", FIELD_CHOICE, profile), CHOICES(profile_names)},
+    {FIELD("bounds", FIELD_CHOICE, bounds), CHOICES(bounds_mode_names), .optional = true},
     {FIELD("policy_digest", FIELD_HEX, policy_digest), .size = DIGEST_BYTES},
     REQUIRED(FIELD_BOOLEAN, relocatable),
     {FIELD("direct_calls", FIELD_WIDE_NUMBER, direct_call_count)},
@@ -33,6 +34,10 @@ const struct manifest_field manifest_head_fields[] = {
     NESTED("moves"),
     NESTED("exports"),
     NESTED("sites"),
+    NESTED("variables"),
+    NESTED("files"),
+    NESTED("access_gaps"),
+    NESTED("functions"),
     {0},
 };
 #undef OBJECT
@@ -48,6 +53,7 @@ const struct manifest_field manifest_kernel_fields[] = {
     REQUIRED(FIELD_NUMBER, added_registers),
     REQUIRED(FIELD_NUMBER, added_stack_bytes),
     OPTIONAL(FIELD_NUMBER, identity, 0),
+    NESTED("bounds"),
     {0},
 };
 #undef OBJECT
@@ -127,6 +133,69 @@ const struct manifest_field manifest_target_fields[] = {
     REQUIRED(FIELD_NUMBER, section),
     REQUIRED(FIELD_NUMBER, offset),
     OPTIONAL(FIELD_NUMBER, path_index, 0),
+    {0},
+};
+#undef OBJECT
+
+#define OBJECT struct bounds_layout
+const struct manifest_field manifest_layout_fields[] = {
+    REQUIRED(FIELD_NUMBER, private_bytes),
+    OPTIONAL(FIELD_NUMBER, static_shared, 0),
+    OPTIONAL(FIELD_BOOLEAN, needs_table, false),
+    NESTED("param_offsets"),
+    NESTED("origins"),
+    NESTED("limits"),
+    {0},
+};
+#undef OBJECT
+
+#define OBJECT struct bounds_origin
+const struct manifest_field manifest_origin_fields[] = {
+    REQUIRED(FIELD_BOOLEAN, stores),
+    NESTED("words"),
+    {0},
+};
+#undef OBJECT
+
+#define OBJECT struct bounds_word
+const struct manifest_field manifest_word_fields[] = {
+    REQUIRED(FIELD_NUMBER, where),
+    OPTIONAL(FIELD_BOOLEAN, is_variable, false),
+    OPTIONAL(FIELD_BOOLEAN, negated, false),
+    {0},
+};
+#undef OBJECT
+
+#define OBJECT struct bounds_limit
+const struct manifest_field manifest_limit_fields[] = {
+    {FIELD("kind", FIELD_CHOICE, kind), CHOICES(limit_kind_names)},
+    REQUIRED(FIELD_NUMBER, place),
+    OPTIONAL(FIELD_NUMBER, origin, 0),
+    OPTIONAL(FIELD_SIGNED_NUMBER, low, 0),
+    OPTIONAL(FIELD_SIGNED_NUMBER, high, 0),
+    {0},
+};
+#undef OBJECT
+
+#define OBJECT struct manifest_function
+const struct manifest_field manifest_function_fields[] = {
+    REQUIRED(FIELD_TEXT, name),
+    REQUIRED(FIELD_NUMBER, section),
+    REQUIRED(FIELD_NUMBER, offset),
+    OPTIONAL(FIELD_NUMBER, private_slot, MANIFEST_NONE),
+    NESTED("counts"),
+    NESTED("gaps"),
+    NESTED("accesses"),
+    {0},
+};
+#undef OBJECT
+
+#define OBJECT struct manifest_variable
+const struct manifest_field manifest_variable_fields[] = {
+    REQUIRED(FIELD_TEXT, name),
+    REQUIRED(FIELD_NUMBER, symbol),
+    REQUIRED(FIELD_WIDE_NUMBER, size_bytes),
+    OPTIONAL(FIELD_BOOLEAN, read_only, false),
     {0},
 };
 #undef OBJECT

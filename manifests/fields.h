@@ -11,6 +11,7 @@ enum field_type {
     FIELD_NESTED, /* read and written by its parent */
     FIELD_NUMBER,
     FIELD_WIDE_NUMBER,
+    FIELD_SIGNED_NUMBER,
     FIELD_BOOLEAN,
     FIELD_TEXT,
     FIELD_CHOICE, /* one of `size` `names` */
@@ -36,6 +37,12 @@ extern const struct manifest_field manifest_export_fields[];
 extern const struct manifest_field manifest_site_fields[];
 extern const struct manifest_field manifest_rewrite_fields[];
 extern const struct manifest_field manifest_target_fields[];
+extern const struct manifest_field manifest_layout_fields[];
+extern const struct manifest_field manifest_origin_fields[];
+extern const struct manifest_field manifest_word_fields[];
+extern const struct manifest_field manifest_limit_fields[];
+extern const struct manifest_field manifest_function_fields[];
+extern const struct manifest_field manifest_variable_fields[];
 
 /* The value of a number, boolean, choice or architecture. */
 uint64_t manifest_field_number(const struct manifest_field *field, const void *object);

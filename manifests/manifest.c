@@ -1,9 +1,10 @@
 #include "manifests/manifest.h"
 
 #include "abi/private_param.h"
-#include "abi/roster.h"
+#include "manifests/accesses.h"
 
 const char *const insertion_names[INSERT_COUNT] = {"nothing", "nop", "read", "detour"};
+const char *const limit_kind_names[LIMIT_KIND_COUNT] = {"object", "shared", "tensor"};
 const char *const rewrite_form_names[FORM_COUNT] = {"none", "set", "path", "chain", "kernel"};
 const char *const precision_names[PRECISION_COUNT] = {"none", "exact", "set"};
 const char *const provenance_names[PROVENANCE_COUNT] = {
@@ -20,8 +21,35 @@ const struct manifest_rewrite manifest_no_rewrite = {
     .private_slot = MANIFEST_NONE,
 };
 
+static void free_strings(char **strings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        free(strings[i]);
+    free(strings);
+}
+
+static void free_bounds(struct manifest *manifest)
+{
+    for (size_t i = 0; i < manifest->kernel_count; i++) {
+        free(manifest->kernels[i].bounds.origins);
+        free(manifest->kernels[i].bounds.limits);
+        free(manifest->kernels[i].param_offsets);
+    }
+    for (size_t i = 0; i < manifest->function_count; i++) {
+        free(manifest->functions[i].name);
+        free(manifest->functions[i].accesses);
+    }
+    for (size_t i = 0; i < manifest->variable_count; i++)
+        free(manifest->variables[i].name);
+    free(manifest->functions);
+    free(manifest->variables);
+    free_strings(manifest->files, manifest->file_count);
+    free_strings(manifest->access_gaps, manifest->access_gap_count);
+}
+
 void manifest_free(struct manifest *manifest)
 {
+    free_bounds(manifest);
     for (size_t i = 0; i < manifest->site_count; i++) {
         struct manifest_site *site = &manifest->sites[i];
 
@@ -133,6 +161,8 @@ const char *manifest_surface(const struct manifest *manifest)
 void manifest_count(const struct manifest *manifest, struct manifest_totals *totals)
 {
     totals->sites[SITE_DIRECT_CALL][OUTCOME_FIXED_EDGE] += manifest->direct_call_count;
+    for (size_t i = 0; i < manifest->function_count; i++)
+        manifest_count_accesses(&manifest->functions[i], totals);
     for (size_t i = 0; i < manifest->site_count; i++) {
         const struct manifest_site *site = &manifest->sites[i];
 
@@ -142,59 +172,4 @@ void manifest_count(const struct manifest *manifest, struct manifest_totals *tot
         totals->gaps += outcome_is_gap(site->outcome);
         totals->precision[site->precision] += site->precision != PRECISION_NONE;
     }
-}
-
-static void fill_roster(const struct manifest *manifest, struct roster *roster)
-{
-    struct manifest_totals totals = {0};
-
-    manifest_count(manifest, &totals);
-    roster->gap_count = (uint32_t)totals.gaps;
-    roster->inexact_count = (uint32_t)totals.precision[PRECISION_SET];
-    roster->first_site_number = manifest_first_site_number(manifest);
-    for (size_t i = 0; i < manifest->export_count; i++)
-        roster->export_tags[roster->export_count++] = manifest->exports[i].tag;
-    for (size_t i = 0; i < manifest->kernel_count; i++) {
-        const struct manifest_kernel *kernel = &manifest->kernels[i];
-
-        if (kernel->private_offset != MANIFEST_NONE)
-            roster->kernels[roster->kernel_count++] = (struct roster_kernel){
-                .name = kernel->name,
-                .param_count = kernel->param_count,
-                .param_bytes = kernel->param_bytes,
-                .private_offset = kernel->private_offset,
-                .added_stack_bytes = kernel->added_stack_bytes,
-                .identity = kernel->identity,
-            };
-    }
-    for (uint32_t i = 0; i < manifest->site_count; i++) {
-        const struct manifest_site *site = &manifest->sites[i];
-
-        if (site->outcome == OUTCOME_PROTECTED)
-            roster->sites[roster->site_count++] = (struct roster_site){
-                .id = i,
-                .site_class = site->site_class,
-                .function = site->function,
-                .offset = site->offset,
-                .source = site->source ? site->source : "",
-                .always_traps = !site->rewrite.resumable,
-            };
-    }
-}
-
-bool manifest_to_roster(const struct manifest *manifest, struct buffer *out, struct error *error)
-{
-    struct roster roster = {
-        .kernels = array_new(manifest->kernel_count, sizeof(*roster.kernels), error),
-        .sites = array_new(manifest->site_count, sizeof(*roster.sites), error),
-        .export_tags = array_new(manifest->export_count, sizeof(*roster.export_tags), error),
-    };
-    bool encoded = roster.kernels && roster.sites && roster.export_tags;
-
-    if (encoded) {
-        fill_roster(manifest, &roster);
-        encoded = roster_encode(&roster, out, error);
-    }
-    roster_free(&roster);
-    return encoded;
 }

@@ -74,6 +74,7 @@ enum insertion {
 };
 
 extern const char *const insertion_names[INSERT_COUNT];
+extern const char *const limit_kind_names[LIMIT_KIND_COUNT];
 extern const char *const rewrite_form_names[FORM_COUNT];
 extern const char *const precision_names[PRECISION_COUNT];
 extern const char *const provenance_names[PROVENANCE_COUNT];
@@ -146,6 +147,8 @@ struct manifest_kernel {
     uint32_t added_stack_bytes;
     uint32_t identity; /* in the private parameter's tail, or 0 if it has none */
     struct bounds_layout bounds;
+    uint32_t *param_offsets; /* with bounds, so that a report can name an argument */
+    size_t param_offset_count;
 };
 
 /* One access of a memory instruction. A copy has two. */
@@ -225,7 +228,8 @@ struct manifest {
 
 struct manifest_totals {
     uint64_t sites[SITE_CLASS_COUNT][OUTCOME_COUNT];
-    uint64_t gaps;
+    uint64_t accesses[ACCESS_SPACE_COUNT][ACCESS_OUTCOME_COUNT];
+    uint64_t gaps;                       /* among both */
     uint64_t precision[PRECISION_COUNT]; /* of protected returns */
 };
 
@@ -253,7 +257,7 @@ uint32_t manifest_first_site_number(const struct manifest *manifest);
 /* The supported-surface label: "none", "backward", "forward" or "both". */
 const char *manifest_surface(const struct manifest *manifest);
 
-/* Adds the manifest's sites to `totals`. */
+/* Adds the manifest's sites and accesses to `totals`. */
 void manifest_count(const struct manifest *manifest, struct manifest_totals *totals);
 
 /* Append the JSON form (manifests/schema.json) and the encoded roster (abi/roster.h). */

@@ -1,13 +1,11 @@
 #include "common/json_read.h"
-#include "manifests/fields.h"
+#include "manifests/json.h"
 #include "manifests/tidy.h"
 
 #include <string.h>
 #include <strings.h>
 
-#define invalid(error, ...) error_set(error, REASON_BAD_MANIFEST, __VA_ARGS__)
-
-static void store_number(const struct manifest_field *field, void *object, uint32_t number)
+static void store_number(const struct manifest_field *field, void *object, uint64_t number)
 {
     void *member = (char *)object + field->offset;
 
@@ -16,7 +14,7 @@ static void store_number(const struct manifest_field *field, void *object, uint3
     else if (field->type == FIELD_WIDE_NUMBER)
         *(uint64_t *)member = number;
     else
-        memcpy(member, &number, sizeof(number));
+        memcpy(member, &(uint32_t){(uint32_t)number}, sizeof(uint32_t));
 }
 
 static bool parse_arch(const char *text, unsigned *sm)
@@ -55,6 +53,16 @@ static bool read_text(const struct manifest_field *field, const char *text, void
     return true;
 }
 
+static bool read_number(const struct manifest_field *field, const json_t *value, long long least,
+                        long long most, void *object, struct error *error)
+{
+    json_int_t number = json_integer_value(value);
+
+    store_number(field, object, (uint64_t)number);
+    return (json_is_integer(value) && number >= least && number <= most) ||
+           invalid(error, "expected a whole number from %lld to %lld", least, most);
+}
+
 static bool read_field(const struct manifest_field *field, const json_t *value, void *object,
                        struct error *error)
 {
@@ -67,20 +75,19 @@ static bool read_field(const struct manifest_field *field, const json_t *value, 
         store_number(field, object, json_is_true(value));
         return json_is_boolean(value) || invalid(error, "expected true or false");
     }
-    if (field->type == FIELD_NUMBER || field->type == FIELD_WIDE_NUMBER) {
-        json_int_t number = json_is_integer(value) ? json_integer_value(value) : -1;
-
-        store_number(field, object, (uint32_t)number);
-        return (number >= 0 && number <= INT32_MAX) ||
-               invalid(error, "expected a whole number from 0 to %d", INT32_MAX);
-    }
+    if (field->type == FIELD_NUMBER)
+        return read_number(field, value, 0, INT32_MAX, object, error);
+    if (field->type == FIELD_WIDE_NUMBER)
+        return read_number(field, value, 0, INT64_MAX, object, error);
+    if (field->type == FIELD_SIGNED_NUMBER)
+        return read_number(field, value, INT32_MIN, INT32_MAX, object, error);
     if (!json_is_string(value))
         return invalid(error, "expected a string");
     return read_text(field, json_string_value(value), object, error);
 }
 
-static bool read_object(const struct manifest_field *fields, json_t *json, void *object,
-                        struct error *error)
+bool manifest_read_object(const struct manifest_field *fields, json_t *json, void *object,
+                          struct error *error)
 {
     if (!json_is_object(json))
         return invalid(error, "expected an object");
@@ -100,9 +107,8 @@ static bool read_object(const struct manifest_field *fields, json_t *json, void 
     return true;
 }
 
-/* Allocates the array whose pointer `items` addresses. It is the caller's even after a failure. */
-static bool read_list(const struct manifest_field *fields, json_t *parent, const char *key,
-                      void *items, size_t *count, size_t item_size, struct error *error)
+bool manifest_read_list(const struct manifest_field *fields, json_t *parent, const char *key,
+                        void *items, size_t *count, size_t item_size, struct error *error)
 {
     json_t *list = json_object_get(parent, key);
 
@@ -111,7 +117,7 @@ static bool read_list(const struct manifest_field *fields, json_t *parent, const
     for (size_t i = 0; i < json_array_size(list); i++) {
         void *item = array_grow(items, count, item_size, error);
 
-        if (!item || !read_object(fields, json_array_get(list, i), item, error))
+        if (!item || !manifest_read_object(fields, json_array_get(list, i), item, error))
             return error_context(error, "%s[%zu]", key, i);
     }
     return true;
@@ -124,11 +130,11 @@ static bool read_site_parts(json_t *json, size_t id, struct manifest_site *site,
 
     if (!json_is_integer(stated_id) || json_integer_value(stated_id) != (json_int_t)id)
         return invalid(error, "id: expected %zu; sites may not be added, removed or moved", id);
-    if (!read_object(manifest_rewrite_fields, json_object_get(json, "rewrite"), &site->rewrite,
-                     error))
+    if (!manifest_read_object(manifest_rewrite_fields, json_object_get(json, "rewrite"),
+                              &site->rewrite, error))
         return error_context(error, "rewrite");
-    return read_list(manifest_target_fields, json, "targets", &site->targets, &site->target_count,
-                     sizeof(*site->targets), error);
+    return manifest_read_list(manifest_target_fields, json, "targets", &site->targets,
+                              &site->target_count, sizeof(*site->targets), error);
 }
 
 static bool check_version(json_t *root, struct error *error)
@@ -148,17 +154,19 @@ static bool check_version(json_t *root, struct error *error)
 
 static bool read_manifest(json_t *root, struct manifest *manifest, struct error *error)
 {
-    if (!check_version(root, error) || !read_object(manifest_head_fields, root, manifest, error) ||
-        !read_list(manifest_kernel_fields, root, "kernels", &manifest->kernels,
-                   &manifest->kernel_count, sizeof(*manifest->kernels), error) ||
+    if (!check_version(root, error) ||
+        !manifest_read_object(manifest_head_fields, root, manifest, error) ||
+        !manifest_read_list(manifest_kernel_fields, root, "kernels", &manifest->kernels,
+                            &manifest->kernel_count, sizeof(*manifest->kernels), error) ||
         (json_object_get(root, "moves") &&
-         !read_list(manifest_move_fields, root, "moves", &manifest->moves, &manifest->move_count,
-                    sizeof(*manifest->moves), error)) ||
+         !manifest_read_list(manifest_move_fields, root, "moves", &manifest->moves,
+                             &manifest->move_count, sizeof(*manifest->moves), error)) ||
         (json_object_get(root, "exports") &&
-         !read_list(manifest_export_fields, root, "exports", &manifest->exports,
-                    &manifest->export_count, sizeof(*manifest->exports), error)) ||
-        !read_list(manifest_site_fields, root, "sites", &manifest->sites, &manifest->site_count,
-                   sizeof(*manifest->sites), error))
+         !manifest_read_list(manifest_export_fields, root, "exports", &manifest->exports,
+                             &manifest->export_count, sizeof(*manifest->exports), error)) ||
+        !manifest_read_list(manifest_site_fields, root, "sites", &manifest->sites,
+                            &manifest->site_count, sizeof(*manifest->sites), error) ||
+        !manifest_read_bounds(root, manifest, error))
         return false;
     for (size_t i = 0; i < manifest->site_count; i++) {
         if (!read_site_parts(json_array_get(json_object_get(root, "sites"), i), i,

@@ -1,13 +1,6 @@
-#include "manifests/fields.h"
+#include "manifests/json.h"
 
-#include <jansson.h>
 #include <string.h>
-
-/* Jansson's setters take the value even when they fail, and fail when given NULL. */
-static bool put(json_t *object, const char *key, json_t *value)
-{
-    return json_object_set_new_nocheck(object, key, value) == 0;
-}
 
 static bool put_field(json_t *object, const struct manifest_field *field, const void *source)
 {
@@ -36,11 +29,12 @@ static bool put_field(json_t *object, const struct manifest_field *field, const 
         return put(object, field->key, json_string(field->names[number]));
     if (field->type == FIELD_ARCH)
         return put(object, field->key, json_sprintf("sm_%u", (unsigned)number));
+    if (field->type == FIELD_SIGNED_NUMBER)
+        return put(object, field->key, json_integer((int32_t)number));
     return put(object, field->key, json_integer((json_int_t)number));
 }
 
-/* Adds the fields to `object` and returns it, or releases it and returns NULL. */
-static json_t *filled(json_t *object, const struct manifest_field *fields, const void *source)
+json_t *manifest_fill(json_t *object, const struct manifest_field *fields, const void *source)
 {
     for (; object && fields->key; fields++) {
         if (!put_field(object, fields, source)) {
@@ -51,15 +45,16 @@ static json_t *filled(json_t *object, const struct manifest_field *fields, const
     return object;
 }
 
-static bool put_list(json_t *object, const char *key, const struct manifest_field *fields,
-                     const void *items, size_t count, size_t item_size)
+bool manifest_put_list(json_t *object, const char *key, const struct manifest_field *fields,
+                       const void *items, size_t count, size_t item_size)
 {
     json_t *list = json_array();
     bool added = put(object, key, list);
 
     for (size_t i = 0; added && i < count; i++)
-        added = json_array_append_new(
-                    list, filled(json_object(), fields, (const char *)items + i * item_size)) == 0;
+        added =
+            json_array_append_new(list, manifest_fill(json_object(), fields,
+                                                      (const char *)items + i * item_size)) == 0;
     return added;
 }
 
@@ -70,13 +65,14 @@ static bool put_sites(json_t *root, const struct manifest *manifest)
 
     for (size_t i = 0; added && i < manifest->site_count; i++) {
         const struct manifest_site *site = &manifest->sites[i];
-        json_t *object = filled(json_pack("{sI}", "id", (json_int_t)i), manifest_site_fields, site);
+        json_t *object =
+            manifest_fill(json_pack("{sI}", "id", (json_int_t)i), manifest_site_fields, site);
 
-        added =
-            json_array_append_new(list, object) == 0 &&
-            put_list(object, "targets", manifest_target_fields, site->targets, site->target_count,
-                     sizeof(*site->targets)) &&
-            put(object, "rewrite", filled(json_object(), manifest_rewrite_fields, &site->rewrite));
+        added = json_array_append_new(list, object) == 0 &&
+                manifest_put_list(object, "targets", manifest_target_fields, site->targets,
+                                  site->target_count, sizeof(*site->targets)) &&
+                put(object, "rewrite",
+                    manifest_fill(json_object(), manifest_rewrite_fields, &site->rewrite));
     }
     return added;
 }
@@ -106,22 +102,25 @@ bool manifest_to_json(const struct manifest *manifest, bool indented, struct buf
                       struct error *error)
 {
     struct sink sink = {.out = out, .room = MANIFEST_MAX_BYTES, .error = error};
-    json_t *root = filled(
+    json_t *root = manifest_fill(
         json_pack("{sssi}", "format", MANIFEST_FORMAT_NAME, "version", MANIFEST_FORMAT_VERSION),
         manifest_head_fields, manifest);
-    bool written =
-        put(root, "surface", json_string(manifest_surface(manifest))) &&
-        put_list(root, "kernels", manifest_kernel_fields, manifest->kernels, manifest->kernel_count,
-                 sizeof(*manifest->kernels)) &&
-        (!manifest->move_count || put_list(root, "moves", manifest_move_fields, manifest->moves,
-                                           manifest->move_count, sizeof(*manifest->moves))) &&
-        (!manifest->export_count ||
-         put_list(root, "exports", manifest_export_fields, manifest->exports,
-                  manifest->export_count, sizeof(*manifest->exports))) &&
-        put_sites(root, manifest) &&
-        json_dump_callback(root, append_text, &sink, indented ? JSON_INDENT(2) : JSON_COMPACT) ==
-            0 &&
-        (!indented || append_text("\n", 1, &sink) == 0);
+    bool written = put(root, "surface", json_string(manifest_surface(manifest))) &&
+                   manifest_put_list(root, "kernels", manifest_kernel_fields, manifest->kernels,
+                                     manifest->kernel_count, sizeof(*manifest->kernels)) &&
+                   (!manifest->move_count ||
+                    manifest_put_list(root, "moves", manifest_move_fields, manifest->moves,
+                                      manifest->move_count, sizeof(*manifest->moves))) &&
+                   (!manifest->export_count ||
+                    manifest_put_list(root, "exports", manifest_export_fields, manifest->exports,
+                                      manifest->export_count, sizeof(*manifest->exports))) &&
+                   put_sites(root, manifest);
+
+    sink.failed = written && manifest->bounds && !manifest_put_bounds(root, manifest, error);
+    written = written && !sink.failed &&
+              json_dump_callback(root, append_text, &sink,
+                                 indented ? JSON_INDENT(2) : JSON_COMPACT) == 0 &&
+              (!indented || append_text("\n", 1, &sink) == 0);
 
     json_decref(root);
     return !sink.failed && (written || error_no_memory(error));

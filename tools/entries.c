@@ -45,6 +45,7 @@ static bool note_match(void *context, struct store *store, const struct store_it
         return error_set(error, REASON_USAGE, "several modules start so; give more digits");
     *resolution->key = item->key;
     resolution->key->profile = store->config->profile;
+    resolution->key->bounds = store->config->bounds;
     resolution->found = true;
     return true;
 }
@@ -124,6 +125,8 @@ static bool visit_if_selected(void *context, struct store *store, const struct s
     if (option_given(selection->call, OPTION_PROFILE) &&
         item->key.profile != store->config->profile)
         return true;
+    if (option_given(selection->call, OPTION_BOUNDS) && item->key.bounds != store->config->bounds)
+        return true;
     return selection->visit(selection->context, store, item, error);
 }
 
@@ -169,8 +172,9 @@ static json_t *json_time(uint64_t seconds)
 
 static json_t *json_key(const struct cache_key *key)
 {
-    return json_pack("{so ss ss}", "digest", json_digest(&key->digest), "kind",
-                     key->ptx_sm ? "ptx" : "cubin", "profile", profile_names[key->profile]);
+    return json_pack("{so ss ss ss}", "digest", json_digest(&key->digest), "kind",
+                     key->ptx_sm ? "ptx" : "cubin", "profile", profile_names[key->profile],
+                     "bounds", bounds_mode_names[key->bounds]);
 }
 
 static json_t *json_sources(struct bytes sources)

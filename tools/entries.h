@@ -18,12 +18,12 @@ bool source_matches(const struct source *source, const char *pattern);
 
 /*
  * Visits once each entry that the operands name by digest, or all if there are none, as far as they
- * match --source and --profile. An operand that names no module, or several, is an error.
+ * match --source, --profile and --bounds. An operand that names no module, or several, is an error.
  */
 MUST_CHECK bool entries_each_selected(const struct invocation *call, entry_visitor *visit,
                                       void *context, struct error *error);
 
-/* The key of the one module that `prefix` names, under the configured profile. */
+/* The key of the one module that `prefix` names, under the configured profile and bounds. */
 MUST_CHECK bool entries_resolve(struct store *store, const char *prefix, struct cache_key *key,
                                 struct error *error);
 /* The same, from a cache that is not open. */

@@ -204,7 +204,8 @@ static void process_one(struct pool *pool, size_t index)
     struct module_set *set = pool->set;
     const struct module_place *place = &set->places[index];
     const struct input *input = &set->inputs.files[place->file_index];
-    struct module module = {place, index, .key.profile = set->config->profile,
+    struct module module = {place, index,
+                            .key = {.profile = set->config->profile, .bounds = set->config->bounds},
                             .named = input->named};
     struct omission omission = {input, place->gpu_sm ? place->gpu_sm : place->entry.target.sm,
                                 place->entry.kind, false};

@@ -110,7 +110,7 @@ def test_entries_with_and_without_bounds_checks_lie_side_by_side(victim, tmp_pat
     sql(cache, "UPDATE entries SET bounds = 1 WHERE id = 1")
     assert "[entry-misplaced]" in warpguard("verify", status=1).stdout
     reseal(cache, digest(victim), "<I", AT_BOUNDS, 1)
-    assert "other bounds checks" in load(tmp_path, victim).stderr
+    assert "not with `bounds = off`" in load(tmp_path, victim).stderr
     add(victim)
     assert [entry["fault"] for entry in as_json("list", digest(victim))["entries"]] == [None] * 2
     assert load(tmp_path, victim).status == 0

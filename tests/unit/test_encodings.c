@@ -32,10 +32,11 @@ static void hmac_joins_its_parts(void **state)
 
 static void a_roster_decodes_only_when_whole(void **state)
 {
-    struct roster_kernel kernel = {"kernel", 2, 9, 16, 8, 5, {0}};
+    struct roster_kernel kernel = {"kernel", 2, 9, 16, 8, 5, .bounds = {0}};
     struct roster_site site = {7, SITE_INDIRECT_CALL, "function", 0x40, "", true};
     uint32_t tags[] = {0x1235, 0x1236};
-    const struct roster roster = {3, 4, &kernel, 1, &site, 1, tags, 2, 0x200123, BOUNDS_OFF, NULL, 0};
+    const struct roster roster = {3, 4,    &kernel, 1,        &site,
+                                  1, tags, 2,       0x200123, .bounds = BOUNDS_OFF};
     struct roster decoded;
     struct buffer encoded = {0};
     struct error error;
@@ -54,7 +55,7 @@ static void a_roster_decodes_only_when_whole(void **state)
     assert_int_equal(decoded.first_site_number, roster.first_site_number);
     roster_free(&decoded);
 
-    encoded.data[0]++;
+    encoded.data[1]++;
     assert_false(roster_decode(buffer_bytes(&encoded), &decoded, &error));
     assert_int_equal(error.reason, REASON_NEWER_FORMAT);
     buffer_free(&encoded);

@@ -410,9 +410,9 @@ const struct command add_command = {
                 "  $ warpguard add --arch sm_80 --arch sm_90 .venv\n"
                 "  $ warpguard add --from-log run.jsonl\n"
                 "  $ warpguard add --manifest reviewed.json ./app\n",
-    .options = ALLOW(ARCH) | ALLOW(JOBS) | ALLOW(PROFILE) | ALLOW(MANIFEST) | ALLOW(FROM_LOG) |
-               ALLOW(NO_LIBRARIES) | ALLOW(NO_PTX) | ALLOW(FAIL_ON_SKIP) | ALLOW(JSON) |
-               ALLOW(QUIET),
+    .options = ALLOW(ARCH) | ALLOW(JOBS) | ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(MANIFEST) |
+               ALLOW(FROM_LOG) | ALLOW(NO_LIBRARIES) | ALLOW(NO_PTX) | ALLOW(FAIL_ON_SKIP) |
+               ALLOW(JSON) | ALLOW(QUIET),
     .max_operands = ANY_NUMBER,
     .run = run,
 };

@@ -98,6 +98,8 @@ const struct command config_command = {
         "  mode                   strict, auto or diagnostic (WARPGUARD_MODE)\n"
         "  on_gap                 refuse or record a module with a gap (WARPGUARD_ON_GAP)\n"
         "  profile                full, shared, backward or forward (WARPGUARD_PROFILE)\n"
+        "  bounds                 off, writes or all accesses are checked (WARPGUARD_BOUNDS)\n"
+        "  suppress_writes        true drops a store that diagnostic mode finds out of bounds\n"
         "  require_exact_returns  true refuses a module whose returns are not all exact\n"
         "  require_shim           true fails a job that never uses the shim\n"
         "  background_wait        seconds that `run` waits for a job's background processes\n"
@@ -120,8 +122,8 @@ const struct command config_command = {
     .examples =
         "  $ warpguard config show\n"
         "  $ warpguard config admit --arch sm_90 libvendor.so >> ~/.config/warpguard.conf\n",
-    .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(MODE) | ALLOW(ON_GAP) | ALLOW(LOG) |
-               ALLOW(GUARD) | ALLOW(JSON),
+    .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(MODE) | ALLOW(ON_GAP) |
+               ALLOW(LOG) | ALLOW(SUPPRESS_WRITES) | ALLOW(GUARD) | ALLOW(JSON),
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .run = run,

@@ -141,7 +141,7 @@ static bool find_rule(const struct config *config, const char *prefix, struct ca
 static int explain_digest(const struct invocation *call, const char *prefix)
 {
     const struct config *config = &call->config;
-    struct cache_key key = {.profile = config->profile};
+    struct cache_key key = {.profile = config->profile, .bounds = config->bounds};
     struct error error;
     bool known = entries_identify(config, prefix, &key, &error);
 
@@ -170,7 +170,8 @@ const struct command explain_command = {
         "if it is refused. For a FILE it does so for each module in it.\n",
     .examples = "  $ warpguard explain 3f2a9c1b\n"
                 "  $ warpguard explain --config strict.conf ./app\n",
-    .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(ON_GAP) | ALLOW(NO_LIBRARIES) | ALLOW(JSON),
+    .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(ON_GAP) | ALLOW(NO_LIBRARIES) |
+               ALLOW(JSON),
     .min_operands = 1,
     .max_operands = 1,
     .run = run,

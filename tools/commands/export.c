@@ -99,7 +99,8 @@ const struct command export_command = {
         "bundle holds the modules' code, and never the cache's key.\n",
     .examples = "  $ warpguard export --sign signer -o app.wgb\n"
                 "  $ warpguard export --sign signer --source 'libcublas*' -o cublas.wgb\n",
-    .options = ALLOW(PROFILE) | ALLOW(SOURCE) | ALLOW(SIGN) | ALLOW(OUTPUT) | ALLOW(JSON),
+    .options =
+        ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(SOURCE) | ALLOW(SIGN) | ALLOW(OUTPUT) | ALLOW(JSON),
     .required = ALLOW(SIGN) | ALLOW(OUTPUT),
     .max_operands = ANY_NUMBER,
     .run = run,

@@ -35,7 +35,7 @@ const struct command extract_command = {
         "Authenticates an entry and writes the cubin that the driver would be given. For a\n"
         "module that needed no check, that is the original.\n",
     .examples = "  $ warpguard extract 3f2a9c1b -o patched.cubin\n",
-    .options = ALLOW(PROFILE) | ALLOW(ORIGINAL) | ALLOW(OUTPUT),
+    .options = ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(ORIGINAL) | ALLOW(OUTPUT),
     .required = ALLOW(OUTPUT),
     .min_operands = 1,
     .max_operands = 1,

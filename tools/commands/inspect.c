@@ -306,9 +306,9 @@ const struct command inspect_command = {
                 "  $ warpguard inspect --arch sm_80 --arch sm_90 --fail-on-gap --json .venv\n"
                 "  $ warpguard inspect --arch sm_90 --sarif known.sarif dist/*.whl\n"
                 "  $ warpguard inspect --arch sm_90 --baseline known.sarif dist/*.whl\n",
-    .options = ALLOW(ARCH) | ALLOW(JOBS) | ALLOW(PROFILE) | ALLOW(NO_LIBRARIES) | ALLOW(NO_PTX) |
-               ALLOW(ON_GAP) | ALLOW(FAIL_ON_GAP) | ALLOW(FAIL_ON_SKIP) | ALLOW(BASELINE) |
-               ALLOW(SARIF) | ALLOW(JSON),
+    .options = ALLOW(ARCH) | ALLOW(JOBS) | ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(NO_LIBRARIES) |
+               ALLOW(NO_PTX) | ALLOW(ON_GAP) | ALLOW(FAIL_ON_GAP) | ALLOW(FAIL_ON_SKIP) |
+               ALLOW(BASELINE) | ALLOW(SARIF) | ALLOW(JSON),
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .run = run,

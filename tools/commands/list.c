@@ -52,7 +52,7 @@ const struct command list_command = {
         "payloads to `verify`. Any command takes a digest's first four or more digits.\n",
     .examples = "  $ warpguard list\n"
                 "  $ warpguard list --source 'libcublas*' --json\n",
-    .options = ALLOW(PROFILE) | ALLOW(SOURCE) | ALLOW(JSON),
+    .options = ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(SOURCE) | ALLOW(JSON),
     .max_operands = ANY_NUMBER,
     .run = run,
 };

@@ -130,7 +130,7 @@ const struct command manifest_command = {
         "or branch, then give the result to `add --manifest`.\n",
     .examples = "  $ warpguard manifest 3f2a9c1b -o reviewed.json\n"
                 "  $ warpguard manifest --arch sm_90 ./app\n",
-    .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(MODULE) | ALLOW(OUTPUT),
+    .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(MODULE) | ALLOW(OUTPUT),
     .min_operands = 1,
     .max_operands = 1,
     .run = run,

@@ -50,7 +50,7 @@ const struct command remove_command = {
         "match, and removes an entry once it has no other source.\n",
     .examples = "  $ warpguard remove 3f2a9c1b\n"
                 "  $ warpguard remove --dry-run --source '/opt/old-env/*'\n",
-    .options = ALLOW(PROFILE) | ALLOW(SOURCE) | ALLOW(DRY_RUN) | ALLOW(JSON),
+    .options = ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(SOURCE) | ALLOW(DRY_RUN) | ALLOW(JSON),
     .max_operands = ANY_NUMBER,
     .run = run,
 };

@@ -230,7 +230,7 @@ const struct command report_command = {
         "With no log it shows the coverage and gaps of the whole cache.\n",
     .examples = "  $ warpguard report -o cache.html\n"
                 "  $ warpguard report -o run.html run-%p.jsonl\n",
-    .options = ALLOW(PROFILE) | ALLOW(ON_GAP) | ALLOW(OUTPUT) | ALLOW(JSON),
+    .options = ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(ON_GAP) | ALLOW(OUTPUT) | ALLOW(JSON),
     .max_operands = ANY_NUMBER,
     .run = run,
 };

@@ -43,6 +43,10 @@ static void describe_doubts(const struct config *config, const uint64_t *counts,
         if (doubts[i].count)
             text += sprintf(text, "; %llu process%s %s", (unsigned long long)doubts[i].count,
                             doubts[i].count == 1 ? "" : "es", doubts[i].what);
+    if (counts[TALLY_UNBOUNDED_MODULES])
+        text +=
+            sprintf(text, "; %lld %s had UNCHECKED accesses, so a store could have reached code",
+                    COUNTED(counts[TALLY_UNBOUNDED_MODULES], "module"));
     sprintf(text, "%s", end->has_leftovers ? "; part of the job still runs, uncounted" : "");
 }
 
@@ -52,6 +56,7 @@ static void print_summary(const struct config *config, const uint64_t *counts, c
     char refusals[48] = "";
     char findings[48] = "";
     char guarded[128] = "";
+    char bounds[32] = "";
 
     if (!diagnostic || counts[TALLY_REFUSALS])
         snprintf(refusals, sizeof(refusals), "%lld %s, ",
@@ -64,8 +69,10 @@ static void print_summary(const struct config *config, const uint64_t *counts, c
                  COUNTED(counts[TALLY_ALLOCATIONS], "allocation"),
                  (unsigned long long)counts[TALLY_SHARING],
                  (unsigned long long)counts[TALLY_UNFENCED]);
-    complain("%s mode: %lld %s admitted (%llu patched), %lld %s, %s%s%lld %s%s%s",
-             mode_names[config->mode], COUNTED(counts[TALLY_MODULES], "module"),
+    if (config->bounds)
+        snprintf(bounds, sizeof(bounds), ", bounds %s", bounds_mode_names[config->bounds]);
+    complain("%s mode%s: %lld %s admitted (%llu patched), %lld %s, %s%s%lld %s%s%s",
+             mode_names[config->mode], bounds, COUNTED(counts[TALLY_MODULES], "module"),
              (unsigned long long)counts[TALLY_PATCHED_MODULES], (long long)counts[TALLY_LAUNCHES],
              counts[TALLY_LAUNCHES] == 1 ? "launch" : "launches", refusals, findings,
              COUNTED(counts[TALLY_TRAPPED] + counts[TALLY_CONTINUED], "violation"), guarded,
@@ -169,8 +176,9 @@ const struct command run_command = {
                 "  $ warpguard run --mode auto -- python train.py\n"
                 "  $ warpguard run --mode auto --guard -- ./app\n"
                 "  $ warpguard run --mode diagnostic --log run.jsonl -- python train.py\n",
-    .options = ALLOW(MODE) | ALLOW(ON_GAP) | ALLOW(PROFILE) | ALLOW(LOG) | ALLOW(GUARD) |
-               ALLOW(REQUIRE_SHIM) | ALLOW(WAIT) | ALLOW(QUIET),
+    .options = ALLOW(MODE) | ALLOW(ON_GAP) | ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(LOG) |
+               ALLOW(SUPPRESS_WRITES) | ALLOW(GUARD) | ALLOW(REQUIRE_SHIM) | ALLOW(WAIT) |
+               ALLOW(QUIET),
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .operands_end_options = true,

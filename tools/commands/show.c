@@ -102,7 +102,7 @@ const struct command show_command = {
         "Prints where a module came from, its coverage and gaps, and the kernels that have\n"
         "checks. `manifest` prints every site.\n",
     .examples = "  $ warpguard show 3f2a9c1b\n",
-    .options = ALLOW(PROFILE) | ALLOW(JSON),
+    .options = ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(JSON),
     .min_operands = 1,
     .max_operands = 1,
     .run = run,

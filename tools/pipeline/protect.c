@@ -3,7 +3,32 @@
 #include <time.h>
 
 #include "cache/record.h"
+#include "manifests/accesses.h"
 #include "verify/verify.h"
+
+static bool add_gap(struct cache_entry *entry, uint32_t section, uint32_t offset,
+                    struct error *error)
+{
+    uint8_t gap[CACHE_GAP_BYTES];
+
+    store_u32(gap, section);
+    store_u32(gap + 4, offset);
+    return buffer_append(&entry->parts[PART_GAPS], gap, sizeof(gap), error);
+}
+
+static bool add_access_gaps(const struct manifest *manifest, struct cache_entry *entry,
+                            struct error *error)
+{
+    for (size_t i = 0; i < manifest->function_count; i++) {
+        const struct manifest_function *function = &manifest->functions[i];
+
+        for (size_t k = 0; k < function->access_count; k++)
+            if (manifest_access_is_gap(function, k) &&
+                !add_gap(entry, function->section, function->accesses[k].offset, error))
+                return false;
+    }
+    return true;
+}
 
 /* Sets what the shim is told about a module, all of which follows from the manifest. */
 static bool summarize(const struct manifest *manifest, struct cache_entry *entry,
@@ -16,17 +41,14 @@ static bool summarize(const struct manifest *manifest, struct cache_entry *entry
     for (size_t i = 0; i < manifest->site_count; i++) {
         const struct manifest_site *site = &manifest->sites[i];
         bool is_protected = site->outcome == OUTCOME_PROTECTED;
-        uint8_t gap[CACHE_GAP_BYTES];
 
         record->protected_count += is_protected && site->site_class != SITE_DIRECT_CALL;
         record->inexact_count += is_protected && site->precision == PRECISION_SET;
-        store_u32(gap, site->section);
-        store_u32(gap + 4, site->offset);
-        if (outcome_is_gap(site->outcome) &&
-            !buffer_append(&entry->parts[PART_GAPS], gap, sizeof(gap), error))
+        if (outcome_is_gap(site->outcome) && !add_gap(entry, site->section, site->offset, error))
             return false;
     }
-    return manifest_to_roster(manifest, &entry->parts[PART_ROSTER], error);
+    return add_access_gaps(manifest, entry, error) &&
+           manifest_to_roster(manifest, &entry->parts[PART_ROSTER], error);
 }
 
 /* The verifier reads the manifest back from the entry, so that it judges what will be stored. */
@@ -84,7 +106,7 @@ static bool check_summary(const struct cache_entry *entry, const struct manifest
     bool ok = summarize(manifest, &derived, error);
 
     if (ok && (manifest->relocatable || manifest->profile != record->key.profile ||
-               record->key.bounds != 0 || derived.record.sm != record->sm ||
+               manifest->bounds != record->key.bounds || derived.record.sm != record->sm ||
                derived.record.patcher_version != record->patcher_version ||
                derived.record.protected_count != record->protected_count ||
                derived.record.inexact_count != record->inexact_count))

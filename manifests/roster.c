@@ -1,0 +1,151 @@
+/* What the shim is told of a manifest. abi/roster.c and abi/roster_bounds.c have the encoding. */
+#include "abi/roster.h"
+#include "abi/wire.h"
+#include "manifests/accesses.h"
+
+/* The bytes that a roster refers to. */
+struct encoded_parts {
+    struct buffer param_offsets; /* of all kernels */
+    struct buffer places;
+    struct buffer gaps;
+    struct buffer scratch;
+};
+
+static bool put_strings(struct buffer *out, char *const *strings, size_t count,
+                        struct buffer *scratch, struct error *error)
+{
+    scratch->size = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!put_string(scratch, strings[i], error))
+            return false;
+    return put_bytes(out, buffer_bytes(scratch), error);
+}
+
+static bool put_function(struct encoded_parts *parts, const struct manifest_function *function,
+                         struct error *error)
+{
+    struct manifest_access last = {0};
+    struct buffer *rows = &parts->scratch;
+    struct buffer *out = &parts->places;
+
+    rows->size = 0;
+    for (size_t i = 0; i < function->access_count; i++) {
+        const struct manifest_access *access = &function->accesses[i];
+
+        if (!manifest_same_line(access, &last) &&
+            !(put_u32(rows, access->offset, error) && put_u32(rows, access->file, error) &&
+              put_u32(rows, access->line, error)))
+            return false;
+        if (manifest_access_is_gap(function, i) &&
+            !buffer_append(&parts->gaps, &access->gap, 1, error))
+            return false;
+        last = *access;
+    }
+    return function->access_count == 0 ||
+           (put_u32(out, function->section, error) &&
+            put_u32(out, function->accesses[0].offset, error) && put_u32(out, last.offset, error) &&
+            put_string(out, function->name, error) && put_bytes(out, buffer_bytes(rows), error));
+}
+
+static bool encode_parts(const struct manifest *manifest, struct encoded_parts *parts,
+                         struct error *error)
+{
+    bool ok = put_strings(&parts->places, manifest->files, manifest->file_count, &parts->scratch,
+                          error) &&
+              put_strings(&parts->gaps, manifest->access_gaps, manifest->access_gap_count,
+                          &parts->scratch, error);
+
+    for (size_t i = 0; ok && i < manifest->function_count; i++)
+        ok = put_function(parts, &manifest->functions[i], error);
+    for (size_t i = 0; i < manifest->kernel_count; i++) {
+        const struct manifest_kernel *kernel = &manifest->kernels[i];
+
+        for (size_t k = 0; ok && k < kernel->param_offset_count; k++)
+            ok = put_u32(&parts->param_offsets, kernel->param_offsets[k], error);
+    }
+    return ok;
+}
+
+static void fill_kernels(const struct manifest *manifest, struct bytes param_offsets,
+                         struct roster *roster)
+{
+    size_t at = 0;
+
+    for (size_t i = 0; i < manifest->kernel_count; i++) {
+        const struct manifest_kernel *kernel = &manifest->kernels[i];
+        size_t size = kernel->param_offset_count * sizeof(uint32_t);
+
+        if (kernel->private_offset != MANIFEST_NONE)
+            roster->kernels[roster->kernel_count++] = (struct roster_kernel){
+                .name = kernel->name,
+                .param_count = kernel->param_count,
+                .param_bytes = kernel->param_bytes,
+                .private_offset = kernel->private_offset,
+                .added_stack_bytes = kernel->added_stack_bytes,
+                .identity = kernel->identity,
+                .bounds = kernel->bounds,
+                .param_offsets = {size ? param_offsets.data + at : NULL, size},
+            };
+        at += size;
+    }
+}
+
+static void fill_roster(const struct manifest *manifest, const struct encoded_parts *parts,
+                        struct roster *roster)
+{
+    struct manifest_totals totals = {0};
+
+    manifest_count(manifest, &totals);
+    roster->gap_count = (uint32_t)totals.gaps;
+    roster->inexact_count = (uint32_t)totals.precision[PRECISION_SET];
+    roster->first_site_number = manifest_first_site_number(manifest);
+    roster->bounds = manifest->bounds;
+    roster->access_places = buffer_bytes(&parts->places);
+    roster->access_gaps = buffer_bytes(&parts->gaps);
+    fill_kernels(manifest, buffer_bytes(&parts->param_offsets), roster);
+    for (size_t i = 0; i < manifest->export_count; i++)
+        roster->export_tags[roster->export_count++] = manifest->exports[i].tag;
+    for (size_t i = 0; i < manifest->variable_count; i++) {
+        const struct manifest_variable *variable = &manifest->variables[i];
+
+        roster->variables[roster->variable_count++] =
+            (struct roster_variable){variable->name, variable->size_bytes, variable->read_only};
+    }
+    for (uint32_t i = 0; i < manifest->site_count; i++) {
+        const struct manifest_site *site = &manifest->sites[i];
+
+        if (site->outcome == OUTCOME_PROTECTED)
+            roster->sites[roster->site_count++] = (struct roster_site){
+                .id = i,
+                .site_class = site->site_class,
+                .function = site->function,
+                .offset = site->offset,
+                .source = site->source ? site->source : "",
+                .always_traps = !site->rewrite.resumable,
+            };
+    }
+}
+
+bool manifest_to_roster(const struct manifest *manifest, struct buffer *out, struct error *error)
+{
+    struct encoded_parts parts = {0};
+    struct roster roster = {
+        .kernels = array_new(manifest->kernel_count, sizeof(*roster.kernels), error),
+        .sites = array_new(manifest->site_count, sizeof(*roster.sites), error),
+        .export_tags = array_new(manifest->export_count, sizeof(*roster.export_tags), error),
+        .variables = array_new(manifest->variable_count, sizeof(*roster.variables), error),
+    };
+    bool encoded = roster.kernels && roster.sites && roster.export_tags && roster.variables &&
+                   encode_parts(manifest, &parts, error);
+
+    if (encoded) {
+        fill_roster(manifest, &parts, &roster);
+        encoded = roster_encode(&roster, out, error);
+    }
+    roster_free(&roster);
+    buffer_free(&parts.param_offsets);
+    buffer_free(&parts.places);
+    buffer_free(&parts.gaps);
+    buffer_free(&parts.scratch);
+    return encoded;
+}
