@@ -134,7 +134,21 @@
     X(cuStreamCreateWithPriority) \
     X(cuStreamIsCapturing) \
     X(cuStreamQuery) \
-    X(cuStreamSynchronize)
+    X(cuStreamSynchronize) \
+    /* for the checks on memory instructions */ \
+    X(cuCtxGetLimit) \
+    X(cuEventCreate) \
+    X(cuEventDestroy_v2) \
+    X(cuEventQuery) \
+    X(cuEventRecord) \
+    X(cuGraphChildGraphNodeGetGraph) \
+    X(cuGraphMemAllocNodeGetParams) \
+    X(cuGraphMemFreeNodeGetParams) \
+    X(cuGraphUpload) \
+    X(cuLibraryGetManaged) \
+    X(cuMemGetAddressRange_v2) \
+    X(cuMemcpyDtoH_v2) \
+    X(cuStreamGetId)
 /* clang-format on */
 
 #define DECLARE_HOOK(name) __typeof__(name) hook_##name;
