@@ -32,6 +32,30 @@ static inline void registers_remove(struct sass_set *set, const struct sass_set 
         set->words[i] &= ~removed->words[i];
 }
 
+static inline void registers_drop(struct sass_set *set, uint32_t number)
+{
+    set->words[number / 64] &= ~(UINT64_C(1) << number % 64);
+}
+
+static inline struct sass_set registers_common(const struct sass_set *left,
+                                               const struct sass_set *right)
+{
+    struct sass_set common;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(common.words); i++)
+        common.words[i] = left->words[i] & right->words[i];
+    return common;
+}
+
+static inline bool registers_meet(const struct sass_set *left, const struct sass_set *right)
+{
+    uint64_t common = 0;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(left->words); i++)
+        common |= left->words[i] & right->words[i];
+    return common != 0;
+}
+
 /* The lowest member from `number` on, or SASS_NO_REGISTER. */
 static inline uint32_t registers_next(const struct sass_set *set, uint32_t number)
 {
@@ -43,6 +67,10 @@ static inline uint32_t registers_next(const struct sass_set *set, uint32_t numbe
     }
     return SASS_NO_REGISTER;
 }
+
+#define EACH_REGISTER(number, set)                                                                 \
+    for (uint32_t number = registers_next(set, 0); (number) != SASS_NO_REGISTER;                   \
+         (number) = registers_next(set, (number) + 1))
 
 /* General and uniform registers modulo 64. Sets whose folds do not meet share none. */
 static inline uint64_t registers_folded(const struct sass_set *set)

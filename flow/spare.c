@@ -10,10 +10,6 @@
 #include "flow/register_set.h"
 #include "flow/solver.h"
 
-enum {
-    LEAST_REGISTER_LIMIT = 24, /* that setmaxnreg accepts */
-};
-
 struct search {
     struct flow_program *program;
     struct sass_set *unsettled; /* at each block's end */
@@ -183,7 +179,7 @@ static bool find_unsettled(struct flow_program *program, struct error *error)
 uint32_t flow_usable_registers(const struct flow_program *program, const struct flow_site *site)
 {
     const struct flow_unit *unit = flow_unit_of(program, site);
-    uint32_t count = unit->registers_vary ? LEAST_REGISTER_LIMIT : unit->meta->registers;
+    uint32_t count = unit->registers_vary ? SASS_LEAST_REGISTER_LIMIT : unit->meta->registers;
     uint32_t operand_end =
         site->transfer.operand == SASS_OPERAND_REGISTER ? site->transfer.reg + 2 : 0;
 

@@ -14,6 +14,10 @@ enum {
     SASS_NO_REGISTER = SASS_NUMBER_COUNT,
 };
 
+enum {
+    SASS_LEAST_REGISTER_LIMIT = 24, /* that setmaxnreg accepts */
+};
+
 struct sass_set {
     uint64_t words[SASS_NUMBER_COUNT / 64];
 };
