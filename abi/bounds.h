@@ -42,6 +42,22 @@ enum {
 /* As `bounds_head.mode`: go on after a violation, without its store. */
 #define PRIVATE_MODE_SUPPRESS UINT32_C(0x50505553)
 
+/*
+ * The checks' frame, as depths below the stack pointer. Control-flow checks have the first 32
+ * bytes. A stack is only aligned to 8, so everything moves in pairs.
+ */
+enum {
+    BOUNDS_WINDOW_REGISTERS = 12,
+    BOUNDS_DEPTH_WINDOW = 80,     /* the program's values of the borrowed registers */
+    BOUNDS_DEPTH_ARGUMENTS = 112, /* the judge's own */
+    BOUNDS_DEPTH_OBJECT = 128,    /* a bounds_range, as each shadow is */
+};
+
+static inline uint32_t bounds_shadow_depth(uint32_t shadow)
+{
+    return BOUNDS_DEPTH_OBJECT + 16 * (shadow + 1);
+}
+
 /* Every kernel that can reach a check on memory has this. Its limits follow. */
 struct bounds_head {
     uint64_t table;        /* of a bounds_table; 0 stands for an empty one */
@@ -140,7 +156,11 @@ enum {
     ACCESS_KIND_SHADOW = 1 << 3,  /* the object was kept on the stack, and `place` is its depth */
     ACCESS_KIND_LENIENT = 1 << 4, /* and is only the last one that was found */
     ACCESS_KIND_CHECKED = 1 << 5, /* always set */
-    /* Otherwise: the place of the limit that it broke, or 0. */
+    ACCESS_KIND_FINAL = 1 << 6,   /* it cannot be suppressed, so PRIVATE_MODE_SUPPRESS traps */
+    /* What the judge has looked up so far. */
+    ACCESS_KIND_ROOT_SOUGHT = 1 << 7,
+    ACCESS_KIND_ADDRESS_SOUGHT = 1 << 8,
+    /* Without a shadow: the place of the limit that it broke, or 0. */
     ACCESS_KIND_PLACE_SHIFT = 16,
 };
 

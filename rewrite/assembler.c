@@ -86,8 +86,9 @@ struct sass_insn assemble_one(const struct sass_arch *arch, struct sass_op op, u
 static struct sass_insn encode(const struct assembler *assembler, const struct sass_op *op)
 {
     return assemble_one(assembler->arch, *op, assembler_offset(assembler),
-                        sass_op_in_integer_unit(op) ? INTEGER_ISSUE_CYCLES
-                                                    : sass_op_least_stall(op));
+                        sass_op_in_integer_unit(op) || sass_op_in_double_unit(op)
+                            ? INTEGER_ISSUE_CYCLES
+                            : sass_op_least_stall(op));
 }
 
 static void append_nop(struct assembler *assembler, uint32_t waits)
@@ -128,19 +129,38 @@ static void await_result(struct assembler *assembler, const struct sass_op *op,
     stall_until(assembler, sass_op_in_integer_unit(op) ? result.early : result.late);
 }
 
+static void await_predicate(struct assembler *assembler, const struct sass_op *op,
+                            uint32_t predicate)
+{
+    struct assembler_result result = assembler->predicates[predicate & SASS_PT];
+
+    if (result.of_pairs)
+        stall_until(assembler, sass_op_in_double_unit(op) ? result.early : result.late);
+    else
+        await_result(assembler, op, result);
+}
+
 /* Stalls for the op's inputs, and returns the scoreboards that it must wait for. */
 static uint32_t await_inputs(struct assembler *assembler, const struct sass_op *op)
 {
     uint32_t reads[SASS_OP_MAX_READS];
-    uint32_t waits = sass_op_has(op, ROLE_DST) ? assembler->busy_until[op->dst] : 0;
+    uint32_t waits = assembler->late_predicates ? 1U << WRITE_SCOREBOARD : 0;
 
+    assembler->late_predicates = false;
+    for (uint32_t i = 0; i < sass_op_written(op); i++)
+        waits |= assembler->busy_until[op->dst + i];
     for (size_t i = sass_op_reads(op, reads); i-- > 0;) {
         await_result(assembler, op, assembler->registers[reads[i]]);
         waits |= assembler->busy_until[reads[i]] & 1U << WRITE_SCOREBOARD;
     }
     stall_until(assembler, assembler->predicates[op->condition & SASS_PT].late);
     if (sass_op_has(op, ROLE_PREDICATE_SRC))
-        await_result(assembler, op, assembler->predicates[op->predicate_src & SASS_PT]);
+        await_predicate(assembler, op, op->predicate_src);
+    if (sass_op_has(op, ROLE_CHAIN))
+        await_predicate(assembler, op, op->chain);
+    /* A quicker op must not overtake one that writes the same predicate. */
+    if (sass_op_has(op, ROLE_PREDICATE_DST) && assembler->predicates[op->predicate_dst].of_pairs)
+        await_predicate(assembler, op, op->predicate_dst);
     if (op->kind == OP_SAVE_PREDICATES)
         settle(assembler, 0);
     if (sass_op_branches(op) || op->kind == OP_TRAP || op->kind == OP_FENCE) {
@@ -155,9 +175,13 @@ static struct assembler_result note_result(struct assembler *assembler, const st
 {
     uint32_t early = sass_op_in_integer_unit(op) ? assembler->arch->alu_latency : latency;
 
+    if (sass_op_in_double_unit(op)) {
+        early = SASS_PAIR_CHAIN_LATENCY;
+        latency = SASS_PAIR_LATENCY;
+    }
     if (issued + latency > assembler->settled)
         assembler->settled = issued + latency;
-    return (struct assembler_result){issued + early, issued + latency};
+    return (struct assembler_result){issued + early, issued + latency, sass_op_in_double_unit(op)};
 }
 
 static void mark_busy(struct assembler *assembler, uint32_t reg, uint32_t scoreboard)
@@ -174,7 +198,7 @@ void emit(struct assembler *assembler, struct sass_op op)
     uint32_t reads[SASS_OP_MAX_READS];
     size_t late_reads = sass_op_is_asynchronous(&op) ? sass_op_reads(&op, reads) : 0;
     bool writes = sass_op_has(&op, ROLE_DST);
-    bool writes_late = writes && sass_op_is_asynchronous(&op);
+    bool writes_late = (writes || op.kind == OP_IN_WINDOW) && sass_op_is_asynchronous(&op);
 
     if (late_reads)
         sass_set(&insn, SASS_READ_SCOREBOARD, READ_SCOREBOARD);
@@ -185,9 +209,10 @@ void emit(struct assembler *assembler, struct sass_op op)
     assembler->can_stall = !sass_op_branches(&op);
     while (late_reads > 0)
         mark_busy(assembler, reads[--late_reads], READ_SCOREBOARD);
-    if (writes_late)
-        mark_busy(assembler, op.dst, WRITE_SCOREBOARD);
-    else if (writes)
+    for (uint32_t i = 0; writes_late && i < sass_op_written(&op); i++)
+        mark_busy(assembler, op.dst + i, WRITE_SCOREBOARD);
+    assembler->late_predicates = op.kind == OP_IN_WINDOW;
+    if (writes && !writes_late)
         assembler->registers[op.dst] = note_result(assembler, &op, issued, SASS_REGISTER_LATENCY);
     for (uint32_t i = 0; i < SASS_PT; i++) {
         if (sass_op_writes_predicate(&op, i))
@@ -280,6 +305,40 @@ void emit_branch(struct assembler *assembler, uint32_t condition, uint32_t label
     emit_to_label(assembler, op_when(condition, op_plain(OP_BRANCH)), label, 0);
 }
 
+void emit_branch_if_any(struct assembler *assembler, uint32_t predicate, uint32_t vote,
+                        uint32_t label)
+{
+    struct sass_op branch = op_when(predicate, op_plain(OP_BRANCH_ANY));
+
+    if (!sass_op_exists(assembler->arch, &branch)) {
+        emit(assembler, op_vote(vote, predicate));
+        branch = op_when(vote, op_plain(OP_BRANCH));
+    }
+    emit_to_label(assembler, branch, label, 0);
+}
+
+void emit_label_offset(struct assembler *assembler, uint32_t reg, uint32_t label)
+{
+    emit_to_label(assembler, op_set(reg, 0), label, 0);
+}
+
+void emit_add_pairs(struct assembler *assembler, uint32_t to, uint32_t pair, uint32_t low,
+                    uint32_t high, uint32_t carry)
+{
+    emit(assembler, SASS_OP(OP_ADD_LOW, .dst = to, .a = pair, .b = low, .predicate_dst = carry));
+    emit(assembler,
+         SASS_OP(OP_ADD_HIGH, .dst = to + 1, .a = pair + 1, .b = high, .predicate_src = carry));
+}
+
+void emit_add_to_pair(struct assembler *assembler, uint32_t to, uint32_t pair, int32_t number,
+                      uint32_t carry)
+{
+    emit(assembler, SASS_OP(OP_ADD_LOW_IMMEDIATE, .dst = to, .a = pair, .value = (uint32_t)number,
+                            .predicate_dst = carry));
+    emit(assembler, SASS_OP(OP_ADD_HIGH_IMMEDIATE, .dst = to + 1, .a = pair + 1,
+                            .value = number < 0 ? UINT32_MAX : 0, .predicate_src = carry));
+}
+
 void emit_indexed_branch(struct assembler *assembler, uint32_t condition, uint32_t pair,
                          uint32_t label, uint32_t least_index)
 {
@@ -308,6 +367,7 @@ void emit_wait_for_all(struct assembler *assembler)
 
 void assembler_approach(struct assembler *assembler, struct sass_insn anchor, uint32_t lag)
 {
+    assembler->anchor_start = assembler->cycle;
     assembler->anchor_ready = assembler->cycle + lag;
     assembler->anchor_waits = (uint8_t)sass_get(anchor, SASS_WAIT_MASK);
 }
@@ -316,6 +376,14 @@ void emit_await_anchor(struct assembler *assembler)
 {
     assembler->must_wait |= assembler->anchor_waits;
     stall_until(assembler, assembler->anchor_ready);
+}
+
+void emit_await(struct assembler *assembler, uint32_t scoreboards, uint32_t cycles)
+{
+    if (scoreboards)
+        stall_until(assembler, assembler->waits_from);
+    stall_until(assembler, assembler->anchor_start + cycles);
+    assembler->must_wait |= (uint8_t)scoreboards;
 }
 
 void emit_pause(struct assembler *assembler, uint32_t cycles)
@@ -329,8 +397,11 @@ bool assembler_finish(struct assembler *assembler)
         const struct assembler_branch *branch = &assembler->branches[i];
         struct sass_insn insn = sass_load(assembler->code->data + branch->at);
 
-        sass_transfer_aim(assembler->arch, &insn, branch->at,
-                          assembler->labels[branch->label] - branch->least_index);
+        if (sass_may_transfer(insn))
+            sass_transfer_aim(assembler->arch, &insn, branch->at,
+                              assembler->labels[branch->label] - branch->least_index);
+        else
+            sass_set(&insn, SASS_IMMEDIATE, assembler->labels[branch->label]);
         sass_store(assembler->code->data + branch->at, insn);
     }
     return !assembler->failed;

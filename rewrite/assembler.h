@@ -34,6 +34,7 @@ struct assembler_exit {
 struct assembler_result {
     uint32_t early;
     uint32_t late;
+    bool of_pairs; /* then `early` is for another comparison of pairs */
 };
 
 /* After a failure every call does nothing, and assembler_finish reports it. */
@@ -61,9 +62,11 @@ struct assembler {
     uint8_t busy_until[SASS_RZ + 1]; /* scoreboards to wait for before touching a register */
     uint8_t busy;
     uint8_t must_wait;
+    bool late_predicates; /* the last op writes one under a scoreboard */
 
     /* What inline code must know of the program's own schedule. */
     uint32_t waits_from; /* when a scoreboard that the last copied instruction set will show */
+    uint32_t anchor_start;
     uint32_t anchor_ready;
     uint8_t anchor_waits;
 };
@@ -94,6 +97,16 @@ struct sass_insn assemble_one(const struct sass_arch *arch, struct sass_op op, u
 uint32_t new_label(struct assembler *assembler);
 void emit_label(struct assembler *assembler, uint32_t label);
 void emit_branch(struct assembler *assembler, uint32_t condition, uint32_t label);
+/* Takes all running lanes there if any has `predicate`. It may overwrite `vote` with that. */
+void emit_branch_if_any(struct assembler *assembler, uint32_t predicate, uint32_t vote,
+                        uint32_t label);
+/* Puts the label's offset in the section into a register. */
+void emit_label_offset(struct assembler *assembler, uint32_t reg, uint32_t label);
+/* 64-bit sums, which overwrite the predicate `carry`. */
+void emit_add_pairs(struct assembler *assembler, uint32_t to, uint32_t pair, uint32_t low,
+                    uint32_t high, uint32_t carry);
+void emit_add_to_pair(struct assembler *assembler, uint32_t to, uint32_t pair, int32_t number,
+                      uint32_t carry);
 /* Branches as far beyond the label as the pair's value lies beyond `least_index`. */
 void emit_indexed_branch(struct assembler *assembler, uint32_t condition, uint32_t pair,
                          uint32_t label, uint32_t least_index);
@@ -106,6 +119,8 @@ void emit_wait_for_all(struct assembler *assembler);
 void assembler_approach(struct assembler *assembler, struct sass_insn anchor, uint32_t lag);
 /* Lets the inline code that follows read whatever its anchor reads. */
 void emit_await_anchor(struct assembler *assembler);
+/* Has the next op wait for these, and until this long after the anchor would have started. */
+void emit_await(struct assembler *assembler, uint32_t scoreboards, uint32_t cycles);
 /* Lets at least this many cycles pass, for results of the program's own. */
 void emit_pause(struct assembler *assembler, uint32_t cycles);
 

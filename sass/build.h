@@ -37,6 +37,21 @@
     SASS_OP(OP_LOAD_SYSTEM, .dst = (to), .a = (pair), .value = (offset))
 #define op_store_system(pair, quad) SASS_OP(OP_STORE_SYSTEM, .a = (pair), .b = (quad))
 
+#define op_add_uniform(to, x, y) SASS_OP(OP_ADD_UNIFORM, .dst = (to), .a = (x), .value = (y))
+#define op_select(to, predicate, x, number)                                                        \
+    SASS_OP(OP_SELECT_IMMEDIATE, .dst = (to), .predicate_src = (predicate), .a = (x),              \
+            .value = (number))
+#define op_vote(to, from) SASS_OP(OP_VOTE, .predicate_dst = (to), .predicate_src = (from))
+#define op_load_bank_pair(to, index, slot)                                                         \
+    SASS_OP(OP_LOAD_BANK_PAIR, .dst = (to), .a = (index), .value = (uint32_t)(slot))
+/* A pair that lies `depth` bytes below where `frame` points. */
+#define op_load_below(to, frame, depth)                                                            \
+    SASS_OP(OP_LOAD_LOCAL_PAIR, .dst = (to), .a = (frame), .value = -(uint32_t)(depth))
+#define op_store_below(frame, depth, from)                                                         \
+    SASS_OP(OP_STORE_LOCAL_PAIR, .a = (frame), .b = (from), .value = -(uint32_t)(depth))
+#define op_in_window(to, pair, window)                                                             \
+    SASS_OP(OP_IN_WINDOW, .predicate_dst = (to), .a = (pair), .value = (window))
+
 #define SASS_TEST(op_kind, to, x, how, ...)                                                        \
     SASS_OP(op_kind, .predicate_dst = (to), .predicate_src = SASS_PT, .a = (x),                    \
             .comparison = (how), __VA_ARGS__)
@@ -56,6 +71,13 @@ static inline struct sass_op op_combined(enum sass_combination combination, stru
 {
     op.combination = combination;
     op.predicate_src = op.predicate_dst;
+    return op;
+}
+
+/* The comparison, where `predicate` holds too. */
+static inline struct sass_op op_and(uint32_t predicate, struct sass_op op)
+{
+    op.predicate_src = predicate;
     return op;
 }
 

@@ -7,6 +7,9 @@
 enum {
     COMBINATION = SASS_FIELD(74, 1),
     COMPARISON = SASS_FIELD(76, 3),
+    WINDOW = SASS_FIELD(73, 2),
+    BANK_WORD = SASS_FIELD(40, 13),
+    TOGETHER = SASS_FIELD(32, 1),
     SYSTEM_SCOPE = SASS_FIELD(77, 4),
 
     LONGEST_STALL_WITHOUT_YIELD = 11,
@@ -31,12 +34,22 @@ enum {
         0                                                                                          \
     }
 #define WITH_UNIFORM 8
+#define SASS_VOTE 0x006
+#define SASS_SEL 0x007
+#define SASS_DSETP 0x02a
+#define SASS_QSPC 0x1aa
 
 /* Modifiers, as bits of the upper half. */
 #define ALL_LANES 0xf00
 #define SIGNED_WITHOUT_CARRY 0xe0200
 #define RIGHT_U32_HI 0x11600
 #define LEFT_WRAPPED_U32_HI 0x10e00
+#define EXTENDED 0x400
+#define CHAINED 0x100
+#define ANY_LANE 0x100
+#define OR_UNORDERED 0x8000
+#define ON_ANY_LANE 0x100000
+#define PAIR 0xa00
 #define WORD 0x800
 #define QUAD 0xc00
 #define FAR 0x100
@@ -51,7 +64,7 @@ enum {
  */
 /* clang-format off */
 static const struct spelling {
-    enum sass_operation_code operation;
+    uint32_t operation;
     uint32_t shape;
     uint32_t modifiers;
     uint32_t value_bits;
@@ -70,11 +83,23 @@ static const struct spelling {
     [OP_APPEND_IMMEDIATE]   = {SASS_LEA,      4, 0, 0, {D, PT, A, VALUE, RZ, ROLE_SHIFT, NOT_PT}},
     [OP_SHIFT_RIGHT]        = {SASS_SHF,      4, RIGHT_U32_HI, 5, {D, RZ, VALUE, C}},
     [OP_FUNNEL_LEFT]        = {SASS_SHF,      4, LEFT_WRAPPED_U32_HI, 5, {D, A, VALUE, C}},
+    [OP_ADD_UNIFORM]        = {SASS_IADD3,    6 + WITH_UNIFORM, 0, 6, {D, PT, PT, A, VALUE, RZ, NOT_PT, NOT_PT}},
+    [OP_SELECT_IMMEDIATE]   = {SASS_SEL,      4, 0, 0, {D, A, VALUE, P_IN}},
+    [OP_ADD_LOW]            = {SASS_IADD3,    1, 0, 0, {D, P_OUT, PT, A, B, RZ, NOT_PT, NOT_PT}},
+    [OP_ADD_LOW_IMMEDIATE]  = {SASS_IADD3,    4, 0, 0, {D, P_OUT, PT, A, VALUE, RZ, NOT_PT, NOT_PT}},
+    [OP_ADD_HIGH]           = {SASS_IADD3,    1, EXTENDED, 0, {D, PT, PT, A, B, RZ, P_IN, NOT_PT}},
+    [OP_ADD_HIGH_IMMEDIATE] = {SASS_IADD3,    4, EXTENDED, 0, {D, PT, PT, A, VALUE, RZ, P_IN, NOT_PT}},
+    [OP_VOTE]               = {SASS_VOTE,     4, ANY_LANE, 0, {RZ, P_OUT, P_IN}},
     [OP_COMPARE]            = {SASS_ISETP,    1, 0, 0, {P_OUT, PT, A, B, P_IN, PT}},
     [OP_COMPARE_IMMEDIATE]  = {SASS_ISETP,    4, 0, 0, {P_OUT, PT, A, VALUE, P_IN, PT}},
     [OP_COMPARE_UNIFORM]    = {SASS_ISETP,    6 + WITH_UNIFORM, 0, 6, {P_OUT, PT, A, VALUE, P_IN, PT}},
+    [OP_COMPARE_BANK]       = {SASS_ISETP,    5, 0, 0, {P_OUT, PT, A, VALUE, P_IN, PT}},
+    [OP_COMPARE_HIGH]       = {SASS_ISETP,    1, CHAINED, 0, {P_OUT, PT, A, B, P_IN, ROLE_CHAIN}},
+    [OP_COMPARE_HIGH_BANK]  = {SASS_ISETP,    5, CHAINED, 0, {P_OUT, PT, A, VALUE, P_IN, ROLE_CHAIN}},
     [OP_DIFFERS]            = {SASS_LOP3,     4, 0, 0, {P_OUT, RZ, A, VALUE, C, FIXED(0xbe), P_IN}},
     [OP_OVERLAPS]           = {SASS_LOP3,     4, 0, 0, {P_OUT, RZ, A, VALUE, C, FIXED(0xea), P_IN}},
+    [OP_COMPARE_PAIR]       = {SASS_DSETP,    1, OR_UNORDERED, 0, {P_OUT, PT, A, B, P_IN}},
+    [OP_COMPARE_PAIR_BANK]  = {SASS_DSETP,    3, OR_UNORDERED, 0, {P_OUT, PT, A, VALUE, P_IN}},
     [OP_SAVE_PREDICATES]    = {SASS_P2R,      4, 0, 0, {D, RZ, FIXED(SASS_ALL_PREDICATES)}},
     [OP_RESTORE_PREDICATES] = {SASS_R2P,      4, 0, 0, {A, FIXED(SASS_ALL_PREDICATES)}},
     [OP_READ_SPECIAL]       = {SASS_S2R,      4, 0, 0, {D, VALUE}},
@@ -82,10 +107,17 @@ static const struct spelling {
     [OP_LOAD_LOCAL]         = {SASS_LDL,      4, WORD | USUAL_EVICTION, 0, {D, A, VALUE}},
     [OP_STORE_LOCAL]        = {SASS_STL,      1, WORD | USUAL_EVICTION, 0, {A, VALUE, B}},
     [OP_LOAD_SYSTEM]        = {SASS_LDG,      1, FAR | WORD | USUAL_EVICTION, 0, {PT, D, A, VALUE, PT}},
+    [OP_LOAD_BANK_PAIR]     = {SASS_LDC,      5, PAIR, 15, {D, A, VALUE}},
+    [OP_LOAD_LOCAL_PAIR]    = {SASS_LDL,      4, PAIR | USUAL_EVICTION, 0, {D, A, VALUE}},
+    [OP_STORE_LOCAL_PAIR]   = {SASS_STL,      1, PAIR | USUAL_EVICTION, 0, {A, VALUE, B}},
+    [OP_LOAD_QUAD]          = {SASS_LDG,      1, FAR | QUAD | USUAL_EVICTION, 0, {PT, D, A, VALUE, PT}},
+    [OP_LOAD_SYSTEM_QUAD]   = {SASS_LDG,      1, FAR | QUAD | USUAL_EVICTION, 0, {PT, D, A, VALUE, PT}},
+    [OP_IN_WINDOW]          = {SASS_QSPC,     1, FAR, 0, {P_OUT, RZ, A, FIXED(0)}},
     [OP_STORE_SYSTEM]       = {SASS_STG,      1, FAR | QUAD | USUAL_EVICTION, 0, {A, FIXED(0), B}},
     [OP_FENCE]              = {SASS_MEMBAR,   4, SEQUENTIAL_SYSTEM, 0, NO_OPERANDS},
     [OP_ERROR_BARRIER]      = {SASS_ERRBAR,   4, 0, 0, NO_OPERANDS},
     [OP_BRANCH]             = {SASS_BRA,      4, 0, 0, {PT}},
+    [OP_BRANCH_ANY]         = {SASS_BRA,      4, ON_ANY_LANE, 0, {PT}},
     [OP_CALL]               = {SASS_CALL_REL, 4, SAME_DEPTH, 0, {PT}},
     [OP_BRANCH_INDEXED]     = {SASS_RET,      4, SAME_DEPTH, 0, {PT, A}}, /* BRX needs a record */
     [OP_JUMP_ABSOLUTE]      = {SASS_JMP,      4, 0, 0, {PT}},
@@ -98,6 +130,7 @@ static const size_t members[ROLE_COUNT] = {
     offsetof(struct sass_op, c), offsetof(struct sass_op, value), offsetof(struct sass_op, shift),
     offsetof(struct sass_op, predicate_dst), offsetof(struct sass_op, predicate_src),
     offsetof(struct sass_op, comparison), offsetof(struct sass_op, combination),
+    offsetof(struct sass_op, chain), offsetof(struct sass_op, bank),
 };
 /* clang-format on */
 
@@ -143,7 +176,9 @@ static void spell(const struct spelling *spelling, struct op_form *form)
     if (spelling->value_bits)
         form->fields[ROLE_VALUE] =
             (uint16_t)SASS_FIELD((uint32_t)form->fields[ROLE_VALUE] >> 8, spelling->value_bits);
-    if (spelling->operation == SASS_ISETP) {
+    if (spelling->operation == SASS_ISETP || spelling->operation == SASS_DSETP) {
+        if (spelling->shape == SHAPE_BANK_B || spelling->shape == SHAPE_BANK_C)
+            form->fields[ROLE_VALUE] = BANK_WORD;
         form->fields[ROLE_COMPARISON] = COMPARISON;
         form->fields[ROLE_COMBINATION] = COMBINATION;
     }
@@ -153,6 +188,9 @@ __attribute__((constructor(SASS_INDEX_PRIORITY + 1))) static void spell_all(void
 {
     for (size_t kind = 0; kind < OP_KIND_COUNT; kind++)
         spell(&spellings[kind], &forms[kind]);
+    forms[OP_LOAD_BANK_PAIR].fields[ROLE_BANK] = SASS_BANK;
+    forms[OP_IN_WINDOW].fields[ROLE_VALUE] = WINDOW;
+    sass_set(&forms[OP_BRANCH_ANY].fixed, TOGETHER, true);
 }
 
 struct sass_insn sass_op_encode(const struct sass_arch *arch, const struct sass_op *op,
@@ -168,7 +206,8 @@ struct sass_insn sass_op_encode(const struct sass_arch *arch, const struct sass_
         memcpy(&value, (const char *)op + members[role], sizeof(value));
         sass_set(&insn, form->fields[role], value);
     }
-    if (op->kind == OP_LOAD_SYSTEM || op->kind == OP_STORE_SYSTEM)
+    if (op->kind == OP_LOAD_SYSTEM || op->kind == OP_LOAD_SYSTEM_QUAD ||
+        op->kind == OP_STORE_SYSTEM)
         sass_set(&insn, SYSTEM_SCOPE, arch->system_scope);
     if (sass_op_branches(op) && !sass_op_is_absolute(op))
         sass_transfer_aim(arch, &insn, offset, op->value);
@@ -201,8 +240,20 @@ static bool schedule_is_valid(struct sass_insn insn, const struct sass_op *op)
 
     return stall >= sass_op_least_stall(op) &&
            (stall <= LONGEST_STALL_WITHOUT_YIELD || !sass_get(insn, SASS_NO_YIELD)) &&
-           scoreboard_is_right(insn, SASS_WRITE_SCOREBOARD, late && sass_op_has(op, ROLE_DST)) &&
+           scoreboard_is_right(insn, SASS_WRITE_SCOREBOARD,
+                               late && (sass_op_has(op, ROLE_DST) || op->kind == OP_IN_WINDOW)) &&
            scoreboard_is_right(insn, SASS_READ_SCOREBOARD, late && sass_op_has(op, ROLE_A));
+}
+
+bool sass_op_exists(const struct sass_arch *arch, const struct sass_op *op)
+{
+    if (sass_op_in_double_unit(op))
+        return arch->family == SASS_SM90;
+    if (op->kind == OP_COMPARE_BANK || op->kind == OP_COMPARE_HIGH_BANK)
+        return arch->family < SASS_SM100;
+    if (op->kind == OP_BRANCH_ANY || (op->kind == OP_IN_WINDOW && op->value == WINDOW_CLUSTER))
+        return arch->family >= SASS_SM90;
+    return true;
 }
 
 bool sass_op_decode(const struct sass_arch *arch, struct sass_insn insn, uint32_t offset,
@@ -219,7 +270,7 @@ bool sass_op_decode(const struct sass_arch *arch, struct sass_insn insn, uint32_
         if (sass_op_branches(op) && !sass_op_is_absolute(op))
             op->value = (uint32_t)sass_transfer_decode(arch, insn, offset).base;
         if (sass_equal(sass_op_encode(arch, op, offset), unscheduled))
-            return schedule_is_valid(insn, op);
+            return sass_op_exists(arch, op) && schedule_is_valid(insn, op);
     }
     return false;
 }
@@ -227,6 +278,14 @@ bool sass_op_decode(const struct sass_arch *arch, struct sass_insn insn, uint32_
 bool sass_op_has(const struct sass_op *op, enum sass_role role)
 {
     return forms[op->kind].fields[role] != 0;
+}
+
+static bool reads_pair_a(const struct sass_op *op)
+{
+    uint32_t operation = spellings[op->kind].operation;
+
+    return operation == SASS_LDG || operation == SASS_STG || operation == SASS_QSPC ||
+           operation == SASS_DSETP || operation == SASS_RET;
 }
 
 size_t sass_op_reads(const struct sass_op *op, uint32_t registers[SASS_OP_MAX_READS])
@@ -239,11 +298,22 @@ size_t sass_op_reads(const struct sass_op *op, uint32_t registers[SASS_OP_MAX_RE
         registers[count++] = op->b;
     if (sass_op_has(op, ROLE_C))
         registers[count++] = op->c;
-    if (op->kind == OP_LOAD_SYSTEM || op->kind == OP_STORE_SYSTEM || op->kind == OP_BRANCH_INDEXED)
-        registers[count++] = op->a + 1;
+    if (reads_pair_a(op))
+        registers[count++] = op->a + (op->a != SASS_RZ);
+    if (op->kind == OP_COMPARE_PAIR || op->kind == OP_STORE_LOCAL_PAIR)
+        registers[count++] = op->b + (op->b != SASS_RZ);
     for (uint32_t i = 1; op->kind == OP_STORE_SYSTEM && i < 4; i++)
         registers[count++] = op->b + i;
     return count;
+}
+
+uint32_t sass_op_written(const struct sass_op *op)
+{
+    if (op->kind == OP_LOAD_QUAD || op->kind == OP_LOAD_SYSTEM_QUAD)
+        return 4;
+    return op->kind == OP_LOAD_BANK_PAIR || op->kind == OP_LOAD_LOCAL_PAIR
+               ? 2
+               : sass_op_has(op, ROLE_DST);
 }
 
 bool sass_op_is_asynchronous(const struct sass_op *op)

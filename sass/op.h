@@ -18,13 +18,32 @@ enum sass_op_kind {
     OP_APPEND_IMMEDIATE, /* dst = (a << shift) + value */
     OP_SHIFT_RIGHT,      /* dst = c >> value */
     OP_FUNNEL_LEFT,      /* dst = c << value | a >> (32 - value) */
+    OP_ADD_UNIFORM,      /* dst = a + uniform register `value` */
+    OP_SELECT_IMMEDIATE, /* dst = predicate_src ? a : value */
+    /* The halves of a 64-bit sum. The carry goes out in predicate_dst, and in by predicate_src. */
+    OP_ADD_LOW,            /* dst = a + b */
+    OP_ADD_LOW_IMMEDIATE,  /* dst = a + value */
+    OP_ADD_HIGH,           /* dst = a + b + the carry */
+    OP_ADD_HIGH_IMMEDIATE, /* dst = a + value + the carry */
+    OP_VOTE,               /* predicate_dst = whether any running lane has predicate_src */
     /* predicate_dst = (a `comparison` x) `combination` predicate_src, all unsigned */
     OP_COMPARE,           /* x is b */
     OP_COMPARE_IMMEDIATE, /* x is value */
     OP_COMPARE_UNIFORM,   /* x is uniform register `value` */
+    OP_COMPARE_BANK,      /* x is constant bank 0 at 4 * value; only before sm_100 */
+    /* The same for high words. If they are equal, the low words' result in `chain` counts. */
+    OP_COMPARE_HIGH,
+    OP_COMPARE_HIGH_BANK,
     /* predicate_dst = x != 0 || c != 0 || predicate_src, which tests a pair in one step */
-    OP_DIFFERS,            /* x is a ^ value */
-    OP_OVERLAPS,           /* x is a & value */
+    OP_DIFFERS,  /* x is a ^ value */
+    OP_OVERLAPS, /* x is a & value */
+    /*
+     * Comparisons of the pair a as a double, which are true of a NaN; only on sm_90, where
+     * every GPU is quick at them. Addresses are in the same order as doubles, and what is negative
+     * is below them.
+     */
+    OP_COMPARE_PAIR,       /* x is the pair b */
+    OP_COMPARE_PAIR_BANK,  /* x is constant bank 0 at 4 * value */
     OP_SAVE_PREDICATES,    /* dst = P0 to P6 */
     OP_RESTORE_PREDICATES, /* P0 to P6 = a */
     OP_READ_SPECIAL,       /* dst = special register `value` */
@@ -32,10 +51,17 @@ enum sass_op_kind {
     OP_LOAD_LOCAL,         /* dst = local memory at a + value */
     OP_STORE_LOCAL,        /* local memory at a + value = b */
     OP_LOAD_SYSTEM,        /* dst = memory at the pair a + value, as the host sees it */
-    OP_STORE_SYSTEM,       /* 16 bytes at the pair a = b to b + 3 */
-    OP_FENCE,              /* earlier stores reach the host */
-    OP_ERROR_BARRIER,      /* completes a fence */
+    OP_LOAD_BANK_PAIR,     /* the pair dst = constant bank `bank` at a + value */
+    OP_LOAD_LOCAL_PAIR,
+    OP_STORE_LOCAL_PAIR,
+    OP_LOAD_QUAD,        /* dst to dst + 3 = memory at the pair a + value, which must not change */
+    OP_LOAD_SYSTEM_QUAD, /* the same as the host sees it, and it may */
+    OP_IN_WINDOW,        /* predicate_dst = whether the pair a is in the sass_window `value` */
+    OP_STORE_SYSTEM,     /* 16 bytes at the pair a = b to b + 3 */
+    OP_FENCE,            /* earlier stores reach the host */
+    OP_ERROR_BARRIER,    /* completes a fence */
     OP_BRANCH,
+    OP_BRANCH_ANY, /* all running lanes go if any has the condition; only from sm_90 */
     OP_CALL,
     OP_BRANCH_INDEXED, /* to value + the pair a */
     OP_JUMP_ABSOLUTE,  /* to where a relocation says */
@@ -47,6 +73,8 @@ enum sass_op_kind {
 enum sass_comparison {
     COMPARE_LESS = 1,
     COMPARE_EQUAL = 2,
+    COMPARE_AT_MOST = 3,
+    COMPARE_GREATER = 4,
     COMPARE_NOT_EQUAL = 5,
     COMPARE_AT_LEAST = 6,
 };
@@ -54,6 +82,12 @@ enum sass_comparison {
 enum sass_combination {
     COMBINE_AND,
     COMBINE_OR,
+};
+
+enum sass_window {
+    WINDOW_LOCAL = 1,
+    WINDOW_SHARED = 2,
+    WINDOW_CLUSTER = 3, /* the shared memory of all of a cluster's blocks; only from sm_90 */
 };
 
 enum sass_special {
@@ -74,6 +108,8 @@ enum sass_role {
     ROLE_PREDICATE_SRC,
     ROLE_COMPARISON,
     ROLE_COMBINATION,
+    ROLE_CHAIN,
+    ROLE_BANK,
     ROLE_COUNT,
 };
 
@@ -90,10 +126,15 @@ struct sass_op {
     uint32_t predicate_src;
     uint32_t comparison;
     uint32_t combination;
+    uint32_t chain;
+    uint32_t bank;
 };
 
 enum {
     SASS_OP_MAX_READS = 6,
+    /* From a comparison of pairs until another may combine with it, and until anything may. */
+    SASS_PAIR_CHAIN_LATENCY = 6,
+    SASS_PAIR_LATENCY = 15,
 };
 
 /* The instruction, with its schedule still zero. `offset` is where it will lie. */
@@ -105,10 +146,14 @@ struct sass_insn sass_op_encode(const struct sass_arch *arch, const struct sass_
 MUST_CHECK bool sass_op_decode(const struct sass_arch *arch, struct sass_insn insn, uint32_t offset,
                                struct sass_op *op);
 
+bool sass_op_exists(const struct sass_arch *arch, const struct sass_op *op);
 bool sass_op_has(const struct sass_op *op, enum sass_role role);
 
 /* Lists the registers that it reads, and returns how many. */
 size_t sass_op_reads(const struct sass_op *op, uint32_t registers[SASS_OP_MAX_READS]);
+
+/* How many registers it writes, from dst on. */
+uint32_t sass_op_written(const struct sass_op *op);
 
 /* Whether it reads and writes registers at an unknown later time, and so needs a scoreboard. */
 bool sass_op_is_asynchronous(const struct sass_op *op);
@@ -133,7 +178,12 @@ enum sass_op_kind sass_op_direct_form(const struct sass_transfer *transfer);
 static inline bool sass_op_in_integer_unit(const struct sass_op *op)
 {
     return op->kind <= OP_OVERLAPS && op->kind != OP_MULTIPLY_ADD && op->kind != OP_MOVE_UNIFORM &&
-           op->kind != OP_COMPARE_UNIFORM;
+           op->kind != OP_COMPARE_UNIFORM && op->kind != OP_ADD_UNIFORM;
+}
+
+static inline bool sass_op_in_double_unit(const struct sass_op *op)
+{
+    return op->kind == OP_COMPARE_PAIR || op->kind == OP_COMPARE_PAIR_BANK;
 }
 
 bool sass_op_writes_predicate(const struct sass_op *op, uint32_t predicate);

@@ -47,17 +47,29 @@ static uint32_t any_value(enum sass_op_kind kind)
     switch (kind) {
     case OP_MOVE_UNIFORM:
     case OP_COMPARE_UNIFORM:
+    case OP_ADD_UNIFORM:
         return below(64);
+    case OP_COMPARE_BANK:
+    case OP_COMPARE_HIGH_BANK:
+    case OP_COMPARE_PAIR_BANK:
+        return below(1 << 13);
+    case OP_IN_WINDOW:
+        return below(4);
     case OP_SHIFT_RIGHT:
     case OP_FUNNEL_LEFT:
         return below(32);
     case OP_READ_SPECIAL:
         return below(256);
     case OP_LOAD_BANK:
+    case OP_LOAD_BANK_PAIR:
         return below(1 << 15);
     case OP_LOAD_LOCAL:
     case OP_STORE_LOCAL:
     case OP_LOAD_SYSTEM:
+    case OP_LOAD_LOCAL_PAIR:
+    case OP_STORE_LOCAL_PAIR:
+    case OP_LOAD_QUAD:
+    case OP_LOAD_SYSTEM_QUAD:
         return below(1 << 24) - (1 << 23);
     default:
         return (uint32_t)any_word();
@@ -79,11 +91,14 @@ static struct sass_op any_op(void)
     op.b = any_if(&op, ROLE_B, 256);
     op.c = any_if(&op, ROLE_C, 256);
     op.shift = any_if(&op, ROLE_SHIFT, 32);
-    op.predicate_dst = any_if(&op, ROLE_PREDICATE_DST, 8);
+    op.predicate_dst =
+        any_if(&op, ROLE_PREDICATE_DST, op.kind == OP_ADD_LOW ? SASS_PT : 8); /* or it is OP_ADD */
     op.predicate_src = any_if(&op, ROLE_PREDICATE_SRC, 16);
     op.comparison = any_if(&op, ROLE_COMPARISON, 8);
     op.combination = any_if(&op, ROLE_COMBINATION, 2);
-    if (op.kind == OP_BRANCH)
+    op.chain = any_if(&op, ROLE_CHAIN, 16);
+    op.bank = any_if(&op, ROLE_BANK, 32);
+    if (op.kind == OP_BRANCH || op.kind == OP_BRANCH_ANY)
         op.value = any_offset();
     else if (sass_op_has(&op, ROLE_VALUE))
         op.value = any_value(op.kind);
@@ -98,7 +113,8 @@ static struct sass_insn scheduled(const struct sass_arch *arch, const struct sas
 
     sass_set(&insn, SASS_STALL, sass_op_least_stall(op));
     sass_set(&insn, SASS_WRITE_SCOREBOARD,
-             late && sass_op_has(op, ROLE_DST) ? 0 : SASS_NO_SCOREBOARD);
+             late && (sass_op_has(op, ROLE_DST) || op->kind == OP_IN_WINDOW) ? 0
+                                                                             : SASS_NO_SCOREBOARD);
     sass_set(&insn, SASS_READ_SCOREBOARD, late && sass_op_has(op, ROLE_A) ? 1 : SASS_NO_SCOREBOARD);
     return insn;
 }
@@ -112,7 +128,8 @@ static void every_op_decodes_as_it_was_encoded(void **state)
         struct sass_op op = any_op();
         struct sass_op decoded;
 
-        assert_true(sass_op_decode(arch, scheduled(arch, &op, offset), offset, &decoded));
+        assert_int_equal(sass_op_decode(arch, scheduled(arch, &op, offset), offset, &decoded),
+                         sass_op_exists(arch, &op));
         assert_memory_equal(&decoded, &op, sizeof(op));
     }
 }
@@ -207,14 +224,17 @@ static void every_op_has_the_operands_of_its_row(void **state)
         struct sass_set writes = {0};
         uint32_t registers[SASS_OP_MAX_READS];
 
+        if (!sass_op_exists(arch, &op))
+            continue;
+        op.dst = op.dst == SASS_RZ ? SASS_RZ : op.dst % 248;
         op.a = op.a % 248;
         op.b = op.b % 248;
         for (size_t i = sass_op_reads(&op, registers); i-- > 0;) {
             if (registers[i] != SASS_RZ)
                 sass_set_add(&reads, registers[i]);
         }
-        if (sass_op_has(&op, ROLE_DST) && op.dst != SASS_RZ)
-            sass_set_add(&writes, op.dst);
+        for (uint32_t i = 0; op.dst != SASS_RZ && i < sass_op_written(&op); i++)
+            sass_set_add(&writes, op.dst + i);
         assert_true(sass_decode(arch, scheduled(arch, &op, 0), 0, &instruction));
         assert_memory_equal(&instruction.reads, &reads, SASS_UR0 / 8);
         assert_memory_equal(&instruction.writes, &writes, SASS_UR0 / 8);
