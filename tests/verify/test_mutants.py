@@ -149,8 +149,11 @@ def assert_survivors_act_the_same(subject, population):
 
 
 def test_mutants_of_metadata(subject):
-    code = {bit for i, c in subject.code.items() for bit in bits(subject.starts[i], len(c.data))}
-    everything = [bit for bit in bits(0, len(subject.content)) if bit not in code]
+    everything, end = [], 0
+    for start, size in sorted((subject.starts[i], len(c.data)) for i, c in subject.code.items()):
+        everything += bits(end, start - end)
+        end = start + size
+    everything += bits(end, len(subject.content) - end)
     edited = [
         bit
         for section in subject.file.iter_sections()
