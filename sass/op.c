@@ -35,6 +35,7 @@ enum {
     }
 #define WITH_UNIFORM 8
 #define SASS_VOTE 0x006
+#define SASS_PLOP3 0x01c
 #define SASS_SEL 0x007
 #define SASS_DSETP 0x02a
 #define SASS_QSPC 0x1aa
@@ -45,6 +46,7 @@ enum {
 #define RIGHT_U32_HI 0x11600
 #define LEFT_WRAPPED_U32_HI 0x10e00
 #define EXTENDED 0x400
+#define ALL_THREE_WITH_UNIFORM 0x1008
 #define CHAINED 0x100
 #define ANY_LANE 0x100
 #define OR_UNORDERED 0x8000
@@ -89,6 +91,7 @@ static const struct spelling {
     [OP_ADD_LOW_IMMEDIATE]  = {SASS_IADD3,    4, 0, 0, {D, P_OUT, PT, A, VALUE, RZ, NOT_PT, NOT_PT}},
     [OP_ADD_HIGH]           = {SASS_IADD3,    1, EXTENDED, 0, {D, PT, PT, A, B, RZ, P_IN, NOT_PT}},
     [OP_ADD_HIGH_IMMEDIATE] = {SASS_IADD3,    4, EXTENDED, 0, {D, PT, PT, A, VALUE, RZ, P_IN, NOT_PT}},
+    [OP_FROM_UNIFORM_PREDICATE] = {SASS_PLOP3, 4, ALL_THREE_WITH_UNIFORM, 0, {P_OUT, PT, PT, PT, VALUE}},
     [OP_VOTE]               = {SASS_VOTE,     4, ANY_LANE, 0, {RZ, P_OUT, P_IN}},
     [OP_COMPARE]            = {SASS_ISETP,    1, 0, 0, {P_OUT, PT, A, B, P_IN, PT}},
     [OP_COMPARE_IMMEDIATE]  = {SASS_ISETP,    4, 0, 0, {P_OUT, PT, A, VALUE, P_IN, PT}},

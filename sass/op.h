@@ -25,6 +25,7 @@ enum sass_op_kind {
     OP_ADD_LOW_IMMEDIATE,  /* dst = a + value */
     OP_ADD_HIGH,           /* dst = a + b + the carry */
     OP_ADD_HIGH_IMMEDIATE, /* dst = a + value + the carry */
+    OP_FROM_UNIFORM_PREDICATE, /* predicate_dst = the uniform predicate `value` */
     OP_VOTE,               /* predicate_dst = whether any running lane has predicate_src */
     /* predicate_dst = (a `comparison` x) `combination` predicate_src, all unsigned */
     OP_COMPARE,           /* x is b */
@@ -178,7 +179,7 @@ enum sass_op_kind sass_op_direct_form(const struct sass_transfer *transfer);
 static inline bool sass_op_in_integer_unit(const struct sass_op *op)
 {
     return op->kind <= OP_OVERLAPS && op->kind != OP_MULTIPLY_ADD && op->kind != OP_MOVE_UNIFORM &&
-           op->kind != OP_COMPARE_UNIFORM && op->kind != OP_ADD_UNIFORM;
+           op->kind != OP_COMPARE_UNIFORM && op->kind != OP_ADD_UNIFORM && op->kind != OP_FROM_UNIFORM_PREDICATE;
 }
 
 static inline bool sass_op_in_double_unit(const struct sass_op *op)

@@ -53,6 +53,8 @@ static uint32_t any_value(enum sass_op_kind kind)
     case OP_COMPARE_HIGH_BANK:
     case OP_COMPARE_PAIR_BANK:
         return below(1 << 13);
+    case OP_FROM_UNIFORM_PREDICATE:
+        return below(16);
     case OP_IN_WINDOW:
         return below(4);
     case OP_SHIFT_RIGHT:
