@@ -16,6 +16,11 @@ struct flow_room {
      * and loaded again.
      */
     struct sass_set unsettled;
+    /*
+     * The same if that wait also covers a new load from shared memory. Its guard may be false: it
+     * only has to queue behind the program's own loads and shuffles.
+     */
+    struct sass_set unsettled_after_load;
     uint16_t register_limit; /* what `setmaxnreg` may have left the warp with, or 0 if it has all */
     bool has_stack;          /* R1 is the stack pointer by now */
 };

@@ -288,13 +288,12 @@ void pending_from_elsewhere(struct pending *pending, const struct flow_unit *uni
     memset(pending->ready, SASS_LONGEST_LATENCY, sizeof(pending->ready));
 }
 
-/* What still has something to come, more than `cycles` from now, that no scoreboard shows. */
-static struct sass_set beyond_scoreboards(const struct pending *pending, uint8_t cycles)
+/* What is in no queue, but still in use `cycles` from now. */
+static struct sass_set outside_queues(const struct pending *pending, uint8_t cycles)
 {
-    struct sass_set set = pending->hidden_reads;
+    struct sass_set set = {0};
     uint8_t then = pending->now + cycles;
 
-    registers_add(&set, &pending->hidden_writes);
     for (size_t i = 0; i < PENDING_BATCHES; i++)
         registers_add(&set, &pending->batches[i]);
     EACH_REGISTER(number, &pending->unread)
@@ -316,9 +315,11 @@ static struct sass_set beyond_scoreboards(const struct pending *pending, uint8_t
 
 struct sass_set pending_in_use(const struct pending *pending)
 {
-    struct sass_set set = beyond_scoreboards(pending, 0);
+    struct sass_set set = outside_queues(pending, 0);
 
     registers_add(&set, &pending->memory_reads);
+    registers_add(&set, &pending->hidden_reads);
+    registers_add(&set, &pending->hidden_writes);
     EACH_SCOREBOARD(i, pending->busy)
     {
         registers_add(&set, &pending->reading[i]);
@@ -327,11 +328,18 @@ struct sass_set pending_in_use(const struct pending *pending)
     return set;
 }
 
-struct sass_set pending_unsettled(const struct pending *pending)
+void pending_find_unsettled(const struct pending *pending, struct flow_room *room)
 {
-    struct sass_set set = beyond_scoreboards(pending, SASS_LONGEST_LATENCY);
+    struct sass_set set = outside_queues(pending, SASS_LONGEST_LATENCY);
+    struct sass_set hidden = pending->hidden_reads;
+    struct sass_set shared = {0};
 
-    return general_part(&set);
+    registers_add(&hidden, &pending->hidden_writes);
+    reveal(pending, &hidden, ROOM_SHARED_QUEUE, &shared);
+    registers_add(&set, &hidden);
+    room->unsettled_after_load = general_part(&set);
+    registers_add(&set, &shared);
+    room->unsettled = general_part(&set);
 }
 
 struct flow_wait pending_wait_for(const struct pending *pending, uint32_t number)

@@ -48,7 +48,7 @@ bool pending_merge(struct pending *pending, const struct pending *other);
 void pending_from_elsewhere(struct pending *pending, const struct flow_unit *unit);
 
 struct sass_set pending_in_use(const struct pending *pending);
-struct sass_set pending_unsettled(const struct pending *pending);
+void pending_find_unsettled(const struct pending *pending, struct flow_room *room);
 struct flow_wait pending_wait_for(const struct pending *pending, uint32_t number);
 
 #endif

@@ -114,12 +114,12 @@ static struct flow_room find_room(const struct flow_rooms *rooms, uint32_t offse
     /* The compiler gives the load of a stack pointer that it never uses no scoreboard. */
     struct flow_room room = {
         .spare = nameable(count),
-        .unsettled = pending_unsettled(pending),
         .register_limit = unit->registers_vary ? (uint16_t)count : 0,
         .has_stack = unit->has_stack && !pending->before_stack &&
                      !sass_set_has(&pending->hidden_writes, SASS_SP),
     };
 
+    pending_find_unsettled(pending, &room);
     if (unit->has_stack)
         sass_set_add(&in_use, SASS_SP);
     registers_remove(&room.spare, &in_use);
@@ -133,7 +133,7 @@ const struct flow_room *flow_room_at(const struct flow_rooms *rooms, uint32_t of
 
     if (!answer->known)
         answer->room = rooms->timeline ? find_room(rooms, offset)
-                                       : (struct flow_room){.unsettled = every_register()};
+                                       : (struct flow_room){.unsettled = every_register(), .unsettled_after_load = every_register()};
     answer->known = true;
     return &answer->room;
 }

@@ -23,9 +23,7 @@ struct queues {
 
 static uint8_t queue_of(struct queues *queues, const struct sass_form *form)
 {
-    uint32_t operation = form->operation == SASS_LDSM ? SASS_LDS : form->operation;
-    uint8_t *queue =
-        &queues->of_key[form->unit == UNIT_QUEUED ? operation : SASS_OPERATION_LIMIT + form->unit];
+    uint8_t *queue = &queues->of_key[form->unit == UNIT_QUEUED ? form->operation : SASS_OPERATION_LIMIT + form->unit];
 
     if (*queue == ROOM_NO_ORDER && queues->count < UINT8_MAX)
         *queue = ++queues->count;
@@ -115,7 +113,12 @@ bool room_read_section(struct flow_program *program, const struct flow_unit *uni
     const struct flow_function *first = &program->functions[unit->first_function];
     const struct flow_function *last = first + unit->function_count - 1;
     uint32_t count = (uint32_t)(unit->code.size / SASS_INSN_BYTES);
-    struct queues queues = {0};
+    /* The compiler lets one of these stand for another. Any other operation is a queue by itself. */
+    struct queues queues = {
+        .of_key = {[SASS_LDS] = ROOM_SHARED_QUEUE, [SASS_LDSM] = ROOM_SHARED_QUEUE, [SASS_SHFL] = ROOM_SHARED_QUEUE,
+        [SASS_F2I] = ROOM_FUNCTION_QUEUE, [SASS_I2F] = ROOM_FUNCTION_QUEUE, [SASS_FRND] = ROOM_FUNCTION_QUEUE, [SASS_MUFU] = ROOM_FUNCTION_QUEUE,},
+        .count = ROOM_FUNCTION_QUEUE,
+    };
 
     *section = (struct room_section){
         .program = program,

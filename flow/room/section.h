@@ -9,6 +9,8 @@ enum {
     ROOM_OTHER_GUARD = SASS_PT + SASS_NOT,
     /* As a queue: no later instruction is known to finish after it. */
     ROOM_NO_ORDER = 0,
+    ROOM_SHARED_QUEUE,
+    ROOM_FUNCTION_QUEUE,
 };
 
 enum room_kind {
