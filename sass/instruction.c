@@ -8,6 +8,7 @@ enum {
     FENCE_SCOPE = SASS_FIELD(76, 3),
     TRIES_TO_ALLOCATE = SASS_FIELD(73, 1),
     REGISTER_LIMIT = SASS_FIELD(32, 10),
+    BARRIER_BYTES = 8,
 };
 
 static inline void add_range(struct sass_set *set, uint32_t first, uint32_t count)
@@ -27,6 +28,25 @@ static inline bool add_value(struct sass_set *set, struct sass_value value)
 static uint32_t register_or_none(struct sass_value value)
 {
     return value.kind == VALUE_REGISTERS ? value.number : SASS_NO_REGISTER;
+}
+
+static uint16_t uniform_or_none(const struct sass_arch *arch, struct sass_insn insn, uint32_t field)
+{
+    return (uint16_t)(field ? register_or_none(sass_register_value(arch, insn, true, field, 1))
+                            : SASS_NO_REGISTER);
+}
+
+static uint8_t wanted_predicate(const struct sass_address *address, struct sass_insn insn)
+{
+    return (uint8_t)(address->wanted ? sass_get(insn, address->wanted) ^
+                                           (address->wanted_inverted ? SASS_PT : 0)
+                                     : SASS_PT);
+}
+
+static bool swaps(const struct sass_form *form)
+{
+    return form->operation == SASS_ATOM_CAS || form->operation == SASS_ATOMG_CAS ||
+           form->operation == SASS_ATOMS_CAS;
 }
 
 static bool add_access(const struct sass_arch *arch, const struct sass_address *address,
@@ -63,7 +83,9 @@ static bool add_access(const struct sass_arch *arch, const struct sass_address *
         .space = address->space,
         .loads = address->loads,
         .stores = address->stores,
+        .zero_fills = sass_get(insn, address->zero_fills),
         .size_bytes = size_bytes,
+        .needed_bytes = size_bytes == 4 && swaps(instruction->form) ? 1 : size_bytes,
         .base = register_or_none(base),
         .base_words = base.kind == VALUE_REGISTERS ? base.count : 0,
         .scale = scales[sass_get(insn, address->scale)],
@@ -71,8 +93,37 @@ static bool add_access(const struct sass_arch *arch, const struct sass_address *
         .uniform_words = uniform.kind == VALUE_REGISTERS ? uniform.count : 0,
         .bank = sass_get(insn, address->bank),
         .offset = offset * (1 << address->offset_shift),
+        .size_register = uniform_or_none(arch, insn, address->size),
+        .map = uniform_or_none(arch, insn, address->map),
+        .size_shift = address->size_shift,
+        .predicate = wanted_predicate(address, insn),
     };
     return true;
+}
+
+/* No compiler was seen to give such a copy an offset, so with one the barrier's size is unknown. */
+static void add_barrier(struct sass_instruction *instruction)
+{
+    const struct sass_access *target = instruction->accesses;
+    uint32_t size_bytes = target->offset ? 0 : BARRIER_BYTES;
+    bool has_uniform = target->uniform_base != SASS_NO_REGISTER;
+
+    instruction->accesses[instruction->access_count++] = (struct sass_access){
+        .space = SASS_SPACE_SHARED,
+        .loads = true,
+        .stores = true,
+        .is_implied = true,
+        .size_bytes = size_bytes,
+        .needed_bytes = size_bytes,
+        .base = target->base_words == 2 ? target->base + 1 : SASS_NO_REGISTER,
+        .base_words = target->base_words == 2,
+        .scale = 1,
+        .uniform_base = target->uniform_base + has_uniform,
+        .uniform_words = has_uniform,
+        .size_register = SASS_NO_REGISTER,
+        .map = SASS_NO_REGISTER,
+        .predicate = SASS_PT,
+    };
 }
 
 /* A mask in a register may select any predicate, and so may leave any as it was. */
@@ -94,18 +145,23 @@ static bool add_operands(const struct sass_arch *arch, struct sass_instruction *
     const struct sass_form *form = instruction->form;
     struct sass_insn insn = instruction->bits;
     bool known = add_value(&instruction->reads, sass_condition_value(form, insn));
+    bool tells_barrier = false;
 
     for (const struct sass_pattern *pattern = form->patterns; pattern->kind; pattern++) {
         struct sass_value value = sass_value_of(arch, form, pattern, insn);
 
-        if (value.kind != VALUE_OTHER)
+        if (value.kind != VALUE_OTHER) {
             known &=
                 add_value(pattern->written ? &instruction->writes : &instruction->reads, value);
-        else if (pattern->address)
+        } else if (pattern->address) {
             known &= add_access(arch, pattern->address, value.count, instruction);
-        else
+            tells_barrier |= pattern->address->tells_barrier;
+        } else {
             add_masked(pattern->written, instruction);
+        }
     }
+    if (known && tells_barrier)
+        add_barrier(instruction);
     return known;
 }
 
@@ -214,6 +270,7 @@ bool sass_decode(const struct sass_arch *arch, struct sass_insn insn, uint32_t o
         return false;
     }
     instruction->mnemonic = form->mnemonic;
+    instruction->uniform_condition = instruction->conditional && (form->uniform || form->warp_wide);
     instruction->synchronisation = sass_synchronisation(insn);
     add_timing(arch, instruction);
     if (form->reference != SASS_REFERS_TO_NOTHING)

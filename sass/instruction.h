@@ -47,14 +47,28 @@ struct sass_access {
     enum sass_space space;
     bool loads;
     bool stores;         /* an atomic or a reduction does both */
+    bool zero_fills;     /* the address's low bits count the last bytes, which are not read */
+    bool is_implied;     /* the barrier that a copy tells. It is no operand, and comes last */
     uint32_t size_bytes; /* for each lane; 0 if a register or a descriptor says */
-    uint32_t base;       /* a register's number, or SASS_NO_REGISTER */
+    /*
+     * The same, but 1 for a 32-bit compare-and-swap. Atomics on bytes and halves are made of those,
+     * and so may pass an object's end within its last word.
+     */
+    uint32_t needed_bytes;
+    uint32_t base; /* a register's number, or SASS_NO_REGISTER */
     uint32_t base_words;
     uint32_t scale;
     uint32_t uniform_base;
     uint32_t uniform_words;
     uint32_t bank;
     int64_t offset;
+
+    /* Where there is no `size_bytes`: uniform registers, or SASS_NO_REGISTER. */
+    uint16_t size_register; /* it counts in units of 1 << size_shift bytes */
+    uint16_t map;           /* a pair that points to the tensor map of this tile or tensor */
+    uint8_t size_shift;
+
+    uint8_t predicate; /* a further condition, without which there is no access; or SASS_PT */
 };
 
 /* A place in its own section that an instruction names by its distance from itself. */
@@ -84,10 +98,11 @@ struct sass_instruction {
     const struct sass_form *form; /* its row of the table */
     const char *mnemonic;
     bool conditional;       /* its condition is not always true */
+    bool uniform_condition; /* that condition names a uniform predicate */
     struct sass_set reads;  /* its condition too */
     struct sass_set writes; /* each whole, if its condition holds; a part-written one is read too */
     struct sass_transfer transfer;
-    struct sass_access accesses[2]; /* a copy has two. A constant operand is no access */
+    struct sass_access accesses[3]; /* a constant operand is no access */
     size_t access_count;
     enum sass_reference reference;
     int64_t referred;        /* an offset in the section */

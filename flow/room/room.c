@@ -132,8 +132,10 @@ const struct flow_room *flow_room_at(const struct flow_rooms *rooms, uint32_t of
     struct answer *answer = &rooms->answers[offset / SASS_INSN_BYTES];
 
     if (!answer->known)
-        answer->room = rooms->timeline ? find_room(rooms, offset)
-                                       : (struct flow_room){.unsettled = every_register(), .unsettled_after_load = every_register()};
+        answer->room = rooms->timeline
+                           ? find_room(rooms, offset)
+                           : (struct flow_room){.unsettled = every_register(),
+                                                .unsettled_after_load = every_register()};
     answer->known = true;
     return &answer->room;
 }

@@ -23,7 +23,8 @@ struct queues {
 
 static uint8_t queue_of(struct queues *queues, const struct sass_form *form)
 {
-    uint8_t *queue = &queues->of_key[form->unit == UNIT_QUEUED ? form->operation : SASS_OPERATION_LIMIT + form->unit];
+    uint8_t *queue = &queues->of_key[form->unit == UNIT_QUEUED ? form->operation
+                                                               : SASS_OPERATION_LIMIT + form->unit];
 
     if (*queue == ROOM_NO_ORDER && queues->count < UINT8_MAX)
         *queue = ++queues->count;
@@ -91,9 +92,7 @@ static void read_step(const struct room_section *section, uint32_t offset, struc
         return;
     }
     step->guard =
-        instruction.conditional && (instruction.form->uniform || instruction.form->warp_wide)
-            ? ROOM_OTHER_GUARD
-            : (uint8_t)sass_get(insn, SASS_CONDITION);
+        instruction.uniform_condition ? ROOM_OTHER_GUARD : (uint8_t)sass_get(insn, SASS_CONDITION);
     step->latency = instruction.latency;
     step->lowered_limit = instruction.raises_limit ? 0 : (uint16_t)instruction.register_limit;
     step->write_scoreboard = (uint8_t)sass_get(insn, SASS_WRITE_SCOREBOARD);
@@ -113,10 +112,19 @@ bool room_read_section(struct flow_program *program, const struct flow_unit *uni
     const struct flow_function *first = &program->functions[unit->first_function];
     const struct flow_function *last = first + unit->function_count - 1;
     uint32_t count = (uint32_t)(unit->code.size / SASS_INSN_BYTES);
-    /* The compiler lets one of these stand for another. Any other operation is a queue by itself. */
+    /* The compiler lets one of these stand for another. Any other operation is a queue by itself.
+     */
     struct queues queues = {
-        .of_key = {[SASS_LDS] = ROOM_SHARED_QUEUE, [SASS_LDSM] = ROOM_SHARED_QUEUE, [SASS_SHFL] = ROOM_SHARED_QUEUE,
-        [SASS_F2I] = ROOM_FUNCTION_QUEUE, [SASS_I2F] = ROOM_FUNCTION_QUEUE, [SASS_FRND] = ROOM_FUNCTION_QUEUE, [SASS_MUFU] = ROOM_FUNCTION_QUEUE,},
+        .of_key =
+            {
+                [SASS_LDS] = ROOM_SHARED_QUEUE,
+                [SASS_LDSM] = ROOM_SHARED_QUEUE,
+                [SASS_SHFL] = ROOM_SHARED_QUEUE,
+                [SASS_F2I] = ROOM_FUNCTION_QUEUE,
+                [SASS_I2F] = ROOM_FUNCTION_QUEUE,
+                [SASS_FRND] = ROOM_FUNCTION_QUEUE,
+                [SASS_MUFU] = ROOM_FUNCTION_QUEUE,
+            },
         .count = ROOM_FUNCTION_QUEUE,
     };
 

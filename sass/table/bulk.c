@@ -39,26 +39,29 @@ static uint32_t prefetch_group(struct sass_insn insn)
 #define BARRIER .space = SASS_SPACE_SHARED, .loads = true, .stores = true
 #define SHARED(at) .space = SASS_SPACE_SHARED, .uniform = BITS(at, 8)
 #define GLOBAL(at) .space = SASS_SPACE_GLOBAL, .uniform = BITS(at, 8), .wide_uniform = true
-#define TENSOR_MAP .space = SASS_SPACE_OTHER, .uniform = SASS_SRC_A, .wide_uniform = true
+#define TENSOR_MAP .space = SASS_SPACE_OTHER, .uniform = SASS_SRC_A, .wide_uniform = true, .map = SASS_SRC_A
+#define RUN .size = SASS_SRC_C, .size_shift = 4
+#define TELLS .tells_barrier = true
 
 static const struct sass_address
     barrier = {BARRIER, .base = SASS_SRC_A, .uniform = SASS_SRC_C, .offset = SASS_MEMORY_OFFSET},
+    barrier_tested = {.space = SASS_SPACE_SHARED, .loads = true, .base = SASS_SRC_A, .uniform = SASS_SRC_C, .offset = SASS_MEMORY_OFFSET},
     uniform_barrier = {BARRIER, .uniform = SASS_SRC_A, .offset = SASS_MEMORY_OFFSET},
-    tile_in = {SHARED(32), .stores = true},
-    tile_out = {SHARED(32), .loads = true},
+    tile_in = {SHARED(32), .stores = true, .map = SASS_SRC_A, TELLS},
+    tile_out = {SHARED(32), .loads = true, .map = SASS_SRC_A},
     tensor_in = {TENSOR_MAP, .loads = true},
     tensor_out = {TENSOR_MAP, .stores = true},
     tensor_updated = {TENSOR_MAP, .loads = true, .stores = true},
     tensor_cached = {TENSOR_MAP},
-    shared_source = {SHARED(24), .loads = true},
-    global_source = {GLOBAL(24), .loads = true},
+    shared_source = {SHARED(24), .loads = true, RUN},
+    global_source = {GLOBAL(24), .loads = true, RUN},
     global_cached = {GLOBAL(24)},
-    shared_target = {SHARED(32), .stores = true},
-    global_target = {GLOBAL(32), .stores = true},
-    shared_updated = {SHARED(32), .loads = true, .stores = true},
-    global_updated = {GLOBAL(32), .loads = true, .stores = true},
-    shared_filled = {SHARED(24), .offset = SASS_MEMORY_OFFSET, .stores = true},
-    answer = {SHARED(24), .stores = true};
+    shared_target = {SHARED(32), .stores = true, RUN, TELLS},
+    global_target = {GLOBAL(32), .stores = true, RUN},
+    shared_updated = {SHARED(32), .loads = true, .stores = true, RUN, TELLS},
+    global_updated = {GLOBAL(32), .loads = true, .stores = true, RUN},
+    shared_filled = {SHARED(24), .offset = SASS_MEMORY_OFFSET, .stores = true, .size = SASS_SRC_C, .size_shift = 3},
+    answer = {SHARED(24), .stores = true, TELLS};
 
 #define BULK(place) AT(place, N(0))
 #define HINT READ(40, BY(if_hinted))
@@ -73,7 +76,7 @@ static const struct sass_address
 const struct sass_form sass_bulk_forms[] = {
     /* Barriers */
     {FORM("SYNCS",    0x1a7, U(4), FROM(90), QUEUED), {D2, AT(barrier, N(8)), READ(32, N(1))}},
-    {FORM("SYNCS",    0x1a7, U(2), FROM(90), QUEUED), {P_OUT, AT(barrier, N(8)), READ(32, N(1))}},
+    {FORM("SYNCS",    0x1a7, U(2), FROM(90), QUEUED), {P_OUT, AT(barrier_tested, N(8)), READ(32, N(1))}},
     {FORM("SYNCS",    0x1b1, S(4), FROM(90), QUEUED), NOTHING},
     {FORM("SYNCS",    0x1b1, U(4), FROM(90), QUEUED), {AT(barrier, N(8))}},
     {FORM("SYNCS",    0x1b1, U(2), FROM(90), QUEUED), {D2, AT(barrier, N(8))}},

@@ -39,6 +39,7 @@ enum sass_operation_code {
     SASS_SHFL = 0x189,
     SASS_ATOM = 0x18a,
     SASS_ATOM_CAS = 0x18b,
+    SASS_ATOMS_CAS = 0x18d,
     SASS_RED = 0x18e,
     SASS_MEMBAR = 0x192,
     SASS_ATOMG = 0x1a8,
@@ -86,6 +87,13 @@ struct sass_address {
     uint16_t descriptor; /* from sm_80, says that `uniform` is a descriptor and is not added */
     uint16_t offset;
     uint16_t bank;
+    uint16_t wanted; /* a predicate without which there is no access */
+    uint16_t zero_fills;
+    uint16_t size; /* a uniform register, in units of 1 << size_shift bytes */
+    uint16_t map;
+    uint8_t size_shift;
+    bool wanted_inverted;
+    bool tells_barrier; /* whose address is in the registers after those of this one */
     uint8_t offset_shift;
     bool wide_uniform; /* `uniform` is a pair */
 };

@@ -57,11 +57,13 @@ static uint32_t matrices_loaded(struct sass_insn insn)
     .uniform_pair = BIT(pair_bit), .descriptor = BIT(descriptor_bit)
 #define FAR(...) WIDE(__VA_ARGS__), .pair = BIT(72) /* .E */
 #define NEAR(name, at) .space = SASS_SPACE_##name, .base = SASS_SRC_A, .uniform = BITS(at, 8), OFFSET
+#define IF_WANTED(at) .wanted = BITS(at, 4), .wanted_inverted = true
+#define COPIES LOADS, .wanted = SASS_PREDICATE_SRC, .zero_fills = BIT(82)
 #define SCALED .scale = BITS(78, 2)
 #define BANKED .space = SASS_SPACE_CONSTANT, LOADS, .bank = SASS_BANK
 
 static const struct sass_address
-    global_load = {FAR(GLOBAL, 32, 90, 76), OFFSET, LOADS},
+    global_load = {FAR(GLOBAL, 32, 90, 76), OFFSET, LOADS, IF_WANTED(64)},
     global_store = {FAR(GLOBAL, 64, 90, 76), OFFSET, STORES},
     global_atomic = {FAR(GLOBAL, 64, 70, 71), OFFSET, UPDATES},
     global_reduction = {FAR(GLOBAL, 64, 90, 71), OFFSET, UPDATES},
@@ -73,13 +75,13 @@ static const struct sass_address
     new_generic_float = {FAR(GENERIC, 64, 63, 90), .offset = BITS(40, 23), UPDATES},
     new_reduction = {FAR(GLOBAL, 64, 90, 81), OFFSET, UPDATES},
     new_multicast_load = {FAR(GLOBAL, 64, 81, 82), OFFSET, LOADS},
-    long_load = {WIDE(GLOBAL, 32, 75, 76), .offset = BITS(40, 17), .offset_shift = 5, LOADS},
+    long_load = {WIDE(GLOBAL, 32, 75, 76), .offset = BITS(40, 17), .offset_shift = 5, LOADS, IF_WANTED(87)},
     long_store = {WIDE(GLOBAL, 64, 75, 76), .offset = BITS(40, 19), .offset_shift = 5, STORES},
-    generic_load = {FAR(GENERIC, 32, 90, 76), OFFSET, LOADS},
+    generic_load = {FAR(GENERIC, 32, 90, 76), OFFSET, LOADS, IF_WANTED(64)},
     generic_store = {FAR(GENERIC, 64, 90, 76), OFFSET, STORES},
     generic_atomic = {FAR(GENERIC, 64, 70, 71), OFFSET, UPDATES},
     generic_counter = {NEAR(GENERIC, 64), .pair = BIT(72), .uniform_pair = BIT(70), .wide_uniform = true, UPDATES},
-    plain_load = {FAR(GENERIC, 32, 90, 76), .offset = SASS_IMMEDIATE, LOADS},
+    plain_load = {FAR(GENERIC, 32, 90, 76), .offset = SASS_IMMEDIATE, LOADS, IF_WANTED(64)},
     plain_store = {FAR(GENERIC, 64, 90, 76), .offset = SASS_IMMEDIATE, STORES},
     generic_query = {NEAR(GENERIC, 32), .pair = BIT(72), .uniform_pair = BIT(90), .wide_uniform = true},
     cached = {FAR(GENERIC, 32, 90, 76), .offset = SASS_IMMEDIATE},
@@ -92,15 +94,15 @@ static const struct sass_address
     row_load = {NEAR(SHARED, 32), LOADS},
     row_store = {NEAR(SHARED, 64), STORES},
     /* Another block's shared memory. The pair's upper word is the barrier that is told. */
-    cluster_store = {NEAR(SHARED, 64), .uniform_pair = BIT(90), .wide_uniform = true, STORES},
-    cluster_atomic = {NEAR(SHARED, 64), .uniform_pair = BIT(72), .wide_uniform = true, UPDATES},
+    cluster_store = {NEAR(SHARED, 64), .uniform_pair = BIT(90), .wide_uniform = true, STORES, .tells_barrier = true},
+    cluster_atomic = {NEAR(SHARED, 64), .uniform_pair = BIT(72), .wide_uniform = true, UPDATES, .tells_barrier = true},
     /* LDGSTS adds its uniform register to one side or the other. */
     copy_to = {.space = SASS_SPACE_SHARED, .base = SASS_DST, .offset = BITS(44, 20), STORES},
     copy_to_uniform = {.space = SASS_SPACE_SHARED, .base = SASS_DST, .uniform = SASS_SRC_C, .offset = BITS(44, 20), STORES},
-    copy_from = {.space = SASS_SPACE_GLOBAL, .base = SASS_SRC_A, .uniform_pair = BIT(70), .offset = BITS(32, 12), LOADS},
-    copy_from_uniform = {WIDE(GLOBAL, 64, 70, 76), .offset = BITS(32, 12), LOADS},
-    new_copy_from = {.space = SASS_SPACE_GLOBAL, .base = SASS_SRC_A, .uniform_pair = BIT(83), .offset = BITS(32, 12), LOADS},
-    new_copy_from_uniform = {WIDE(GLOBAL, 64, 83, 76), .offset = BITS(32, 12), LOADS},
+    copy_from = {.space = SASS_SPACE_GLOBAL, .base = SASS_SRC_A, .uniform_pair = BIT(70), .offset = BITS(32, 12), COPIES},
+    copy_from_uniform = {WIDE(GLOBAL, 64, 70, 76), .offset = BITS(32, 12), COPIES},
+    new_copy_from = {.space = SASS_SPACE_GLOBAL, .base = SASS_SRC_A, .uniform_pair = BIT(83), .offset = BITS(32, 12), COPIES},
+    new_copy_from_uniform = {WIDE(GLOBAL, 64, 83, 76), .offset = BITS(32, 12), COPIES},
     bank = {BANKED, .offset = SASS_BANK_OFFSET},
     bank_indexed = {BANKED, .base = SASS_SRC_A, .offset = SASS_BANK_OFFSET},
     bank_uniform = {BANKED, .uniform = SASS_SRC_A, .offset = SASS_BANK_OFFSET},

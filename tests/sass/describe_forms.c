@@ -56,7 +56,7 @@ static void print_fields(const struct sass_arch *arch, const struct sass_instruc
 static void print_accesses(const struct sass_instruction *instruction)
 {
     printf(",\"accesses\":[");
-    for (size_t i = 0; i < instruction->access_count; i++) {
+    for (size_t i = 0; i < instruction->access_count && !instruction->accesses[i].is_implied; i++) {
         const struct sass_access *access = &instruction->accesses[i];
 
         printf("%s[%u,%u,%u,%u,%u,%u,%u,%u,%u,%u,%" PRId64 "]", comma(i), access->space,
