@@ -81,7 +81,7 @@ static void route_to_driver(void *library)
     for (unsigned i = 0; i < ROUTE_COUNT; i++) {
         routes[i].in_driver = dlsym(library, names[i]);
         route_targets[i] = hooks[i] && routes[i].in_driver ? hooks[i] : driver_function(i);
-        if (process.config.guard && routes[i].in_driver)
+        if (guard_keeps_books() && routes[i].in_driver)
             route_targets[i] = guard_route(names[i], route_targets[i]);
         routes[i].may_wait = may_wait(names[i]);
     }
@@ -122,7 +122,7 @@ static void start(void)
 
     process_start();
     report_start();
-    if (process.config.guard)
+    if (guard_keeps_books())
         guard_start();
 
     /* With a broken config the driver still answers, so that the program reaches a refusal. */

@@ -1,6 +1,8 @@
-/* The calls that allocate. Plain and pitched memory is fenced, and the rest only tracked. */
+/* The calls that allocate. The guard fences plain and pitched memory. The rest is only tracked. */
 #include "shim/memory/books/layout.h"
 #include "shim/memory/heap.h"
+#include "shim/memory/kinds/kinds.h"
+#include "shim/process.h"
 #include "shim/report.h"
 
 /* clang-format off */
@@ -13,13 +15,7 @@
     X(cuMemAllocAsync, cuMemAllocAsync) \
     X(cuMemAllocAsync_ptsz, cuMemAllocAsync) \
     X(cuMemAllocFromPoolAsync, cuMemAllocFromPoolAsync) \
-    X(cuMemAllocFromPoolAsync_ptsz, cuMemAllocFromPoolAsync) \
-    X(cuMemMap, cuMemMap) \
-    X(cuMemAddressReserve, cuMemAddressReserve) \
-    X(cuGraphAddMemAllocNode, cuGraphAddMemAllocNode) \
-    X(cuGraphAddNode, cuGraphAddNode) \
-    X(cuGraphAddNode_v2, cuGraphAddNode_v2) \
-    X(cuGraphAddNode_v3, cuGraphAddNode_v3)
+    X(cuMemAllocFromPoolAsync_ptsz, cuMemAllocFromPoolAsync)
 /* clang-format on */
 
 WATCHES(CALLS, allocate_watches);
@@ -27,7 +23,7 @@ WATCHES(CALLS, allocate_watches);
 /* False leaves it to the driver, which then also gives the program its own errors. */
 static bool fence(CUdeviceptr *address, uint64_t size, enum allocation_kind kind)
 {
-    if (!address || size == 0)
+    if (!process.config.guard || !address || size == 0)
         return false;
     guard_lock();
 
@@ -45,47 +41,58 @@ static bool fence(CUdeviceptr *address, uint64_t size, enum allocation_kind kind
     return allocation;
 }
 
-/* If memory runs out the allocation is not tracked, and the driver alone judges its use. */
-static CUresult track(uint64_t address, uint64_t size, enum allocation_kind kind)
+static struct allocation plan(enum allocation_kind kind, uint64_t size)
 {
-    struct allocation model = {
-        .span = {address, address + size}, .start = address, .size = size, .kind = kind};
-    struct error ignored;
-    CUdevice device;
-
-    if (size == 0)
-        return CUDA_SUCCESS;
-    /* The program's own mappings and a pool's memory outlive every context. */
-    if (kind != ALLOCATION_MAPPED && kind != ALLOCATION_STREAM_ORDERED)
-        model.context = driver_current_context();
-    guard_lock();
-    if (kind != ALLOCATION_PINNED && driver.cuCtxGetDevice(&device) == CUDA_SUCCESS)
-        heap_admit_device(device);
-    model.allocated_at = guard_callers();
-    if (table_add(&guard.table, &model, &guard.unfenced, &ignored))
-        report_count(TALLY_ALLOCATIONS);
-    report_count(TALLY_UNFENCED);
-    guard_unlock();
-    return CUDA_SUCCESS;
+    return (struct allocation){
+        .size = size,
+        .kind = kind,
+        .spacing_bytes = process.config.bounds == BOUNDS_OFF
+                             ? 0
+                             : layout_spacing_cost(kind, size, guard.table.spacing_bytes),
+    };
 }
 
-/* Addresses that are now in use, although the driver may not say so yet. */
-static CUresult forget(uint64_t address, uint64_t size)
+/* What the driver is asked for. */
+static size_t asked_bytes(const struct allocation *model)
 {
-    guard_lock();
-    table_forget(&guard.table, (struct range){address, address + size});
-    guard_unlock();
-    return CUDA_SUCCESS;
+    return model->size + (model->spacing_bytes ? LAYOUT_SPACING_BYTES : 0);
+}
+
+/* Spacing must never be why an allocation fails. */
+static bool must_ask_again(struct allocation *model, CUresult result)
+{
+    if (result != CUDA_ERROR_OUT_OF_MEMORY || !model->spacing_bytes)
+        return false;
+    model->spacing_bytes = 0;
+    return true;
+}
+
+static CUresult track(CUresult result, const void *address, struct allocation model)
+{
+    if (result != CUDA_SUCCESS || !address)
+        return result;
+    model.start = load_u64(address);
+    model.span = (struct range){model.start, model.start + asked_bytes(&model)};
+    /* A pool's memory outlives every context. */
+    if (model.kind != ALLOCATION_STREAM_ORDERED)
+        model.context = driver_current_context();
+    guard_track(model);
+    if (model.kind == ALLOCATION_PINNED && process.config.bounds != BOUNDS_OFF)
+        imports_track_device_address(model);
+    return result;
 }
 
 static CUresult watch_cuMemAlloc_v2(CUdeviceptr *address, size_t size)
 {
+    struct allocation model = plan(ALLOCATION_PLAIN, size);
+    CUresult result;
+
     if (fence(address, size, ALLOCATION_PLAIN))
         return CUDA_SUCCESS;
-
-    CUresult result = next_cuMemAlloc_v2(address, size);
-
-    return result == CUDA_SUCCESS && address ? track(*address, size, ALLOCATION_PLAIN) : result;
+    do
+        result = next_cuMemAlloc_v2(address, asked_bytes(&model));
+    while (must_ask_again(&model, result));
+    return track(result, address, model);
 }
 
 static CUresult watch_cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width_bytes,
@@ -102,123 +109,71 @@ static CUresult watch_cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, si
 
     CUresult result = next_cuMemAllocPitch_v2(address, pitch, width_bytes, height, element_bytes);
 
-    return result == CUDA_SUCCESS && address && pitch
-               ? track(*address, *pitch * height, ALLOCATION_PITCHED)
-               : result;
+    if (result != CUDA_SUCCESS || !pitch)
+        return result;
+    return track(result, address,
+                 (struct allocation){.size = *pitch * height, .kind = ALLOCATION_PITCHED});
 }
 
 static CUresult watch_cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags)
 {
-    CUresult result = next_cuMemAllocManaged(address, size, flags);
+    struct allocation model = plan(ALLOCATION_MANAGED, size);
+    CUresult result;
 
-    return result == CUDA_SUCCESS ? track(*address, size, ALLOCATION_MANAGED) : result;
+    do
+        result = next_cuMemAllocManaged(address, asked_bytes(&model), flags);
+    while (must_ask_again(&model, result));
+    return track(result, address, model);
 }
 
 static CUresult watch_cuMemAllocHost_v2(void **address, size_t size)
 {
-    CUresult result = next_cuMemAllocHost_v2(address, size);
+    struct allocation model = plan(ALLOCATION_PINNED, size);
+    CUresult result;
 
-    return result == CUDA_SUCCESS ? track((uintptr_t)*address, size, ALLOCATION_PINNED) : result;
+    do
+        result = next_cuMemAllocHost_v2(address, asked_bytes(&model));
+    while (must_ask_again(&model, result));
+    return track(result, (void *)address, model);
 }
 
 static CUresult watch_cuMemHostAlloc(void **address, size_t size, unsigned flags)
 {
-    CUresult result = next_cuMemHostAlloc(address, size, flags);
+    struct allocation model = plan(ALLOCATION_PINNED, size);
+    CUresult result;
 
-    return result == CUDA_SUCCESS ? track((uintptr_t)*address, size, ALLOCATION_PINNED) : result;
+    do
+        result = next_cuMemHostAlloc(address, asked_bytes(&model), flags);
+    while (must_ask_again(&model, result));
+    return track(result, (void *)address, model);
 }
 
-/* What is allocated under capture is the graph's, and lives only while that runs. */
-static CUresult track_in_stream(CUresult result, const CUdeviceptr *address, size_t size,
-                                CUstream stream)
-{
-    CUstreamCaptureStatus status;
-
-    if (result != CUDA_SUCCESS)
-        return result;
-    if (driver.cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS ||
-        status != CU_STREAM_CAPTURE_STATUS_NONE)
-        return forget(*address, size);
-    return track(*address, size, ALLOCATION_STREAM_ORDERED);
-}
-
-#define DEFINE_STREAM_ORDERED(suffix, default_stream)                                              \
-    static CUresult watch_cuMemAllocAsync##suffix(CUdeviceptr *address, size_t size,               \
-                                                  CUstream stream)                                 \
+/* What is allocated under capture is the graph's. Its node shows its size, which so must not grow.
+ */
+#define DEFINE_STREAM_ORDERED(name, default_stream, parameters, ...)                               \
+    static CUresult watch_##name parameters                                                        \
     {                                                                                              \
-        return track_in_stream(next_cuMemAllocAsync##suffix(address, size, stream), address, size, \
-                               stream ? stream : default_stream);                                  \
-    }                                                                                              \
-    static CUresult watch_cuMemAllocFromPoolAsync##suffix(CUdeviceptr *address, size_t size,       \
-                                                          CUmemoryPool pool, CUstream stream)      \
-    {                                                                                              \
-        return track_in_stream(next_cuMemAllocFromPoolAsync##suffix(address, size, pool, stream),  \
-                               address, size, stream ? stream : default_stream);                   \
-    }
-
-DEFINE_STREAM_ORDERED(, NULL)
-DEFINE_STREAM_ORDERED(_ptsz, CU_STREAM_PER_THREAD)
-
-static CUresult watch_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
-                               CUmemGenericAllocationHandle handle, unsigned long long flags)
-{
-    guard_lock();
-
-    bool is_ours = space_has(&guard.space, address);
-
-    guard_unlock();
-
-    CUresult result =
-        is_ours ? CUDA_ERROR_INVALID_VALUE : next_cuMemMap(address, size, offset, handle, flags);
-
-    return result == CUDA_SUCCESS ? track(address, size, ALLOCATION_MAPPED) : result;
-}
-
-static CUresult watch_cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment,
-                                          CUdeviceptr hint, unsigned long long flags)
-{
-    CUresult result = next_cuMemAddressReserve(address, size, alignment, hint, flags);
-
-    return result == CUDA_SUCCESS ? forget(*address, size) : result;
-}
-
-static CUresult watch_cuGraphAddMemAllocNode(CUgraphNode *added, CUgraph graph,
-                                             const CUgraphNode *parents, size_t parent_count,
-                                             CUDA_MEM_ALLOC_NODE_PARAMS *params)
-{
-    CUresult result = next_cuGraphAddMemAllocNode(added, graph, parents, parent_count, params);
-
-    return result == CUDA_SUCCESS ? forget(params->dptr, params->bytesize) : result;
-}
-
-static CUresult note_node(CUresult result, const CUgraphNodeParams *params)
-{
-    return result == CUDA_SUCCESS && params->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC
-               ? forget(params->alloc.dptr, params->alloc.bytesize)
-               : result;
-}
-
-static CUresult watch_cuGraphAddNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
-                                     size_t parent_count, CUgraphNodeParams *params)
-{
-    CUresult result = guard_check_node(params);
-
-    if (result == CUDA_SUCCESS)
-        result = next_cuGraphAddNode(added, graph, parents, parent_count, params);
-    return note_node(result, params);
-}
-
-#define DEFINE_ADD_NODE(name)                                                                      \
-    static CUresult watch_##name(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,    \
-                                 const CUgraphEdgeData *edges, size_t parent_count,                \
-                                 CUgraphNodeParams *params)                                        \
-    {                                                                                              \
-        CUresult result = guard_check_node(params);                                                \
+        struct allocation model = plan(ALLOCATION_STREAM_ORDERED, size);                           \
+        bool is_captured = graphs_is_capturing(stream ? stream : default_stream);                  \
+        CUresult result;                                                                           \
                                                                                                    \
-        if (result == CUDA_SUCCESS)                                                                \
-            result = next_##name(added, graph, parents, edges, parent_count, params);              \
-        return note_node(result, params);                                                          \
+        if (is_captured)                                                                           \
+            model.spacing_bytes = 0;                                                               \
+        do                                                                                         \
+            result = next_##name(address, asked_bytes(&model), __VA_ARGS__);                       \
+        while (must_ask_again(&model, result));                                                    \
+        if (!is_captured || result != CUDA_SUCCESS)                                                \
+            return track(result, address, model);                                                  \
+        graphs_track_captured(*address, size);                                                     \
+        return result;                                                                             \
     }
 
-DEFINE_ADD_NODE(cuGraphAddNode_v2)
-DEFINE_ADD_NODE(cuGraphAddNode_v3)
+#define DEFINE_BOTH(suffix, default_stream)                                                        \
+    DEFINE_STREAM_ORDERED(cuMemAllocAsync##suffix, default_stream,                                 \
+                          (CUdeviceptr * address, size_t size, CUstream stream), stream)           \
+    DEFINE_STREAM_ORDERED(                                                                         \
+        cuMemAllocFromPoolAsync##suffix, default_stream,                                           \
+        (CUdeviceptr * address, size_t size, CUmemoryPool pool, CUstream stream), pool, stream)
+
+DEFINE_BOTH(, NULL)
+DEFINE_BOTH(_ptsz, CU_STREAM_PER_THREAD)

@@ -3,6 +3,7 @@
 #include "shim/memory/context.h"
 
 #include "shim/memory/canary.h"
+#include "shim/memory/kinds/kinds.h"
 
 /* clang-format off */
 #define CALLS(X) \
@@ -174,17 +175,13 @@ void guard_end_context(CUcontext context)
     struct allocation *next;
 
     guard_lock();
-
-    const struct callers *callers = guard_callers();
-
-    heap_end_context(context, callers);
+    heap_end_context(context, guard_callers());
     for (struct allocation *each = TAILQ_FIRST(&guard.unfenced); each; each = next) {
         next = TAILQ_NEXT(each, link);
-        if (each->context != context)
-            continue;
-        table_mark_freed(&guard.table, each, callers);
-        table_retire(&guard.table, each);
+        if (each->context == context)
+            guard_end(each);
     }
+    variables_end_context(context);
     for (size_t i = 0; i < peering_count; i++)
         if (peerings[i].user == context || peerings[i].owner == context)
             peerings[i] = (struct peering){0};

@@ -1,6 +1,9 @@
 /* The calls that free. */
+#include "shim/memory/books/lookup.h"
 #include "shim/memory/context.h"
 #include "shim/memory/heap.h"
+#include "shim/memory/kinds/kinds.h"
+#include "shim/process.h"
 
 /* clang-format off */
 #define CALLS(X) \
@@ -15,7 +18,8 @@ WATCHES(CALLS, free_watches);
 
 enum {
     DEVICE_KINDS = 1 << ALLOCATION_PLAIN | 1 << ALLOCATION_PITCHED | 1 << ALLOCATION_MANAGED |
-                   1 << ALLOCATION_STREAM_ORDERED,
+                   1 << ALLOCATION_STREAM_ORDERED | 1 << ALLOCATION_EXTERNAL |
+                   1 << ALLOCATION_GRAPH,
 };
 
 /* One call, from before the driver or the wait until after it. */
@@ -74,10 +78,12 @@ static void mark_freed(const struct release *release, uint64_t size)
     for (uint64_t at = release->address;
          at - release->address < size && (allocation = table_find(&guard.table, at));) {
         at = allocation->span.high;
-        if (allocation->is_freed || allocation->is_placed || allocation->serial > release->mark)
+        if (allocation->is_freed || allocation->is_placed || allocation->is_merged ||
+            allocation->serial > release->mark)
             continue;
-        table_mark_freed(&guard.table, allocation, guard_callers());
-        table_retire(&guard.table, allocation);
+        if (allocation->kind == ALLOCATION_PINNED)
+            imports_end_device_address(allocation->start);
+        guard_end(allocation);
     }
 }
 
@@ -89,7 +95,7 @@ static CUresult end_unfenced(const struct release *release, uint64_t size, CUres
     guard_lock();
     if (result == CUDA_SUCCESS)
         mark_freed(release, size);
-    else if (result == CUDA_ERROR_INVALID_VALUE && release->address &&
+    else if (process.config.guard && result == CUDA_ERROR_INVALID_VALUE && release->address &&
              judge_free(&guard.table, release->address, release->kinds, &finding))
         result = reject(release, &finding);
     guard_unlock();
@@ -123,9 +129,18 @@ static CUresult free_in_stream(__typeof__(cuMemFreeAsync) *next, CUdeviceptr add
 {
     struct release release = begin("cuMemFreeAsync", DEVICE_KINDS, address);
 
-    if (!release.is_ours)
-        return end_unfenced(&release, 1, next(address, stream));
-    return end_fenced(&release, release.context ? wait_for_stream(stream) : CUDA_SUCCESS);
+    if (release.is_ours)
+        return end_fenced(&release, release.context ? wait_for_stream(stream) : CUDA_SUCCESS);
+
+    CUresult result = next(address, stream);
+
+    if (result != CUDA_SUCCESS || !lookup_pointer(&guard.table, address).is_lent ||
+        !graphs_is_capturing(stream))
+        return end_unfenced(&release, 1, result);
+    guard_lock();
+    graphs_end_captured(address);
+    guard_unlock();
+    return result;
 }
 
 static CUresult watch_cuMemFreeAsync(CUdeviceptr address, CUstream stream)

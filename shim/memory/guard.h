@@ -1,4 +1,4 @@
-/* What the rest of the shim calls of the allocation guard, and only if that is on. */
+/* What the rest of the shim calls of the allocation guard, and only if that or `bounds` is on. */
 #ifndef WARPGUARD_SHIM_MEMORY_GUARD_H
 #define WARPGUARD_SHIM_MEMORY_GUARD_H
 
@@ -6,6 +6,9 @@
 
 #include "common/error.h"
 #include "shim/routes.h"
+
+/* Whether the shim keeps a table of the program's memory. */
+bool guard_keeps_books(void);
 
 void guard_start(void);
 

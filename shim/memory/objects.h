@@ -7,26 +7,10 @@
 
 #include <cuda.h>
 
-#include "abi/bounds.h"
 #include "shim/memory/books/callers.h"
+#include "shim/memory/books/lookup.h"
+#include "shim/memory/books/tensor_map.h"
 #include "shim/module.h"
-
-enum object_state {
-    OBJECT_UNKNOWN,
-    OBJECT_LIVE,
-    OBJECT_FREED,
-};
-
-struct object {
-    enum object_state state;
-    bool is_read_only;
-    /*
-     * A graph's own memory, or a piece of a pool. A graph may use it after the program has freed
-     * it, so a node keeps the bounds that it was given until a notice covers them.
-     */
-    bool is_lent;
-    struct bounds_range range;
-};
 
 /*
  * The object that a pointer stands for. It may lie at the object's end, or just before its start.
@@ -39,22 +23,25 @@ uint64_t objects_generation(void);
 
 /*
  * Writes up to `capacity` of the live objects as a bounds_table has them, and gives how many there
- * are. Lent memory is among them for as long as a graph may use it.
+ * are.
  */
 size_t objects_snapshot(struct bounds_range *objects, size_t capacity, uint64_t *generation);
 
-/*
- * Called after each change and before the program's call returns, one at a time and under the
- * guard's lock. They may use this header's functions. `range` is as a snapshot would have it. An
- * object that grows, shrinks or becomes read-only is removed and then added.
- */
-struct objects_listener {
-    void (*added)(struct bounds_range range);
-    void (*removed)(struct bounds_range range);
-};
+/* The same, but with the whole blocks of pools. That is what a listener has been told of. */
+size_t objects_snapshot_for_graph(struct bounds_range *objects, size_t capacity,
+                                  uint64_t *generation);
 
-/* Once, at the start. */
+/* Takes no lock. */
+struct object_digest objects_digest(uint64_t *generation);
+
+/*
+ * Once, after guard_start(). The listener is called before the program's call returns, under the
+ * guard's lock, and may use this header's lookups.
+ */
 void objects_listen(const struct objects_listener *listener);
+
+/* A replay allocates again what a graph leaves allocated, which the program may have freed. */
+void objects_revive(uint64_t start, uint64_t size);
 
 /* For a report. */
 struct object_history {
@@ -81,19 +68,6 @@ MUST_CHECK bool objects_history(uint64_t pointer, uint64_t generation,
  */
 MUST_CHECK CUresult objects_enter_module(const struct module *module, const struct edition *edition,
                                          const uint64_t **addresses);
-
-/* The module or library with this handle has been unloaded. */
-void objects_leave_module(const void *handle);
-
-/* What a tensor map's 128 bytes say. */
-struct tensor_map {
-    uint32_t tile_bytes; /* that one copy takes of shared memory */
-    uint64_t address;    /* of the tensor */
-    uint64_t span_bytes; /* from there to the end of its last element */
-};
-
-/* False if they are no map that the shim can read. `bytes` need not be aligned. Takes no lock. */
-MUST_CHECK bool tensor_map_read(const void *bytes, struct tensor_map *map);
 
 /* Whether all of the tensor lies in one live object, which must be writable if it `stores`. */
 bool tensor_map_fits(const struct tensor_map *map, bool stores);

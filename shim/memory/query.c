@@ -1,4 +1,4 @@
-/* Pointer queries, which answer for fenced memory as the driver does for its own. */
+/* Pointer queries, which answer for fenced or spaced memory as the driver would have. */
 #include <string.h>
 
 #include "shim/memory/state.h"
@@ -20,7 +20,8 @@ WATCHES(CALLS, query_watches);
 /* What an address is. The driver is asked about `stand_in` in its place. */
 struct place {
     bool is_fenced;
-    struct allocation allocation; /* a copy, if it is fenced */
+    bool is_known;                /* it is fenced, or the driver was asked for more */
+    struct allocation allocation; /* a copy, if it is known */
     CUdeviceptr stand_in;
 };
 
@@ -32,9 +33,10 @@ static struct place find_place(CUdeviceptr address)
 
     const struct allocation *allocation = table_find(&guard.table, address);
 
-    if (allocation && allocation->is_placed && !allocation->is_freed &&
-        allocation_has(allocation, address)) {
-        place.is_fenced = true;
+    if (allocation && (allocation->is_placed || allocation->spacing_bytes) &&
+        !allocation->is_freed && allocation_has(allocation, address)) {
+        place.is_fenced = allocation->is_placed;
+        place.is_known = true;
         place.allocation = *allocation;
     } else if (space_has(&guard.space, address)) {
         /* Padding and freed slots are mapped, but the start of a lane never is. */
@@ -49,6 +51,8 @@ static struct place find_place(CUdeviceptr address)
 static void correct(const struct allocation *allocation, CUpointer_attribute attribute,
                     void *answer)
 {
+    if (!allocation->is_placed && attribute != CU_POINTER_ATTRIBUTE_RANGE_SIZE)
+        return;
     switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
         ANSWER(void *, allocation->context);
@@ -83,7 +87,7 @@ static CUresult watch_cuPointerGetAttribute(void *answer, CUpointer_attribute at
     struct place place = find_place(address);
     CUresult result = next_cuPointerGetAttribute(answer, attribute, place.stand_in);
 
-    if (result == CUDA_SUCCESS && place.is_fenced)
+    if (result == CUDA_SUCCESS && place.is_known)
         correct(&place.allocation, attribute, answer);
     return result;
 }
@@ -94,7 +98,7 @@ static CUresult watch_cuPointerGetAttributes(unsigned count, CUpointer_attribute
     struct place place = find_place(address);
     CUresult result = next_cuPointerGetAttributes(count, attributes, answers, place.stand_in);
 
-    for (unsigned i = 0; result == CUDA_SUCCESS && place.is_fenced && i < count; i++)
+    for (unsigned i = 0; result == CUDA_SUCCESS && place.is_known && i < count; i++)
         if (answers[i])
             correct(&place.allocation, attributes[i], answers[i]);
     return result;
@@ -143,7 +147,7 @@ static CUresult watch_cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size, 
 
     if (result == CUDA_SUCCESS && place.is_fenced && start)
         *start = place.allocation.start;
-    if (result == CUDA_SUCCESS && place.is_fenced && size)
+    if (result == CUDA_SUCCESS && place.is_known && size)
         *size = place.allocation.size;
     return result;
 }

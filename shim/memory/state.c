@@ -4,9 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/crypto.h"
 #include "shim/memory/heap.h"
 #include "shim/memory/share.h"
 #include "shim/process.h"
+#include "shim/report.h"
 
 struct guard guard;
 
@@ -26,35 +28,60 @@ void guard_unlock(void)
 static void enter_child(void)
 {
     static const pthread_mutex_t fresh = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    static struct table inherited;
 
     memcpy(&lock, &fresh, sizeof(lock));
     heap_forget_parent();
     share_forget_parent();
+    /* Another thread may have been changing the table. */
+    if (process.config.bounds != BOUNDS_OFF) {
+        inherited = guard.table;
+        table_init(&guard.table);
+        guard.table.version = (inherited.version | 1) + 1;
+        guard.table.listener = inherited.listener;
+        memcpy(guard.table.digest_keys, inherited.digest_keys, sizeof(inherited.digest_keys));
+        TAILQ_INIT(&guard.unfenced);
+        TAILQ_INIT(&guard.pieces);
+    }
+}
+
+bool guard_keeps_books(void)
+{
+    return process.config.guard || process.config.bounds != BOUNDS_OFF;
 }
 
 void guard_start(void)
 {
-    struct callers first;
-
-    /* The first capture loads the unwinder, and must not wait for the loader under our lock. */
-    callers_capture(&first);
     table_init(&guard.table);
     TAILQ_INIT(&guard.unfenced);
+    TAILQ_INIT(&guard.pieces);
     if (pthread_atfork(NULL, NULL, enter_child) != 0)
         process.is_ready = error_no_memory(&process.failure);
+    else if (process.config.bounds != BOUNDS_OFF)
+        process.is_ready = crypto_random(guard.table.digest_keys, sizeof(guard.table.digest_keys),
+                                         &process.failure);
 }
 
 any_function guard_route(const char *name, any_function target)
 {
-    static const struct watch *const tables[] = {allocate_watches, context_watches, copy_watches,
-                                                 free_watches,     ipc_watches,     launch_watches,
-                                                 query_watches};
+    bool has_bounds = process.config.bounds != BOUNDS_OFF;
+    bool has_guard = process.config.guard;
+    /* Where several watch one call, the first is nearest to the driver. */
+    const struct {
+        const struct watch *watches;
+        bool is_wanted;
+    } tables[] = {
+        {allocate_watches, true},     {free_watches, true},           {query_watches, true},
+        {graph_memory_watches, true}, {mapping_watches, true},        {import_watches, has_bounds},
+        {pool_watches, has_bounds},   {variable_watches, has_bounds}, {context_watches, has_guard},
+        {copy_watches, has_guard},    {ipc_watches, has_guard},       {launch_watches, has_guard},
+    };
 
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++) {
-        for (const struct watch *watch = tables[i]; watch->name; watch++) {
-            if (strcmp(watch->name, name) == 0) {
+        for (const struct watch *watch = tables[i].watches; watch->name; watch++) {
+            if (tables[i].is_wanted && strcmp(watch->name, name) == 0) {
                 memcpy(watch->next, &target, sizeof(target));
-                return watch->function;
+                target = watch->function;
             }
         }
     }
@@ -63,10 +90,79 @@ any_function guard_route(const char *name, any_function target)
 
 const struct callers *guard_callers(void)
 {
-    struct callers callers;
+    return callers_keep(&guard.callers);
+}
 
-    callers_capture(&callers);
-    return callers_keep(&guard.callers, &callers);
+static void count(const struct allocation *model, bool is_added)
+{
+    CUdevice device;
+
+    if (model->kind != ALLOCATION_PINNED && driver.cuCtxGetDevice(&device) == CUDA_SUCCESS)
+        heap_admit_device(device);
+    if (is_added)
+        report_count(TALLY_ALLOCATIONS);
+    report_count(TALLY_UNFENCED);
+}
+
+void guard_track(struct allocation model)
+{
+    struct error ignored;
+
+    if (model.size == 0)
+        return;
+    if (!model.span.high)
+        model.span = (struct range){model.start, model.start + model.size};
+    guard_lock();
+    model.allocated_at = guard_callers();
+
+    bool is_added =
+        table_add(&guard.table, &model, model.is_piece ? &guard.pieces : &guard.unfenced, &ignored);
+
+    if (process.config.guard && allocation_is_judged(&model))
+        count(&model, is_added);
+    guard_unlock();
+}
+
+void guard_track_merged(struct allocation model)
+{
+    struct range whole = {model.start, model.start + model.size};
+    struct allocation *other;
+
+    guard_lock();
+    for (struct range rest = whole; (other = table_first(&guard.table, false, rest));) {
+        rest.low = other->span.high;
+        if (other->kind != model.kind || other->is_freed)
+            continue;
+        model.is_merged = true;
+        whole.low = other->span.low < whole.low ? other->span.low : whole.low;
+        whole.high = other->span.high > whole.high ? other->span.high : whole.high;
+        if (other->size == whole.high - whole.low)
+            break;
+    }
+    model.start = whole.low;
+    model.size = whole.high - whole.low;
+    if (other)
+        other->is_merged = true;
+    else
+        guard_track(model);
+    guard_unlock();
+}
+
+void guard_end(struct allocation *allocation)
+{
+    table_mark_freed(&guard.table, allocation, guard_callers());
+    table_retire(&guard.table, allocation);
+}
+
+void guard_end_owned(enum allocation_kind kind, uint64_t owner)
+{
+    guard_lock();
+    for (struct allocation *each = TAILQ_FIRST(&guard.unfenced), *next; each; each = next) {
+        next = TAILQ_NEXT(each, link);
+        if (each->kind == kind && each->owner == owner)
+            guard_end(each);
+    }
+    guard_unlock();
 }
 
 /* The driver's own mappings are shared ones of a device, or allow no access. */
@@ -113,15 +209,20 @@ static bool driver_agrees(const struct allocation *allocation, uint64_t address)
     (void)driver.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
                                        allocation->start);
     (void)driver.cuPointerGetAttribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, allocation->start);
-    return start == allocation->start && size == allocation->size;
+    return start == allocation->start && size == allocation->span.high - allocation->start;
 }
 
 bool guard_confirm(const struct finding *finding)
 {
     const struct allocation *allocation = finding->allocation;
 
-    if (!allocation || allocation->is_placed || driver_agrees(allocation, finding->address))
+    if (!allocation || allocation->is_placed)
         return true;
-    table_forget(&guard.table, allocation->span);
+    if (!allocation_is_judged(allocation))
+        return false;
+    if (driver_agrees(allocation, finding->address))
+        return true;
+    if (allocation->is_freed || process.config.bounds == BOUNDS_OFF)
+        table_forget(&guard.table, allocation->span);
     return false;
 }

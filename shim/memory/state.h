@@ -26,6 +26,8 @@ struct watch {
 
 extern const struct watch allocate_watches[], context_watches[], copy_watches[], free_watches[],
     ipc_watches[], launch_watches[], query_watches[];
+extern const struct watch graph_memory_watches[], import_watches[], mapping_watches[],
+    pool_watches[], variable_watches[];
 
 enum {
     SUBJECT_BYTES = 400,
@@ -36,6 +38,7 @@ struct guard {
     bool has_launched; /* since the canaries were last all checked */
     struct table table;
     struct allocation_list unfenced; /* the live allocations that the driver placed */
+    struct allocation_list pieces;   /* the live pieces */
     struct space space;
     struct callers_store callers;
 };
@@ -51,6 +54,22 @@ void guard_unlock(void);
 
 /* The stack of the call in progress. NULL if memory runs out. */
 const struct callers *guard_callers(void);
+
+/*
+ * Enters what the driver has placed, as allocated by the call in progress. The span may be left
+ * zero. It takes the lock itself. If memory runs out, the driver alone judges the allocation's use,
+ * and bounds admit none.
+ */
+void guard_track(struct allocation model);
+
+/* The same, but it becomes one with the live allocations of its kind that it overlaps. */
+void guard_track_merged(struct allocation model);
+
+/* Ends one of those, as freed by the call in progress. */
+void guard_end(struct allocation *allocation);
+
+/* The same for all of a kind that have this owner. It takes the lock itself. */
+void guard_end_owned(enum allocation_kind kind, uint64_t owner);
 
 /*
  * Whether a finding holds. The driver ends and reuses the addresses that it placed in ways that no

@@ -4,7 +4,6 @@
 #include <stdint.h>
 
 #include <cmocka.h>
-#include <search.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -30,8 +29,8 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     (void)state;
-    table_forget(&table, (struct range){0, UINT64_MAX});
-    return table.root || table.history_count || !TAILQ_EMPTY(&live);
+    table_free(&table);
+    return !TAILQ_EMPTY(&live);
 }
 
 static struct allocation *add(uint64_t start, uint64_t size)
@@ -44,17 +43,7 @@ static struct allocation *add(uint64_t start, uint64_t size)
     return allocation;
 }
 
-static int deepest;
-
-static void note_depth(const void *node, VISIT visit, int depth)
-{
-    (void)node;
-    (void)visit;
-    deepest = depth > deepest ? depth : deepest;
-}
-
-/* Rising addresses are the worst case for a tree that does not balance itself. */
-static void a_lookup_among_a_million_takes_at_most_forty_steps(void **state)
+static void each_of_a_million_is_found(void **state)
 {
     enum {
         COUNT = 1 << 20
@@ -63,8 +52,6 @@ static void a_lookup_among_a_million_takes_at_most_forty_steps(void **state)
     (void)state;
     for (uint64_t i = 1; i <= COUNT; i++)
         add(i * 1024, 1000);
-    twalk(table.root, note_depth);
-    assert_in_range(deepest + 1, 20, 2 * 20);
     for (uint64_t i = 1; i <= COUNT; i++) {
         assert_int_equal(table_find(&table, i * 1024 + 999)->start, i * 1024);
         assert_null(table_find(&table, i * 1024 + 1000));
@@ -297,14 +284,16 @@ static void a_call_stack_is_kept_once_and_names_its_file(void **state)
 {
     static struct callers_store store;
     struct callers here;
-    struct callers there;
+    const struct callers *kept[3];
     char text[CALLERS_TEXT_BYTES];
 
     (void)state;
     callers_capture(&here);
-    callers_capture(&there);
-    assert_ptr_equal(callers_keep(&store, &here), callers_keep(&store, &here));
-    assert_ptr_not_equal(callers_keep(&store, &here), callers_keep(&store, &there));
+    for (volatile size_t i = 0; i < 2; i++)
+        kept[i] = callers_keep(&store);
+    kept[2] = callers_keep(&store);
+    assert_ptr_equal(kept[0], kept[1]);
+    assert_ptr_not_equal(kept[0], kept[2]);
     callers_format(&here, NULL, text);
     assert_non_null(strstr(text, "test_guard+0x"));
     callers_format(NULL, NULL, text);
@@ -316,7 +305,7 @@ static void a_call_stack_is_kept_once_and_names_its_file(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(a_lookup_among_a_million_takes_at_most_forty_steps),
+        TEST(each_of_a_million_is_found),
         TEST(a_new_allocation_replaces_those_that_it_overlaps),
         TEST(the_history_forgets_its_oldest),
         TEST(the_end_of_a_live_allocation_is_no_pointer_into_the_next),

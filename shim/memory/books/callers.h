@@ -8,6 +8,8 @@ enum {
     CALLERS_FRAMES = 16,
     CALLERS_SHOWN_FRAMES = 8,
     CALLERS_TEXT_BYTES = 1024,
+    CALLERS_TRAIL_BITS = 12,
+    CALLERS_TRAIL_WAYS = 16,
 };
 
 /* Return addresses, innermost first, and then NULLs. */
@@ -18,12 +20,13 @@ struct callers {
 /* A zeroed one is empty. The caller locks. */
 struct callers_store {
     void *root;
+    struct trail *trails[1 << CALLERS_TRAIL_BITS]; /* see callers.c */
 };
 
 void callers_capture(struct callers *callers);
 
-/* NULL if memory runs out. */
-const struct callers *callers_keep(struct callers_store *store, const struct callers *callers);
+/* The stack of the call in progress. NULL if memory runs out. */
+const struct callers *callers_keep(struct callers_store *store);
 
 /*
  * Writes "FILE+0xOFFSET (SYMBOL) < FILE+0xOFFSET < ...", with offsets that addr2line takes. It

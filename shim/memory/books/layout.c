@@ -1,5 +1,14 @@
 #include "shim/memory/books/layout.h"
 
+#include "shim/memory/books/lookup.h"
+
+enum {
+    DRIVER_PAGE_BYTES = 2 << 20,
+    CHEAP_SPACING_BYTES = 4096,
+    CHEAP_SPACING_BUDGET = 8 << 20,
+    DEAR_SPACING_BUDGET = 4 << 20, /* so that a few large allocations leave the rest some */
+};
+
 static uint64_t slot_bytes(uint64_t size)
 {
     return align_up(size + 2 * LAYOUT_MARGIN_BYTES, LAYOUT_ALIGNMENT);
@@ -37,6 +46,32 @@ uint64_t layout_start_alone(struct range pages, uint64_t size)
 uint64_t layout_native_bytes(uint64_t size, uint64_t page_bytes)
 {
     return align_up(size, size <= page_bytes / 2 ? LAYOUT_ALIGNMENT : page_bytes);
+}
+
+/* With its share of what is left over in a page. */
+static uint64_t footprint(uint64_t size)
+{
+    uint64_t bytes = layout_native_bytes(size, DRIVER_PAGE_BYTES);
+
+    return bytes < DRIVER_PAGE_BYTES ? DRIVER_PAGE_BYTES / (DRIVER_PAGE_BYTES / bytes) : bytes;
+}
+
+uint32_t layout_spacing_cost(enum allocation_kind kind, uint64_t size, uint64_t spent_bytes)
+{
+    if (size == 0 || size > INT64_MAX || -size % LAYOUT_ALIGNMENT > LOOKUP_LEAD_BYTES)
+        return 0;
+
+    /* A pool packs its allocations without regard to pages. */
+    uint64_t cost = kind == ALLOCATION_STREAM_ORDERED
+                        ? 0
+                        : footprint(size + LAYOUT_SPACING_BYTES) - footprint(size);
+
+    if (cost < LAYOUT_ALIGNMENT)
+        cost = LAYOUT_ALIGNMENT;
+    return spent_bytes + cost <=
+                   (cost <= CHEAP_SPACING_BYTES ? CHEAP_SPACING_BUDGET : DEAR_SPACING_BUDGET)
+               ? (uint32_t)cost
+               : 0;
 }
 
 bool layout_affords(const struct budget *budget, uint64_t size, uint64_t page_bytes)

@@ -9,6 +9,7 @@ enum {
     LAYOUT_MARGIN_BYTES = 32, /* the least padding on each side, in a shared page */
     LAYOUT_SLACK_BYTES = 48 << 20,
     LAYOUT_SLACK_DIVISOR = 20,
+    LAYOUT_SPACING_BYTES = 32,
 };
 
 /* What the fenced allocations take, and about what the driver would have taken for them. */
@@ -30,6 +31,13 @@ MUST_CHECK bool layout_take_slot(struct range *room, struct allocation *allocati
 uint64_t layout_start_alone(struct range pages, uint64_t size);
 
 uint64_t layout_native_bytes(uint64_t size, uint64_t page_bytes);
+
+/*
+ * What it costs to ask the driver for LAYOUT_SPACING_BYTES more, so that no pointer to an
+ * allocation can be taken for one to the next. 0 if there is no need, or if it is too dear after
+ * `spent_bytes`.
+ */
+uint32_t layout_spacing_cost(enum allocation_kind kind, uint64_t size, uint64_t spent_bytes);
 
 /* Whether more pages may be mapped for an allocation of `size`. */
 bool layout_affords(const struct budget *budget, uint64_t size, uint64_t page_bytes);

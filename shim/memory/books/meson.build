@@ -4,9 +4,14 @@ guard_lib = static_library('guard',
   'canary.c',
   'judge.c',
   'layout.c',
+  'lookup.c',
+  'ordered.c',
   'signature.c',
   'space.c',
   'table.c',
+  'tensor_map.c',
   dependencies: common_dep,
   pic: true)
-guard_dep = declare_dependency(link_with: guard_lib, dependencies: common_dep)
+# The unwinder is linked in, since the shim links dynamically to the C library alone.
+guard_dep = declare_dependency(link_with: guard_lib, link_args: '-static-libgcc',
+  dependencies: common_dep)

@@ -1,13 +1,18 @@
-/* Every live allocation, and the most recently freed ones, by address. The caller locks. */
+/*
+ * Every live allocation, and the most recently freed ones, by address. The caller locks, but see
+ * lookup.h.
+ */
 #ifndef WARPGUARD_SHIM_MEMORY_BOOKS_TABLE_H
 #define WARPGUARD_SHIM_MEMORY_BOOKS_TABLE_H
 
 #include <sys/queue.h>
 
-#include "common/bytes.h"
+#include "abi/bounds.h"
+#include "shim/memory/books/ordered.h"
 
 enum {
     TABLE_HISTORY_LIMIT = 1 << 16,
+    TABLE_PAST_LIMIT = 1 << 14,
     TABLE_FILTER_BITS = 1 << 18,
     TABLE_FILTER_SHIFT = 21,
 };
@@ -26,37 +31,77 @@ enum allocation_kind {
     ALLOCATION_MAPPED,   /* by the program's own virtual memory calls */
     ALLOCATION_PINNED,   /* host memory that the GPU can reach */
     ALLOCATION_IMPORTED, /* from another process */
+    /* Only `bounds` has the rest, and the guard judges none of them. */
+    ALLOCATION_REGISTERED, /* the program's own host memory, or another address of pinned memory */
+    ALLOCATION_EXTERNAL,   /* of another API, or of another process but placed by the driver */
+    ALLOCATION_GRAPH,
+    ALLOCATION_VARIABLE,
+    ALLOCATION_DEVICE_HEAP,
+    ALLOCATION_POOLED,
     ALLOCATION_KIND_COUNT,
 };
 
 TAILQ_HEAD(allocation_list, allocation);
 
 struct allocation {
-    struct range span; /* with its padding and fences; no two spans overlap */
+    struct range span; /* with its padding and fences; no two spans of a layer overlap */
     uint64_t start;
     uint64_t size;
-    uint64_t serial;
+    struct range object; /* what kernels may use: itself, or a run of mappings. The table sets it */
     enum allocation_kind kind;
-    uint32_t last_report; /* a hash of it */
-    uint32_t canary;      /* 0 if it has none */
-    bool is_placed;       /* by the guard, at an address that nothing else will ever have */
     bool is_freed;
+    bool is_read_only;
+    bool is_piece;  /* it is in the upper layer, and hides what lies under it */
+    bool is_pool;   /* only its pieces are live */
+    bool is_placed; /* by the guard, at an address that nothing else will ever have */
+    bool is_merged; /* of several, so that the free of one does not end it */
     bool syncs_memops;
+    uint32_t last_report;   /* a hash of it */
+    uint32_t canary;        /* 0 if it has none */
+    uint32_t spacing_bytes; /* what it costs to keep it apart from the next */
+    uint64_t serial;
+    uint64_t owner;   /* the handle or address that it ends with, or a mapping's reservation */
+    uint64_t writers; /* of a mapping: a mask of devices */
+    const char *name; /* of a variable */
     const struct callers *allocated_at;
     const struct callers *freed_at;
     void *context;
     struct region *region; /* the caller's: the pages that hold it, while they are mapped */
 
     /* The table's. */
+    uint64_t added_generation;
+    uint64_t freed_generation;
     struct allocation_list *list;
     TAILQ_ENTRY(allocation) link;
 };
 
+/* Two tables with the same one have the same live objects. */
+struct object_digest {
+    uint64_t words[2];
+};
+
+/*
+ * Told after each change of the objects that it has added, and then of those that it has removed.
+ * Each removal repeats the range of an earlier addition. Pieces of pools are left out.
+ */
+struct objects_listener {
+    void (*added)(struct bounds_range range);
+    void (*removed)(struct bounds_range range);
+};
+
 struct table {
-    void *root;
+    _Atomic uint64_t version; /* twice the generation, and one more during a change */
+    struct ordered layers[2]; /* by `is_piece`; the key is a span's end */
+    struct object_digest digest;
+    uint64_t digest_keys[2][2];
+    struct objects_listener listener; /* or zero */
     uint64_t last_serial;
+    _Atomic uint64_t spacing_bytes; /* of all that is live */
     struct allocation_list history; /* oldest first */
     size_t history_count;
+    /* Those with no address any more. Their memory is reused, and never freed under a reader. */
+    struct allocation_list past;
+    size_t past_count;
     uint8_t freed_filter[TABLE_FILTER_BITS / 8]; /* set for each stretch that a free has touched */
 };
 
@@ -72,6 +117,19 @@ static inline bool allocation_has(const struct allocation *allocation, uint64_t 
     return address - allocation->start < allocation->size;
 }
 
+static inline bool allocation_is_judged(const struct allocation *allocation)
+{
+    return allocation->kind <= ALLOCATION_IMPORTED;
+}
+
+/* Its object, as a bounds_table has it. */
+static inline struct bounds_range allocation_entry(const struct allocation *allocation)
+{
+    return (struct bounds_range){allocation->object.low,
+                                 allocation->object.high |
+                                     (allocation->is_read_only ? BOUNDS_READ_ONLY : 0)};
+}
+
 /* False for nearly every word of a launch, which then needs no lookup. */
 static inline bool table_may_be_freed(const struct table *table, uint64_t address)
 {
@@ -82,20 +140,33 @@ static inline bool table_may_be_freed(const struct table *table, uint64_t addres
 }
 
 void table_init(struct table *table);
+void table_free(struct table *table);
 
-/* The allocation whose span has the address, live or freed, or NULL. Takes O(log n). */
+/* The lowest allocation or piece whose span overlaps the range, live or freed, or NULL. */
+struct allocation *table_first(const struct table *table, bool is_piece, struct range range);
+
+/* The same for one address, and never a piece. Takes O(log n). */
 struct allocation *table_find(const struct table *table, uint64_t address);
 
-/* Stores a copy, on one of the caller's lists, and forgets whatever lay in its span before. */
+/*
+ * Stores a copy, on one of the caller's lists, and forgets whatever lay in its span before. A piece
+ * replaces only pieces.
+ */
 MUST_CHECK struct allocation *table_add(struct table *table, const struct allocation *model,
                                         struct allocation_list *list, struct error *error);
 
+/* Its pieces end with it. */
 void table_mark_freed(struct table *table, struct allocation *allocation,
                       const struct callers *callers);
 
 /* Moves a freed allocation to the history, which forgets its oldest past the limit. */
 void table_retire(struct table *table, struct allocation *allocation);
 
+/* Changes what kernels may do with a live allocation. */
+void table_restrict(struct table *table, struct allocation *allocation, bool is_read_only,
+                    bool is_pool);
+
 void table_forget(struct table *table, struct range range);
+void table_forget_pieces(struct table *table, struct range range);
 
 #endif

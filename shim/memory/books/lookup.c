@@ -1,0 +1,170 @@
+/* A reader without the lock tries again if the table's version changed meanwhile. */
+#include "shim/memory/books/lookup.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+
+#define RACES_WITH_CHANGES __attribute__((no_sanitize("thread")))
+
+enum {
+    SPINS_BEFORE_YIELDING = 1000,
+};
+
+static uint64_t begin_reading(const struct table *table)
+{
+    uint64_t version;
+
+    for (unsigned spins = 0; (version = table->version) % 2; spins++)
+        if (spins >= SPINS_BEFORE_YIELDING)
+            (void)sched_yield();
+    return version;
+}
+
+static bool must_read_again(const struct table *table, uint64_t version)
+{
+    /* An x86-64 keeps loads in order by itself. */
+    atomic_signal_fence(memory_order_acquire);
+    return table->version != version;
+}
+
+struct search {
+    struct object found;
+    bool is_torn; /* between an object that is writable and one that is not */
+};
+
+RACES_WITH_CHANGES static void consider(struct search *search, const struct allocation *allocation,
+                                        uint64_t pointer)
+{
+    struct object *found = &search->found;
+    const struct object own = {
+        .state = allocation->is_freed ? OBJECT_FREED : OBJECT_LIVE,
+        .is_read_only = allocation->is_read_only,
+        .is_lent = allocation->is_piece || allocation->kind == ALLOCATION_GRAPH,
+        .range = {allocation->object.low, allocation->object.high},
+    };
+
+    if (pointer + (allocation->is_freed ? 0 : LOOKUP_LEAD_BYTES) < own.range.start ||
+        pointer > own.range.end || (allocation->is_pool && !allocation->is_freed))
+        return;
+    if (found->state != OBJECT_LIVE) {
+        *found = own;
+    } else if (own.state == OBJECT_LIVE) {
+        search->is_torn |= own.is_read_only != found->is_read_only;
+        found->is_lent |= own.is_lent;
+        if (own.range.start < found->range.start)
+            found->range.start = own.range.start;
+        if (own.range.end > found->range.end)
+            found->range.end = own.range.end;
+    }
+}
+
+/* What lies under a piece that has the pointer is passed over. */
+RACES_WITH_CHANGES static struct object search_layers(const struct table *table, uint64_t pointer)
+{
+    struct search search = {0};
+    struct ordered_cursor cursor;
+
+    for (int is_piece = 1; is_piece >= 0; is_piece--) {
+        const struct object piece = search.found;
+
+        for (const struct allocation *each =
+                 ordered_first(&table->layers[is_piece], pointer - 1, &cursor);
+             each && each->span.low <= pointer + LOOKUP_LEAD_BYTES; each = ordered_next(&cursor)) {
+            if (piece.range.start >= each->span.high || piece.range.end <= each->span.low)
+                consider(&search, each, pointer);
+            if (each->span.high > pointer + LOOKUP_LEAD_BYTES)
+                break;
+        }
+    }
+    return search.is_torn ? (struct object){0} : search.found;
+}
+
+struct object lookup_pointer(const struct table *table, uint64_t pointer)
+{
+    struct object object;
+    uint64_t version;
+
+    do {
+        version = begin_reading(table);
+        object = search_layers(table, pointer);
+    } while (must_read_again(table, version));
+    return object;
+}
+
+RACES_WITH_CHANGES struct object_digest lookup_digest(const struct table *table,
+                                                      uint64_t *generation)
+{
+    struct object_digest digest;
+    uint64_t version;
+
+    do {
+        version = begin_reading(table);
+        digest = table->digest;
+    } while (must_read_again(table, version));
+    *generation = version / 2;
+    return digest;
+}
+
+size_t lookup_all(const struct table *table, bool has_whole_pools, struct bounds_range *objects,
+                  size_t capacity)
+{
+    struct ordered_cursor cursors[2];
+    const struct allocation *next[2] = {ordered_first(&table->layers[0], 0, &cursors[0]),
+                                        ordered_first(&table->layers[1], 0, &cursors[1])};
+    uint64_t covered = 0;
+    size_t count = 0;
+
+    while (next[0] || next[1]) {
+        bool is_piece = !next[0] || (next[1] && next[1]->object.low < next[0]->object.low);
+        const struct allocation *each = next[is_piece];
+
+        next[is_piece] = ordered_next(&cursors[is_piece]);
+        if (each->is_freed || (each->is_pool && !has_whole_pools) || each->object.low < covered)
+            continue;
+        if (count < capacity)
+            objects[count] = allocation_entry(each);
+        count++;
+        covered = each->object.high;
+    }
+    return count;
+}
+
+/* The greater, the likelier it is that the pointer stood for this. 0 if it cannot have. */
+static int likelihood(const struct allocation *allocation, uint64_t pointer, uint64_t generation)
+{
+    if (pointer + LOOKUP_LEAD_BYTES < allocation->object.low || pointer > allocation->object.high ||
+        allocation->size == 0)
+        return 0;
+
+    bool is_added = allocation->added_generation <= generation;
+    bool is_live = is_added && (!allocation->is_freed || allocation->freed_generation > generation);
+
+    return 1 + 8 * is_added + 4 * allocation_has(allocation, pointer) +
+           2 * (is_live && !allocation->is_pool);
+}
+
+static const struct allocation *likelier(const struct allocation *best,
+                                         const struct allocation *other, uint64_t pointer,
+                                         uint64_t generation)
+{
+    int to_beat = best ? likelihood(best, pointer, generation) : 0;
+    int own = likelihood(other, pointer, generation);
+
+    return own > to_beat || (best && own == to_beat && other->serial > best->serial) ? other : best;
+}
+
+const struct allocation *lookup_past(const struct table *table, uint64_t pointer,
+                                     uint64_t generation)
+{
+    const struct allocation *best = NULL;
+    const struct allocation *each;
+    struct ordered_cursor cursor;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(table->layers); i++)
+        for (each = ordered_first(&table->layers[i], pointer - 1, &cursor);
+             each && each->span.low <= pointer + LOOKUP_LEAD_BYTES; each = ordered_next(&cursor))
+            best = likelier(best, each, pointer, generation);
+    TAILQ_FOREACH (each, &table->past, link)
+        best = likelier(best, each, pointer, generation);
+    return best;
+}

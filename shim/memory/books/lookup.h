@@ -1,0 +1,40 @@
+/* The table as the checks on memory instructions see it. */
+#ifndef WARPGUARD_SHIM_MEMORY_BOOKS_LOOKUP_H
+#define WARPGUARD_SHIM_MEMORY_BOOKS_LOOKUP_H
+
+#include "shim/memory/books/table.h"
+
+enum {
+    /* A pointer may lie this far before its object: by one element, as for an index from 1. */
+    LOOKUP_LEAD_BYTES = 16,
+};
+
+enum object_state {
+    OBJECT_UNKNOWN,
+    OBJECT_LIVE,
+    OBJECT_FREED,
+};
+
+struct object {
+    enum object_state state;
+    bool is_read_only;
+    /*
+     * A graph's own memory, or a piece of a pool. A graph may use it after the program has freed
+     * it, so a node keeps the bounds that it was given until a notice covers them.
+     */
+    bool is_lent;
+    struct bounds_range range;
+};
+
+/* These two need no lock. See shim/memory/objects.h. */
+struct object lookup_pointer(const struct table *table, uint64_t pointer);
+struct object_digest lookup_digest(const struct table *table, uint64_t *generation);
+
+size_t lookup_all(const struct table *table, bool has_whole_pools, struct bounds_range *objects,
+                  size_t capacity);
+
+/* What the pointer stood for at that generation, or else most recently. NULL if nothing. */
+const struct allocation *lookup_past(const struct table *table, uint64_t pointer,
+                                     uint64_t generation);
+
+#endif

@@ -1,0 +1,17 @@
+/* Reads a tensor map. NVIDIA does not document the format: see docs/objects.md. */
+#ifndef WARPGUARD_SHIM_MEMORY_BOOKS_TENSOR_MAP_H
+#define WARPGUARD_SHIM_MEMORY_BOOKS_TENSOR_MAP_H
+
+#include "common/bytes.h"
+
+/* What a tensor map's 128 bytes say. */
+struct tensor_map {
+    uint32_t tile_bytes; /* that one copy takes of shared memory */
+    uint64_t address;    /* of the tensor */
+    uint64_t span_bytes; /* from there to the end of its last element */
+};
+
+/* False if they are no map that the shim can read. `bytes` need not be aligned. */
+MUST_CHECK bool tensor_map_read(const void *bytes, struct tensor_map *map);
+
+#endif

@@ -1,0 +1,141 @@
+/*
+ * A graph's own memory. A graph gives one address to several allocations in turn, so those that
+ * overlap are one object. Only while a capture lasts is it known which of them a launch means, and
+ * then each is a piece.
+ */
+#include "shim/memory/kinds/kinds.h"
+#include "shim/memory/objects.h"
+#include "shim/process.h"
+
+/* clang-format off */
+#define CALLS(X) \
+    X(cuGraphAddMemAllocNode, cuGraphAddMemAllocNode) \
+    X(cuGraphAddNode, cuGraphAddNode) \
+    X(cuGraphAddNode_v2, cuGraphAddNode_v2) \
+    X(cuGraphAddNode_v3, cuGraphAddNode_v3) \
+    X(cuStreamEndCapture, cuStreamEndCapture) \
+    X(cuStreamEndCapture_ptsz, cuStreamEndCapture)
+/* clang-format on */
+
+WATCHES(CALLS, graph_memory_watches);
+
+bool graphs_is_capturing(CUstream stream)
+{
+    CUstreamCaptureStatus status;
+
+    return driver.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+/* The guard alone only needs to know that the addresses are in use again. */
+static void track(uint64_t start, uint64_t size)
+{
+    guard_lock();
+    if (process.config.bounds == BOUNDS_OFF)
+        table_forget(&guard.table, (struct range){start, start + size});
+    else
+        guard_track_merged(
+            (struct allocation){.start = start, .size = size, .kind = ALLOCATION_GRAPH});
+    guard_unlock();
+}
+
+void graphs_track_captured(uint64_t start, uint64_t size)
+{
+    track(start, size);
+    if (process.config.bounds != BOUNDS_OFF)
+        guard_track((struct allocation){
+            .start = start, .size = size, .kind = ALLOCATION_GRAPH, .is_piece = true});
+}
+
+void graphs_end_captured(uint64_t start)
+{
+    struct allocation *piece = table_first(&guard.table, true, (struct range){start, start + 1});
+
+    if (piece && piece->kind == ALLOCATION_GRAPH && !piece->is_freed)
+        guard_end(piece);
+}
+
+void objects_revive(uint64_t start, uint64_t size)
+{
+    guard_lock();
+
+    const struct allocation *known = table_find(&guard.table, start);
+
+    if (!known || known->is_freed)
+        track(start, size);
+    guard_unlock();
+}
+
+/* Another thread's capture loses its pieces too, and so only some precision. */
+static void forget_pieces(void)
+{
+    struct allocation *piece;
+
+    guard_lock();
+    for (struct range rest = {0, UINT64_MAX}; (piece = table_first(&guard.table, true, rest));) {
+        rest.low = piece->span.high;
+        if (piece->kind == ALLOCATION_GRAPH)
+            table_forget_pieces(&guard.table, piece->span);
+    }
+    guard_unlock();
+}
+
+static CUresult watch_cuStreamEndCapture(CUstream stream, CUgraph *graph)
+{
+    forget_pieces();
+    return next_cuStreamEndCapture(stream, graph);
+}
+
+static CUresult watch_cuStreamEndCapture_ptsz(CUstream stream, CUgraph *graph)
+{
+    forget_pieces();
+    return next_cuStreamEndCapture_ptsz(stream, graph);
+}
+
+static CUresult check_node(const CUgraphNodeParams *params)
+{
+    return process.config.guard ? guard_check_node(params) : CUDA_SUCCESS;
+}
+
+static CUresult watch_cuGraphAddMemAllocNode(CUgraphNode *added, CUgraph graph,
+                                             const CUgraphNode *parents, size_t parent_count,
+                                             CUDA_MEM_ALLOC_NODE_PARAMS *params)
+{
+    CUresult result = next_cuGraphAddMemAllocNode(added, graph, parents, parent_count, params);
+
+    if (result == CUDA_SUCCESS)
+        track(params->dptr, params->bytesize);
+    return result;
+}
+
+static CUresult note_node(CUresult result, const CUgraphNodeParams *params)
+{
+    if (result == CUDA_SUCCESS && params->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+        track(params->alloc.dptr, params->alloc.bytesize);
+    return result;
+}
+
+static CUresult watch_cuGraphAddNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
+                                     size_t parent_count, CUgraphNodeParams *params)
+{
+    CUresult result = check_node(params);
+
+    if (result == CUDA_SUCCESS)
+        result = next_cuGraphAddNode(added, graph, parents, parent_count, params);
+    return note_node(result, params);
+}
+
+#define DEFINE_ADD_NODE(name)                                                                      \
+    static CUresult watch_##name(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,    \
+                                 const CUgraphEdgeData *edges, size_t parent_count,                \
+                                 CUgraphNodeParams *params)                                        \
+    {                                                                                              \
+        CUresult result = check_node(params);                                                      \
+                                                                                                   \
+        if (result == CUDA_SUCCESS)                                                                \
+            result = next_##name(added, graph, parents, edges, parent_count, params);              \
+        return note_node(result, params);                                                          \
+    }
+
+DEFINE_ADD_NODE(cuGraphAddNode_v2)
+DEFINE_ADD_NODE(cuGraphAddNode_v3)
