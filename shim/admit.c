@@ -62,6 +62,7 @@ static bool find_entry(const struct pick *pick, unsigned gpu_sm, struct cache_en
         .digest = pick->digest,
         .profile = config->profile,
         .ptx_sm = pick->kind == IMAGE_PTX ? gpu_sm : 0,
+        .bounds = config->bounds,
     };
     struct error helper_failure;
 
@@ -100,7 +101,8 @@ static bool take_entry(struct pick *pick, struct cache_entry *entry, struct edit
         return error_set(error, REASON_CACHE_CORRUPT, "the entry for this PTX has no cubin");
     if (!edition_take_roster(edition, &entry->parts[PART_ROSTER], error))
         return false;
-    edition->is_patched = payload->size > 0 && entry->record.protected_count > 0;
+    edition->is_patched = payload->size > 0 && (entry->record.protected_count > 0 || edition->roster.kernel_count > 0);
+    edition->is_gapless = entry->record.gap_count == 0;
     if (edition->is_patched)
         edition->outcome = OUTCOME_PROTECTED;
     else
@@ -267,8 +269,10 @@ CUresult admit(const struct request *request, struct module *module, struct buff
     struct error error;
     CUresult result = CUDA_SUCCESS;
 
-    if (!read_offer(request, &offer, &error))
+    if (!read_offer(request, &offer, &error)) {
+        module->has_unchecked_code = true;
         return judge(request, &subject, &error);
+    }
     for (size_t i = 0; result == CUDA_SUCCESS && i < request->gpu_count; i++)
         result = admit_for_gpu(request, &offer, request->gpu_sms[i], module,
                                &admitted[module->edition_count]);
@@ -279,8 +283,10 @@ CUresult admit(const struct request *request, struct module *module, struct buff
         is_complete = is_complete && admitted[i].code.size > 0;
     if (is_complete && !combine(module, admitted, replacement, &error))
         result = judge(request, &subject, &error);
-    for (size_t i = 0; i < module->edition_count; i++)
+    for (size_t i = 0; i < module->edition_count; i++) {
+        module->has_unchecked_code |= !module->editions[i].is_gapless || replacement->size == 0;
         buffer_free(&admitted[i].code);
+    }
     if (replacement->size > 0)
         return CUDA_SUCCESS;
 

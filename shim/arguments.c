@@ -3,6 +3,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "shim/bounds/legacy.h"
+#include "shim/bounds/limits.h"
 #include "shim/driver.h"
 #include "shim/handles.h"
 #include "shim/memory/guard.h"
@@ -59,6 +61,25 @@ static CUresult find_kernel(const struct handle_info *info, CUcontext context,
     return result == CUDA_SUCCESS ? CUDA_ERROR_NO_BINARY_FOR_GPU : result;
 }
 
+CUresult arguments_find_kernel(const struct handle_info *info, struct destination destination,
+                               CUcontext *context, struct kernel **kernel)
+{
+    CUresult result = find_context(info, destination, context);
+
+    *kernel = NULL;
+    return result == CUDA_SUCCESS ? find_kernel(info, *context, kernel) : result;
+}
+
+static bool takes_bounds(const struct kernel *kernel)
+{
+    return kernel->layout->bounds.private_bytes;
+}
+
+static bool checks_flow(const struct kernel *kernel)
+{
+    return !takes_bounds(kernel) || kernel->edition->roster.site_count || kernel->layout->identity;
+}
+
 static bool takes_exports(const struct kernel *kernel)
 {
     return kernel->layout->identity && kernel->edition->roster.export_count;
@@ -72,10 +93,16 @@ static bool fill_tail(struct private_tail *tail, const struct kernel *kernel, CU
 }
 
 static inline bool fill_param(struct arguments *arguments, const struct kernel *kernel,
-                              CUcontext context, uint64_t record)
+                              CUcontext context, uint64_t record, const struct seat *seat)
 {
     arguments->kernel = kernel;
     arguments->packed_size = 0;
+    arguments->seat = seat;
+    arguments->hold.lane = NULL;
+    if (seat)
+        memset(arguments_private(arguments), 0, kernel->layout->bounds.private_bytes);
+    if (!checks_flow(kernel))
+        return true;
     arguments->param = kernel->edition->param;
     arguments->param.record = record;
     arguments->param.nonce = next_nonce();
@@ -83,29 +110,32 @@ static inline bool fill_param(struct arguments *arguments, const struct kernel *
            fill_tail(&arguments->tail, kernel, context);
 }
 
-CUresult arguments_begin(struct arguments *arguments, CUfunction function,
+static CUresult begin(struct arguments *arguments, CUfunction function,
                          struct destination destination)
 {
     const struct handle_info *info;
     struct kernel *kernel = NULL;
     CUcontext context;
     uint64_t record = 0;
+    struct seat *seat = NULL;
     struct error error;
     CUresult result = handles_admit(function, &info);
 
     arguments->kernel = NULL;
     if (result != CUDA_SUCCESS || !handles_any_kernel(info))
         return result;
-    result = find_context(info, destination, &context);
-    if (result == CUDA_SUCCESS)
-        result = find_kernel(info, context, &kernel);
+    result = arguments_find_kernel(info, destination, &context, &kernel);
     if (!kernel)
         return result;
-    if (!records_get(kernel, context, &record, &error) ||
+    /* Without its bounds the kernel would trap, in any mode. */
+    if (takes_bounds(kernel) &&
+        !plan_take_seat(kernel, info->module, function, context, &seat, &error))
+        return report_refusal(&(struct subject){.what = "a launch"}, &error);
+    if ((checks_flow(kernel) && !records_get(kernel, context, &record, &error)) ||
         (takes_exports(kernel) && !sharing_open_table(context, &error)))
         result = report_verdict(&(struct subject){.what = "a launch"}, &error);
     if (result == CUDA_SUCCESS)
-        (void)fill_param(arguments, kernel, context, record);
+        (void)fill_param(arguments, kernel, context, record, seat);
     return result;
 }
 
@@ -119,14 +149,48 @@ static bool begin_again(struct arguments *arguments, const struct handle_info *i
         find_context(info, destination, &context) != CUDA_SUCCESS)
         return false;
 
-    uint64_t record = records_find(info->kernels[0], context);
+    const struct kernel *kernel = info->kernels[0];
+    const struct seat *seat = NULL;
+    uint64_t record = 0;
 
-    if (!record)
+    if ((takes_bounds(kernel) && !(seat = plan_find_seat(kernel, context))) ||
+        (checks_flow(kernel) && !(record = records_find(kernel, context))))
         return false;
-    if (fill_param(arguments, info->kernels[0], context, record))
+    if (fill_param(arguments, kernel, context, record, seat))
         return true;
     arguments_wipe(arguments);
     return false;
+}
+
+/* A graph's node gets its snapshot when the graph is launched. */
+static CUresult add_bounds(struct arguments *arguments, const struct given *given,
+                           struct destination destination)
+{
+    struct bounds_head *head = limits_head(arguments_private(arguments));
+    struct error error;
+
+    if (!limits_fill(arguments->seat, given, arguments_private(arguments)) ||
+        !destination.null_stream ||
+        lanes_take(arguments->seat->station,
+                   destination.stream ? destination.stream : destination.null_stream,
+                   TABLE_FOR_KERNEL, &arguments->hold, &head->table, &error))
+        return CUDA_SUCCESS;
+    return report_refusal(&(struct subject){.what = "a launch"}, &error);
+}
+
+CUresult arguments_begin_legacy(struct arguments *arguments, CUfunction function, CUstream stream)
+{
+    const struct destination destination = {.stream = stream, .null_stream = CU_STREAM_LEGACY};
+    CUresult result = begin(arguments, function, destination);
+
+    if (!arguments->kernel || !arguments->seat)
+        return result;
+
+    const struct legacy_state *state = legacy_find(function);
+
+    return add_bounds(arguments,
+                      &(struct given){.packed = state->packed, .shared_bytes = state->shared_bytes},
+                      destination);
 }
 
 bool arguments_read_extra(void *const *extra, void **buffer, size_t *size)
@@ -153,7 +217,7 @@ void arguments_write_extra(void *extra[5], void *buffer, size_t *size)
     extra[4] = CU_LAUNCH_PARAM_END;
 }
 
-static void extend_pointers(struct arguments *arguments)
+static CUresult extend_pointers(struct arguments *arguments, struct destination destination)
 {
     size_t count = arguments->kernel->layout->param_count;
 
@@ -162,13 +226,17 @@ static void extend_pointers(struct arguments *arguments)
     arguments->storage.pointers[count] = arguments_private(arguments);
     arguments->pointers = arguments->storage.pointers;
     arguments->extra = NULL;
+
+    const struct given given = {arguments->pointers, NULL, destination.shared_bytes};
+
+    return arguments->seat ? add_bounds(arguments, &given, destination) : CUDA_SUCCESS;
 }
 
 /* Not inline, so that other launches do not pay for its frame. */
-__attribute__((noinline)) static CUresult extend_packed(struct arguments *arguments)
+__attribute__((noinline)) static CUresult extend_packed(struct arguments *arguments, struct destination destination)
 {
     const struct roster_kernel *layout = arguments->kernel->layout;
-    uint32_t private_bytes = private_param_bytes(layout->identity);
+    uint32_t private_bytes = arguments_private_bytes(layout);
     uint8_t *packed = arguments->storage.packed;
     struct error error;
     void *buffer;
@@ -185,11 +253,15 @@ __attribute__((noinline)) static CUresult extend_packed(struct arguments *argume
         size = layout->param_bytes;
     memcpy(packed, buffer, size);
     memset(packed + size, 0, layout->private_offset - size);
+
+    const struct given given = {.packed = packed, .shared_bytes = destination.shared_bytes};
+    CUresult result = arguments->seat ? add_bounds(arguments, &given, destination) : CUDA_SUCCESS;
+
     memcpy(packed + layout->private_offset, arguments_private(arguments), private_bytes);
     arguments->packed_size = layout->private_offset + private_bytes;
     arguments_write_extra(arguments->extra_storage, packed, &arguments->packed_size);
     arguments->extra = arguments->extra_storage;
-    return CUDA_SUCCESS;
+    return result;
 }
 
 CUresult arguments_add_param(struct arguments *arguments, CUfunction function,
@@ -202,17 +274,22 @@ CUresult arguments_add_param(struct arguments *arguments, CUfunction function,
             return result;
     }
     if (!begin_again(arguments, info, destination)) {
-        CUresult result = arguments_begin(arguments, function, destination);
+        CUresult result = begin(arguments, function, destination);
 
         if (!arguments->kernel)
             return result;
     }
-    if (__builtin_expect(recaptures != NULL, false))
-        recapture_reuse_nonce(destination.stream, arguments->kernel, &arguments->param.nonce);
+
+    CUresult result = CUDA_ERROR_INVALID_VALUE;
+    uint8_t *param = arguments_private(arguments);
+
     if (arguments->kernel->layout->param_count == 0 || (arguments->pointers && !arguments->extra)) {
-        extend_pointers(arguments);
-        return CUDA_SUCCESS;
+        result = extend_pointers(arguments, destination);
+    } else if (arguments->extra && !arguments->pointers) {
+        result = extend_packed(arguments, destination);
+        param = arguments->storage.packed + arguments->kernel->layout->private_offset;
     }
-    return arguments->extra && !arguments->pointers ? extend_packed(arguments)
-                                                    : CUDA_ERROR_INVALID_VALUE;
+    if (__builtin_expect(recaptures != NULL, false) && result == CUDA_SUCCESS)
+        recapture_reuse_marks(destination.stream, arguments->kernel, param);
+    return result;
 }

@@ -4,12 +4,19 @@
 
 #include <string.h>
 
+#include "shim/bounds/lanes.h"
 #include "shim/registry.h"
 
-/* Where the kernel is to run. Both may be NULL, which means the current context. */
+enum {
+    ARGUMENTS_MAX_PRIVATE_BYTES = 4096,
+};
+
+/* Where and how the kernel is to run. With no stream or context, that is in the current context. */
 struct destination {
     CUstream stream;
     CUcontext context;
+    CUstream null_stream; /* what the call means by a NULL stream; itself NULL for a graph's node */
+    uint32_t shared_bytes; /* dynamic ones */
 };
 
 /* Lives on the caller's stack, uninitialised: a launch touches only the part that it needs. */
@@ -19,7 +26,10 @@ struct arguments {
     const struct kernel *kernel; /* NULL if the arguments are the program's own */
 
     struct private_param param;
-    struct private_tail tail; /* set only if the kernel takes it */
+    struct private_tail tail; /* this and the next are set only if the kernel takes them */
+    uint8_t bounds[ARGUMENTS_MAX_PRIVATE_BYTES - BOUNDS_HEAD_OFFSET];
+    const struct seat *seat; /* NULL unless it takes bounds */
+    struct lane_hold hold;
     size_t packed_size;
     void *extra_storage[5];
     union {
@@ -32,26 +42,40 @@ _Static_assert(offsetof(struct arguments, tail) ==
                    offsetof(struct arguments, param) + sizeof(struct private_param),
                "the driver reads both as one parameter");
 
-/* The private parameter, with its tail if the kernel takes one. */
+/* The private parameter, with all that the kernel takes after it. */
 static inline void *arguments_private(struct arguments *arguments)
 {
     return (uint8_t *)arguments + offsetof(struct arguments, param);
 }
 
+static inline uint32_t arguments_private_bytes(const struct roster_kernel *layout)
+{
+    return layout->bounds.private_bytes ? layout->bounds.private_bytes
+                                        : private_param_bytes(layout->identity);
+}
+
+/* `kernel` is NULL if the function takes no private parameter in that context. */
+MUST_CHECK CUresult arguments_find_kernel(const struct handle_info *info,
+                                          struct destination destination, CUcontext *context,
+                                          struct kernel **kernel);
+
 /*
- * Judges the function, and sets `kernel` and `param` if it takes the private parameter. Once it has
- * run in a context, this allocates nothing, makes no system call and takes no lock. Whatever the
- * result, follow it with arguments_wipe().
+ * For a legacy launch: judges the function, and sets `kernel` and the private parameter if it takes
+ * one. Whatever the result, follow it with arguments_wipe().
  */
-MUST_CHECK CUresult arguments_begin(struct arguments *arguments, CUfunction function,
-                                    struct destination destination);
+MUST_CHECK CUresult arguments_begin_legacy(struct arguments *arguments, CUfunction function,
+                                           CUstream stream);
 
 /* The rest of arguments_extend(). `info` is what registry_find() gave for the function. */
 MUST_CHECK CUresult arguments_add_param(struct arguments *arguments, CUfunction function,
                                         const struct handle_info *info,
                                         struct destination destination);
 
-/* Like arguments_begin(), and sets `pointers` and `extra` to what the driver must be given. */
+/*
+ * Like arguments_begin_legacy(), and sets `pointers` and `extra` to what the driver must be given.
+ * Once the kernel has run in a context, this allocates nothing, makes no system call and takes no
+ * lock, unless the launch needs a table of objects.
+ */
 MUST_CHECK static inline CUresult arguments_extend(struct arguments *arguments, CUfunction function,
                                                    struct destination destination, void **pointers,
                                                    void **extra)
@@ -71,6 +95,8 @@ static inline void arguments_wipe(struct arguments *arguments)
 {
     if (!arguments->kernel)
         return;
+    if (arguments->hold.lane)
+        lanes_release(&arguments->hold);
     memset(&arguments->param, 0, sizeof(arguments->param));
     if (arguments->packed_size > 0)
         memset(arguments->storage.packed + arguments->kernel->layout->private_offset, 0,

@@ -142,9 +142,12 @@
     X(cuEventQuery) \
     X(cuEventRecord) \
     X(cuGraphChildGraphNodeGetGraph) \
+    X(cuGraphDestroy) \
+    X(cuGraphKernelNodeGetAttribute) \
     X(cuGraphMemAllocNodeGetParams) \
     X(cuGraphMemFreeNodeGetParams) \
-    X(cuGraphUpload) \
+    X(cuGraphNodeGetDependencies_v2) \
+    X(cuGraphNodeGetDependentNodes_v2) \
     X(cuLibraryGetManaged) \
     X(cuMemGetAddressRange_v2) \
     X(cuMemcpyDtoH_v2) \

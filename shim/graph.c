@@ -7,10 +7,16 @@
 #include <stdlib.h>
 
 #include "shim/arguments.h"
+#include "shim/bounds/replay.h"
 #include "shim/driver.h"
 #include "shim/handles.h"
 #include "shim/process.h"
 #include "shim/report.h"
+
+enum {
+    NONCE_OFFSET = offsetof(struct private_param, nonce),
+    LAUNCH_OFFSET = BOUNDS_HEAD_OFFSET + offsetof(struct bounds_head, launch),
+};
 
 /* The program's node parameters, in any of their forms, with the arguments extended. */
 struct node {
@@ -22,11 +28,11 @@ struct node {
     struct arguments arguments;
 };
 
-static CUresult extend(struct node *node, CUfunction function, CUcontext context, void ***pointers,
+static CUresult extend(struct node *node, CUfunction function, CUcontext context, unsigned shared_bytes, void ***pointers,
                        void ***extra)
 {
-    CUresult result = arguments_extend(&node->arguments, function,
-                                       (struct destination){.context = context}, *pointers, *extra);
+    const struct destination destination = {.context = context, .shared_bytes = shared_bytes};
+    CUresult result = arguments_extend(&node->arguments, function, destination, *pointers, *extra);
 
     *pointers = node->arguments.pointers;
     *extra = node->arguments.extra;
@@ -44,8 +50,9 @@ static CUresult begin_v1(struct node *node, const CUDA_KERNEL_NODE_PARAMS_v1 *gi
 {
     if (!given)
         return reject_null(node);
+    node->v2 = (CUDA_KERNEL_NODE_PARAMS_v2){0};
     node->v1 = *given;
-    return extend(node, given->func, NULL, &node->v1.kernelParams, &node->v1.extra);
+    return extend(node, given->func, NULL, given->sharedMemBytes, &node->v1.kernelParams, &node->v1.extra);
 }
 
 /* `kern` and `ctx` count only where `func` is NULL. */
@@ -55,7 +62,7 @@ static CUresult begin_v2(struct node *node, const CUDA_KERNEL_NODE_PARAMS_v2 *gi
         return reject_null(node);
     node->v2 = *given;
     return extend(node, given->func ? given->func : (CUfunction)given->kern,
-                  given->func ? NULL : given->ctx, &node->v2.kernelParams, &node->v2.extra);
+                  given->func ? NULL : given->ctx, given->sharedMemBytes, &node->v2.kernelParams, &node->v2.extra);
 }
 
 static CUfunction function_of(const CUDA_KERNEL_NODE_PARAMS_v3 *kernel)
@@ -68,7 +75,7 @@ static CUresult begin_generic(struct node *node, const CUgraphNodeParams *given)
     CUDA_KERNEL_NODE_PARAMS_v3 *kernel = &node->generic.kernel;
 
     node->generic = *given;
-    return extend(node, function_of(kernel), kernel->func ? NULL : kernel->ctx,
+    return extend(node, function_of(kernel), kernel->func ? NULL : kernel->ctx, kernel->sharedMemBytes,
                   &kernel->kernelParams, &kernel->extra);
 }
 
@@ -82,6 +89,17 @@ static CUresult end_node(struct node *node, CUresult result)
 {
     arguments_wipe(&node->arguments);
     return result;
+}
+
+/* The second form extends the first, and the third is laid out as the second. */
+static CUresult end_exec_node(struct node *node, CUresult result, CUgraphExec exec,
+                              CUgraphNode target, const void *params)
+{
+    CUDA_KERNEL_NODE_PARAMS_v2 copy;
+
+    if (result == CUDA_SUCCESS && process.config.bounds != BOUNDS_OFF)
+        result = replay_set_kernel(exec, target, memcpy(&copy, params, sizeof(copy)));
+    return end_node(node, result);
 }
 
 CUresult hook_cuGraphAddKernelNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
@@ -136,7 +154,7 @@ CUresult hook_cuGraphExecKernelNodeSetParams(CUgraphExec exec, CUgraphNode targe
 
     if (result == CUDA_SUCCESS)
         result = driver.cuGraphExecKernelNodeSetParams(exec, target, &node.v1);
-    return end_node(&node, result);
+    return end_exec_node(&node, result, exec, target, &node.v2);
 }
 
 CUresult hook_cuGraphExecKernelNodeSetParams_v2(CUgraphExec exec, CUgraphNode target,
@@ -147,7 +165,7 @@ CUresult hook_cuGraphExecKernelNodeSetParams_v2(CUgraphExec exec, CUgraphNode ta
 
     if (result == CUDA_SUCCESS)
         result = driver.cuGraphExecKernelNodeSetParams_v2(exec, target, &node.v2);
-    return end_node(&node, result);
+    return end_exec_node(&node, result, exec, target, &node.v2);
 }
 
 CUresult hook_cuGraphAddNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,
@@ -228,7 +246,7 @@ CUresult hook_cuGraphExecNodeSetParams(CUgraphExec exec, CUgraphNode target,
 
     if (result == CUDA_SUCCESS)
         result = driver.cuGraphExecNodeSetParams(exec, target, &node.generic);
-    return end_node(&node, result);
+    return end_exec_node(&node, result, exec, target, &node.generic.kernel);
 }
 
 /* The list must last as long as the node, whose end we do not see. It lasts until the unload. */
@@ -281,7 +299,7 @@ void graph_hide_param(CUgraphNodeParams *params, struct node_view *view)
     }
 }
 
-const struct kernel *graph_read_nonce(CUgraphNode node, uint32_t *nonce)
+const struct kernel *graph_read_marks(CUgraphNode node, struct node_marks *marks)
 {
     CUgraphNodeType type;
     CUDA_KERNEL_NODE_PARAMS_v2 params = {0};
@@ -306,8 +324,17 @@ const struct kernel *graph_read_nonce(CUgraphNode node, uint32_t *nonce)
         param = (const uint8_t *)buffer + kernel->layout->private_offset;
     if (!param)
         return NULL;
-    *nonce = load_u32(param + offsetof(struct private_param, nonce));
+    marks->nonce = load_u32(param + NONCE_OFFSET);
+    marks->launch = kernel->layout->bounds.private_bytes ? load_u64(param + LAUNCH_OFFSET) : 0;
     return kernel;
+}
+
+void graph_write_marks(const struct kernel *kernel, const struct node_marks *marks,
+                       uint8_t *private_param)
+{
+    store_u32(private_param + NONCE_OFFSET, marks->nonce);
+    if (kernel->layout->bounds.private_bytes)
+        store_u64(private_param + LAUNCH_OFFSET, marks->launch);
 }
 
 static CUresult hide_private_param(CUgraphNode node, CUfunction function, void ***pointers,

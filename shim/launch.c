@@ -6,9 +6,9 @@
 #include "shim/records.h"
 #include "shim/report.h"
 
-static struct destination on_stream(CUstream stream)
+static struct destination on_stream(CUstream stream, CUstream null_stream, unsigned shared_bytes)
 {
-    return (struct destination){.stream = stream};
+    return (struct destination){stream, NULL, null_stream, shared_bytes};
 }
 
 /* The commonest launches do not pass through route_finish(), so this looks for violations too. */
@@ -24,14 +24,14 @@ __attribute__((always_inline)) static inline CUresult end_launch(struct argument
 }
 
 /* Each call comes in two forms, which differ only in what the NULL stream means to the driver. */
-#define DEFINE_LAUNCH(name)                                                                        \
+#define DEFINE_LAUNCH(name, null_stream)                                                                        \
     CUresult hook_##name(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,   \
                          unsigned block_x, unsigned block_y, unsigned block_z,                     \
                          unsigned shared_bytes, CUstream stream, void **pointers, void **extra)    \
     {                                                                                              \
         struct arguments arguments;                                                                \
         CUresult result =                                                                          \
-            arguments_extend(&arguments, function, on_stream(stream), pointers, extra);            \
+            arguments_extend(&arguments, function, on_stream(stream, null_stream, shared_bytes), pointers, extra);            \
                                                                                                    \
         if (result == CUDA_SUCCESS)                                                                \
             result = driver.name(function, grid_x, grid_y, grid_z, block_x, block_y, block_z,      \
@@ -39,17 +39,17 @@ __attribute__((always_inline)) static inline CUresult end_launch(struct argument
         return end_launch(&arguments, result);                                                     \
     }
 
-DEFINE_LAUNCH(cuLaunchKernel)
-DEFINE_LAUNCH(cuLaunchKernel_ptsz)
+DEFINE_LAUNCH(cuLaunchKernel, CU_STREAM_LEGACY)
+DEFINE_LAUNCH(cuLaunchKernel_ptsz, CU_STREAM_PER_THREAD)
 
-#define DEFINE_COOPERATIVE_LAUNCH(name)                                                            \
+#define DEFINE_COOPERATIVE_LAUNCH(name, null_stream)                                                            \
     CUresult hook_##name(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,   \
                          unsigned block_x, unsigned block_y, unsigned block_z,                     \
                          unsigned shared_bytes, CUstream stream, void **pointers)                  \
     {                                                                                              \
         struct arguments arguments;                                                                \
         CUresult result =                                                                          \
-            arguments_extend(&arguments, function, on_stream(stream), pointers, NULL);             \
+            arguments_extend(&arguments, function, on_stream(stream, null_stream, shared_bytes), pointers, NULL);             \
                                                                                                    \
         if (result == CUDA_SUCCESS)                                                                \
             result = driver.name(function, grid_x, grid_y, grid_z, block_x, block_y, block_z,      \
@@ -57,10 +57,10 @@ DEFINE_LAUNCH(cuLaunchKernel_ptsz)
         return end_launch(&arguments, result);                                                     \
     }
 
-DEFINE_COOPERATIVE_LAUNCH(cuLaunchCooperativeKernel)
-DEFINE_COOPERATIVE_LAUNCH(cuLaunchCooperativeKernel_ptsz)
+DEFINE_COOPERATIVE_LAUNCH(cuLaunchCooperativeKernel, CU_STREAM_LEGACY)
+DEFINE_COOPERATIVE_LAUNCH(cuLaunchCooperativeKernel_ptsz, CU_STREAM_PER_THREAD)
 
-static CUresult launch_with_config(__typeof__(cuLaunchKernelEx) *launch,
+static CUresult launch_with_config(__typeof__(cuLaunchKernelEx) *launch, CUstream null_stream,
                                    const CUlaunchConfig *config, CUfunction function,
                                    void **pointers, void **extra)
 {
@@ -72,7 +72,7 @@ static CUresult launch_with_config(__typeof__(cuLaunchKernelEx) *launch,
     }
 
     CUresult result =
-        arguments_extend(&arguments, function, on_stream(config->hStream), pointers, extra);
+        arguments_extend(&arguments, function, on_stream(config->hStream, null_stream, config->sharedMemBytes), pointers, extra);
 
     if (result == CUDA_SUCCESS)
         result = launch(config, function, arguments.pointers, arguments.extra);
@@ -82,13 +82,13 @@ static CUresult launch_with_config(__typeof__(cuLaunchKernelEx) *launch,
 CUresult hook_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **pointers,
                                void **extra)
 {
-    return launch_with_config(driver.cuLaunchKernelEx, config, function, pointers, extra);
+    return launch_with_config(driver.cuLaunchKernelEx, CU_STREAM_LEGACY, config, function, pointers, extra);
 }
 
 CUresult hook_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction function,
                                     void **pointers, void **extra)
 {
-    return launch_with_config(driver.cuLaunchKernelEx_ptsz, config, function, pointers, extra);
+    return launch_with_config(driver.cuLaunchKernelEx_ptsz, CU_STREAM_PER_THREAD, config, function, pointers, extra);
 }
 
 static CUresult launch_on_devices(const CUDA_LAUNCH_PARAMS *given, unsigned count, unsigned flags,
@@ -97,7 +97,7 @@ static CUresult launch_on_devices(const CUDA_LAUNCH_PARAMS *given, unsigned coun
     CUresult result = CUDA_SUCCESS;
 
     for (unsigned i = 0; result == CUDA_SUCCESS && i < count; i++) {
-        result = arguments_extend(&arguments[i], given[i].function, on_stream(given[i].hStream),
+        result = arguments_extend(&arguments[i], given[i].function, on_stream(given[i].hStream, CU_STREAM_LEGACY, given[i].sharedMemBytes),
                                   given[i].kernelParams, NULL);
         extended[i] = given[i];
         extended[i].kernelParams = arguments[i].pointers;
@@ -129,19 +129,19 @@ CUresult hook_cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launches,
 }
 
 /*
- * Legacy launches use what cuParamSet*() stored in the function. Those calls need no hook: the
+ * Legacy launches use what cuParamSet*() stored in the function. The
  * private parameter is stored last, over anything that the program put in its place.
  */
 static CUresult begin_legacy_launch(struct arguments *arguments, CUfunction function,
                                     CUstream stream)
 {
-    CUresult result = arguments_begin(arguments, function, on_stream(stream));
+    CUresult result = arguments_begin_legacy(arguments, function, stream);
 
-    if (!arguments->kernel)
+    if (!arguments->kernel || result != CUDA_SUCCESS)
         return result;
 
     unsigned offset = arguments->kernel->layout->private_offset;
-    unsigned size = private_param_bytes(arguments->kernel->layout->identity);
+    unsigned size = arguments_private_bytes(arguments->kernel->layout);
 
     result = driver.cuParamSetSize(function, offset + size);
     if (result == CUDA_SUCCESS)

@@ -113,6 +113,8 @@ static void count_load(const struct module *module, const char *source)
         report_load(&module->editions[i], source);
         is_patched = is_patched || module->editions[i].is_patched;
     }
+    if (process.config.bounds != BOUNDS_OFF && module->has_unchecked_code)
+        report_count(TALLY_UNBOUNDED_MODULES);
     if (module->edition_count > 0)
         report_count(TALLY_MODULES);
     if (is_patched)
@@ -216,6 +218,7 @@ bool load_accept_unmodified(CUmodule handle, const void *image, const struct dig
         return false;
     module->editions[module->edition_count++] =
         (struct edition){.gpu_sm = gpu_sm, .digest = *digest, .outcome = OUTCOME_PROFILE_EXCLUDED};
+    module->has_unchecked_code = true;
     module->handle = handle;
     module->context = driver_current_context();
     if (!registry_add_module(module, error)) {

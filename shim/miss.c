@@ -152,6 +152,8 @@ static bool start_helper(unsigned gpu_sm, int input, int output, pid_t *child, s
         arch,
         "--profile",
         profile_names[config->profile],
+        "--bounds",
+        bounds_mode_names[config->bounds],
         "/proc/self/fd/0",
         NULL,
     };

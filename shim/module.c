@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/crypto.h"
+#include "shim/bounds/plan.h"
 #include "shim/process.h"
 
 /* The process's entropy. A forked child draws its own. */
@@ -105,8 +106,10 @@ void module_clear(struct module *module)
     for (; module->edition_count > 0; module->edition_count--) {
         struct edition *edition = &module->editions[module->edition_count - 1];
 
-        for (size_t i = 0; edition->kernels && i < edition->roster.kernel_count; i++)
+        for (size_t i = 0; edition->kernels && i < edition->roster.kernel_count; i++) {
             free_node_views(&edition->kernels[i]);
+            plan_free(edition->kernels[i].plan);
+        }
         free(edition->kernels);
         roster_free(&edition->roster);
         buffer_free(&edition->roster_bytes);

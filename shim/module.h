@@ -17,6 +17,7 @@ struct kernel {
     const struct roster_kernel *layout;
     const struct edition *edition;
     struct claim *_Atomic claims; /* its violation records: see records.c */
+    struct plan *_Atomic plan;    /* for its bounds, from its first launch on */
     struct node_view *node_views;
 };
 
@@ -34,6 +35,7 @@ struct edition {
     struct digest digest;
     enum outcome outcome;
     bool is_patched;
+    bool is_gapless; /* it came from an entry, which has no gap */
     size_t code_bytes;           /* for the log: what the driver was given, */
     uint64_t admit_microseconds; /* and how long it took to find, hash and authenticate */
     struct buffer roster_bytes;
@@ -46,6 +48,7 @@ struct edition {
 struct module {
     struct edition editions[MAX_GPU_MODELS];
     size_t edition_count;
+    bool has_unchecked_code; /* a gap, or all of it */
 
     /* The registry's. */
     struct module *next;

@@ -18,7 +18,7 @@ struct recapture {
     void *data;
     struct old_node {
         const struct kernel *kernel; /* NULL once it has been launched again */
-        uint32_t nonce;
+        struct node_marks marks;
     } * nodes;
     size_t node_count;
     size_t done_count; /* the nodes before this one have no kernel */
@@ -54,13 +54,13 @@ static bool read_nodes(struct recapture *recapture, struct error *error)
         driver.cuGraphGetNodes(recapture->graph, handles, &count) == CUDA_SUCCESS)
         recapture->node_count = count;
     for (size_t i = 0; i < recapture->node_count; i++)
-        recapture->nodes[i].kernel = graph_read_nonce(handles[i], &recapture->nodes[i].nonce);
+        recapture->nodes[i].kernel = graph_read_marks(handles[i], &recapture->nodes[i].marks);
     free((void *)handles);
     return recapture->nodes;
 }
 
 /* Nodes must be made again in their first order, so a launch is its kernel's next node. */
-static void take_nonce(struct recapture *recapture, const struct kernel *kernel, uint32_t *nonce)
+static void take_marks(struct recapture *recapture, const struct kernel *kernel, uint8_t *param)
 {
     struct old_node *nodes = recapture->nodes;
 
@@ -69,13 +69,13 @@ static void take_nonce(struct recapture *recapture, const struct kernel *kernel,
     for (size_t i = recapture->done_count; i < recapture->node_count; i++) {
         if (nodes[i].kernel == kernel) {
             nodes[i].kernel = NULL;
-            *nonce = nodes[i].nonce;
+            graph_write_marks(kernel, &nodes[i].marks, param);
             return;
         }
     }
 }
 
-void recapture_reuse_nonce(CUstream stream, const struct kernel *kernel, uint32_t *nonce)
+void recapture_reuse_marks(CUstream stream, const struct kernel *kernel, uint8_t *private_param)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     CUgraph graph = NULL;
@@ -91,7 +91,7 @@ void recapture_reuse_nonce(CUstream stream, const struct kernel *kernel, uint32_
     while (recapture && recapture->graph != graph)
         recapture = recapture->next;
     if (recapture)
-        take_nonce(recapture, kernel, nonce);
+        take_marks(recapture, kernel, private_param);
     process_unlock();
 }
 

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "shim/bounds/station.h"
 #include "shim/driver.h"
 #include "shim/process.h"
 #include "shim/report.h"
@@ -61,8 +62,9 @@ static void report_if_pending(struct slab *slab, size_t index)
 
 void records_check(void)
 {
-    if (!slabs || !process_is_own())
+    if ((!slabs && process.config.bounds == BOUNDS_OFF) || !process_is_own())
         return;
+    stations_check();
     for (struct slab *slab = slabs; slab; slab = slab->next) {
         size_t count = slab->context ? slab->high_water : 0;
 
@@ -91,24 +93,31 @@ static void *watch(void *unused)
  */
 static void start_watching(void)
 {
-    is_watching = process_start_thread(watch);
+    process_lock();
+    if (!is_watching)
+        is_watching = process_start_thread(watch);
+    process_unlock();
+}
+
+void *records_allocate(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (memory == MAP_FAILED)
+        return NULL;
+    /* After a fork, copy-on-write could part this process from the pages that the GPU writes. */
+    (void)madvise(memory, size, MADV_DONTFORK);
+    return memory;
 }
 
 static struct slab *add_slab(void)
 {
     struct slab *slab = calloc(1, sizeof(*slab));
-    void *records = MAP_FAILED;
 
-    if (slab)
-        records =
-            mmap(NULL, SLAB_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (records == MAP_FAILED) {
+    if (!slab || !(slab->records = records_allocate(SLAB_BYTES))) {
         free(slab);
         return NULL;
     }
-    /* After a fork, copy-on-write could part this process from the pages that the GPU writes. */
-    (void)madvise(records, SLAB_BYTES, MADV_DONTFORK);
-    slab->records = records;
     slab->next = slabs;
     slabs = slab;
     return slab;
@@ -126,25 +135,23 @@ static struct slab *reserve_idle_slab(void)
         slab = add_slab();
     if (slab)
         slab->is_being_mapped = true;
-    if (!is_watching)
-        start_watching();
     process_unlock();
     return slab;
 }
 
-static CUresult register_slab(const struct slab *slab)
+static CUresult register_memory(void *memory, size_t size)
 {
     const unsigned flags = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP;
-    CUresult result = driver.cuMemHostRegister_v2(slab->records, SLAB_BYTES, flags);
+    CUresult result = driver.cuMemHostRegister_v2(memory, size, flags);
 
     /* What a green context mapped can outlive it, in a context whose end we would miss. */
     if (result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED &&
-        driver.cuMemHostUnregister(slab->records) == CUDA_SUCCESS)
-        result = driver.cuMemHostRegister_v2(slab->records, SLAB_BYTES, flags);
+        driver.cuMemHostUnregister(memory) == CUDA_SUCCESS)
+        result = driver.cuMemHostRegister_v2(memory, size, flags);
     return result;
 }
 
-static CUresult map_in_context(const struct slab *slab, CUcontext context, CUdeviceptr *address)
+static CUresult map_in_context(void *memory, size_t size, CUcontext context, CUdeviceptr *address)
 {
     /* A first launch can come during a stream capture, which registering would otherwise end. */
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
@@ -155,9 +162,9 @@ static CUresult map_in_context(const struct slab *slab, CUcontext context, CUdev
 
     bool is_relaxed = driver.cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;
 
-    result = register_slab(slab);
+    result = register_memory(memory, size);
     if (result == CUDA_SUCCESS)
-        result = driver.cuMemHostGetDevicePointer_v2(address, slab->records, 0);
+        result = driver.cuMemHostGetDevicePointer_v2(address, memory, 0);
     if (is_relaxed)
         (void)driver.cuThreadExchangeStreamCaptureMode(&mode);
     (void)driver.cuCtxPopCurrent_v2(&context);
@@ -183,30 +190,37 @@ static bool host_cannot_register(CUresult result)
     return true;
 }
 
+bool records_map(void *memory, size_t size, CUcontext context, uint64_t *address,
+                 struct error *error)
+{
+    CUdeviceptr mapped = 0;
+    CUresult result = map_in_context(memory, size, context, &mapped);
+
+    start_watching();
+    *address = result == CUDA_SUCCESS ? mapped : 0;
+    return result == CUDA_SUCCESS || host_cannot_register(result) ||
+           error_set(error, REASON_DRIVER_FAILED,
+                     "mapping the violation records gave CUDA error %d", result);
+}
+
 static bool give_slab_to(CUcontext context, struct error *error)
 {
     struct slab *slab = reserve_idle_slab();
-    CUdeviceptr address = 0;
+    uint64_t address;
 
     if (!slab)
         return error_no_memory(error);
 
     struct gpu_name gpu = report_gpu_of(context);
-    CUresult result = map_in_context(slab, context, &address);
+    bool ok = records_map(slab->records, SLAB_BYTES, context, &address, error);
 
-    if (host_cannot_register(result)) {
-        result = CUDA_SUCCESS;
-        address = 0;
-    }
     process_lock();
     slab->is_being_mapped = false;
     slab->gpu = gpu;
     slab->device_address = address;
-    slab->context = result == CUDA_SUCCESS ? context : NULL;
+    slab->context = ok ? context : NULL;
     process_unlock();
-    return result == CUDA_SUCCESS ||
-           error_set(error, REASON_DRIVER_FAILED,
-                     "mapping the violation records gave CUDA error %d", result);
+    return ok;
 }
 
 static struct claim *find_claim(const struct kernel *kernel, CUcontext context)

@@ -14,6 +14,15 @@ MUST_CHECK bool records_get(struct kernel *kernel, CUcontext context, uint64_t *
 /* The same if the kernel has run there before, and 0 if not. */
 uint64_t records_find(const struct kernel *kernel, CUcontext context);
 
+/* Zeroed memory that a child does not inherit, for good. NULL if there is none. */
+void *records_allocate(size_t size);
+/*
+ * Lets a context's kernels reach that memory, and has the records read now and then from here on.
+ * The address is 0 on a host that can have no records.
+ */
+MUST_CHECK bool records_map(void *memory, size_t size, CUcontext context, uint64_t *address,
+                            struct error *error);
+
 /* Reports each violation that has not been reported yet. */
 void records_check(void);
 

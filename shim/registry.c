@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shim/bounds/station.h"
 #include "shim/memory/guard.h"
 #include "shim/process.h"
 #include "shim/records.h"
@@ -134,6 +135,8 @@ static void end_binding(struct binding **link)
     *link = binding->sibling;
     binding->handle = NULL;
     binding->is_in_use = false;
+    free(binding->legacy);
+    binding->legacy = NULL;
 }
 
 static void end_module(struct module **link)
@@ -150,6 +153,7 @@ static void end_module(struct module **link)
 
 void registry_end_module(const void *handle, uint64_t mark)
 {
+    stations_check();
     process_lock();
     for (struct module **link = &foreign.next; *link; link = &(*link)->next) {
         if ((*link)->handle == handle && (*link)->serial < mark) {
@@ -185,6 +189,8 @@ static void end_bindings_in(struct module *module, CUcontext context, uint64_t m
 void registry_end_context(CUcontext context, uint64_t mark)
 {
     sharing_end_context(context, mark);
+    if (process.config.bounds != BOUNDS_OFF)
+        station_close(context);
     process_lock();
     records_release_context(context);
     end_bindings_in(&foreign, context, mark);
@@ -197,6 +203,6 @@ void registry_end_context(CUcontext context, uint64_t mark)
         }
     }
     process_unlock();
-    if (process.config.guard)
+    if (guard_keeps_books())
         guard_end_context(context);
 }

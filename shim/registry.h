@@ -31,6 +31,7 @@ struct binding {
     struct binding *sibling; /* in the module */
     bool is_in_use;          /* it is on a module's list, even if it has been replaced */
     uint64_t serial;
+    struct legacy_state *legacy; /* see bounds/legacy.h */
 };
 
 extern struct binding *_Atomic registry_buckets[1 << REGISTRY_BUCKET_BITS];

@@ -22,7 +22,6 @@
 enum {
     PREFIX_BYTES = sizeof(PREFIX) - 1,
     LINE_BYTES = 4096, /* up to PIPE_BUF, lines from several processes do not mix */
-    NAME_BYTES = 1536,
     ARCH_TEXT_BYTES = 16,
     FIELD_LIMIT = 32,
 };
@@ -135,6 +134,18 @@ static void publish(const char *event, struct gpu_name gpu, const struct log_fie
         warn_once(&syslog_has_warned, &error);
 }
 
+void report_known(const char *event, struct gpu_name gpu, const struct log_field *fields,
+                  size_t field_count)
+{
+    struct log_field known[FIELD_LIMIT];
+    size_t count = 0;
+
+    for (size_t i = 0; i < field_count && count < FIELD_LIMIT; i++)
+        if (!fields[i].text || *fields[i].text)
+            known[count++] = fields[i];
+    publish(event, gpu, known, count);
+}
+
 void report_event(const char *event, const struct log_field *fields, size_t field_count)
 {
     publish(event, current_gpu(0), fields, field_count);
@@ -211,6 +222,11 @@ void report_exit(void)
         publish("exit", (struct gpu_name){""}, fields, count);
 }
 
+static const char *bounds_in_force(void)
+{
+    return process.config.bounds == BOUNDS_OFF ? "" : bounds_mode_names[process.config.bounds];
+}
+
 static void report_problem(const char *event, const char *verb, const struct subject *subject,
                            const struct error *error)
 {
@@ -235,17 +251,13 @@ static void report_problem(const char *event, const char *verb, const struct sub
         {"digest", digest, 0},
         {"arch", arch, 0},
         {"profile", profile_names[process.config.profile], 0},
-        {"source", subject->source, 0},
-        {"file", subject->kept, 0},
+        {"bounds", bounds_in_force(), 0},
+        {"source", subject->source ? subject->source : "", 0},
+        {"file", subject->kept ? subject->kept : "", 0},
         {"message", error->message, 0},
     };
-    struct log_field known[ARRAY_LENGTH(all)];
-    size_t count = 0;
 
-    for (size_t i = 0; i < ARRAY_LENGTH(all); i++)
-        if (all[i].text && *all[i].text)
-            known[count++] = all[i];
-    publish(event, current_gpu(subject->gpu_sm), known, count);
+    report_known(event, current_gpu(subject->gpu_sm), all, ARRAY_LENGTH(all));
 }
 
 CUresult report_refusal(const struct subject *subject, const struct error *error)
@@ -300,17 +312,18 @@ void report_load(const struct edition *edition, const char *source)
         {"gaps", NULL, edition->roster.gap_count},
         {"bytes", NULL, edition->code_bytes},
         {"microseconds", NULL, edition->admit_microseconds},
-        {"source", source, 0},
+        {"bounds", bounds_in_force(), 0},
+        {"unchecked", *bounds_in_force() ? NULL : "", roster_unchecked_count(&edition->roster)},
+        {"source", source ? source : "", 0},
     };
 
-    publish("load", current_gpu(edition->gpu_sm), fields, ARRAY_LENGTH(fields) - !source);
+    report_known("load", current_gpu(edition->gpu_sm), fields, ARRAY_LENGTH(fields));
 }
 
-/* A name that is too long is shown mangled. */
-static void make_readable(const char *symbol, char name[NAME_BYTES])
+void report_readable(const char *symbol, char name[REPORT_NAME_BYTES])
 {
-    if (!demangle_callee(symbol, name, NAME_BYTES))
-        (void)snprintf(name, NAME_BYTES, "%s", symbol);
+    if (!demangle_callee(symbol, name, REPORT_NAME_BYTES))
+        (void)snprintf(name, REPORT_NAME_BYTES, "%s", symbol);
 }
 
 /* The GPU wrote the id, so it may name no site. */
@@ -347,14 +360,14 @@ void report_violation(const struct kernel *kernel, const struct violation_record
     bool is_trapped = process_enforces() || site->always_traps;
     const char *action = is_trapped ? "trapped" : "continued";
     char digest[DIGEST_TEXT_BYTES];
-    char kernel_name[NAME_BYTES];
-    char function_name[NAME_BYTES];
+    char kernel_name[REPORT_NAME_BYTES];
+    char function_name[REPORT_NAME_BYTES];
     char target[sizeof("0xffffffffffffffff")];
 
     report_count(is_trapped ? TALLY_TRAPPED : TALLY_CONTINUED);
     digest_to_text(owner ? &owner->digest : &kernel->edition->digest, digest);
-    make_readable(kernel->layout->name, kernel_name);
-    make_readable(site->function, function_name);
+    report_readable(kernel->layout->name, kernel_name);
+    report_readable(site->function, function_name);
     (void)snprintf(target, sizeof(target), "0x%" PRIx64, record->target);
     report_say(
         "violation (%s) in kernel %s, block %u, thread %u: bad target %s at site %u, the %s at "

@@ -10,6 +10,10 @@
 #include "common/log.h"
 #include "shim/module.h"
 
+enum {
+    REPORT_NAME_BYTES = 1536,
+};
+
 /* What a report is about. Only `what` must be set. */
 struct subject {
     const char *what;            /* such as "module" */
@@ -36,6 +40,12 @@ void report_forget_parent(void);
 /* One line on standard error, and one wherever events go. */
 void report_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void report_event(const char *event, const struct log_field *fields, size_t field_count);
+/* An event without the fields whose text is empty. It does not ask the driver. */
+void report_known(const char *event, struct gpu_name gpu, const struct log_field *fields,
+                  size_t field_count);
+
+/* Demangles. A name that is too long is shown mangled. */
+void report_readable(const char *symbol, char name[REPORT_NAME_BYTES]);
 
 /* For anything but launches. */
 void report_count(enum tally_counter counter);

@@ -1,0 +1,163 @@
+#include "shim/bounds/limits.h"
+
+#include <string.h>
+
+#include "shim/memory/objects.h"
+
+enum {
+    MAX_SHARED_BYTES = (UINT32_MAX >> BOUNDS_SHARED_SHIFT) - 1,
+};
+
+static inline const uint8_t *find_bytes(const struct given *given, struct spot spot, size_t offset)
+{
+    if (spot.ordinal == NO_PARAMETER)
+        return NULL;
+    if (!given->pointers)
+        return given->packed + offset;
+
+    const uint8_t *argument = given->pointers[spot.ordinal];
+
+    return argument ? argument + spot.within : NULL;
+}
+
+uint64_t limits_read_word(const struct seat *seat, const struct given *given,
+                          const struct plan_word *word)
+{
+    size_t where = word->word.where;
+
+    if (word->word.is_variable)
+        return seat->variables[where];
+
+    const uint8_t *low = find_bytes(given, word->halves[0], where);
+    const uint8_t *high = find_bytes(given, word->halves[1], where + 4);
+
+    return low && high ? load_u32(low) | (uint64_t)load_u32(high) << 32 : 0;
+}
+
+const uint8_t *limits_tensor_map(const struct given *given, const struct plan_limit *limit)
+{
+    return find_bytes(given, limit->tensor_map, limit->limit.origin);
+}
+
+static struct resolution bound(const struct object *object, uint64_t pointer, bool stores)
+{
+    struct resolution found = {object->range, object->is_lent};
+
+    if (object->state == OBJECT_UNKNOWN)
+        found.range = BOUNDS_UNKNOWN;
+    else if (object->state == OBJECT_FREED || (stores && object->is_read_only))
+        found.range = (struct bounds_range){BOUNDS_EMPTY.start | pointer, BOUNDS_EMPTY.end};
+    return found;
+}
+
+/* Takes a negated word and one of the same object out of a set. False if there is no such pair. */
+static bool cancel(const struct plan_origin *origin, const struct object *objects, unsigned negated,
+                   unsigned *set)
+{
+    for (unsigned i = 0; i < origin->word_count; i++) {
+        if (*set >> i & 1 && !origin->words[i].word.negated &&
+            objects[i].range.start == objects[negated].range.start) {
+            *set &= ~(1U << i | 1U << negated);
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct resolution resolve_sum(const struct seat *seat, const struct given *given,
+                                     struct plan_origin *origin)
+{
+    const struct resolution unknown = {BOUNDS_UNKNOWN, false};
+    struct object objects[BOUNDS_MAX_WORDS];
+    uint64_t words[BOUNDS_MAX_WORDS];
+    unsigned pointers = 0;
+
+    for (unsigned i = 0; i < origin->word_count; i++) {
+        words[i] = limits_read_word(seat, given, &origin->words[i]);
+        objects[i] = objects_find(words[i]);
+        pointers |= (unsigned)(objects[i].state != OBJECT_UNKNOWN) << i;
+    }
+    for (unsigned i = 0; i < origin->word_count; i++)
+        if (pointers >> i & 1 && origin->words[i].word.negated &&
+            !cancel(origin, objects, i, &pointers))
+            return unknown;
+    for (uint8_t i = 0; i < origin->word_count; i++) {
+        if (pointers != 1U << i)
+            continue;
+        if (origin->pointer_word != i)
+            origin->pointer_word = i;
+        return bound(&objects[i], words[i], origin->stores);
+    }
+    return unknown;
+}
+
+struct resolution limits_resolve(const struct seat *seat, const struct given *given,
+                                 struct plan_origin *origin)
+{
+    if (origin->word_count != 1 || origin->words[0].word.negated)
+        return resolve_sum(seat, given, origin);
+
+    uint64_t pointer = limits_read_word(seat, given, &origin->words[0]);
+    struct object object = objects_find(pointer);
+
+    return bound(&object, pointer, origin->stores);
+}
+
+static uint32_t first_misfit(uint64_t shared_bytes, int64_t reach)
+{
+    int64_t first = (int64_t)shared_bytes - reach + 1;
+
+    return (uint32_t)(first < 0 ? 0 : first > MAX_SHARED_BYTES ? MAX_SHARED_BYTES : first)
+           << BOUNDS_SHARED_SHIFT;
+}
+
+static uint32_t tensor_limit(const struct given *given, const struct plan_limit *limit,
+                             uint64_t shared_bytes)
+{
+    const uint8_t *bytes = limits_tensor_map(given, limit);
+    struct tensor_map map;
+
+    return bytes && tensor_map_read(bytes, &map) && tensor_map_fits(&map, limit->limit.low)
+               ? first_misfit(shared_bytes, map.tile_bytes)
+               : 0;
+}
+
+bool limits_fill(const struct seat *seat, const struct given *given, uint8_t *private_param)
+{
+    const struct plan *plan = seat->plan;
+    const struct bounds_layout *layout = &plan->kernel->layout->bounds;
+    uint64_t shared_bytes = (uint64_t)layout->static_shared + given->shared_bytes;
+    bool needs_table = layout->needs_table;
+    struct bounds_range object = BOUNDS_UNKNOWN;
+    uint32_t resolved = UINT32_MAX;
+
+    *limits_head(private_param) = (struct bounds_head){
+        .table = seat->standing_table,
+        .records = seat->records,
+        .shared_limit = first_misfit(shared_bytes, 1),
+        .mode = plan->mode,
+        .launch = (uint64_t)plan->id << LAUNCH_GENERATION_BITS |
+                  objects_generation() % (UINT64_C(1) << LAUNCH_GENERATION_BITS),
+    };
+    for (size_t i = 0; i < layout->limit_count; i++) {
+        const struct bounds_limit *limit = &plan->limits[i].limit;
+
+        if (limit->kind != LIMIT_OBJECT) {
+            store_u32(private_param + limit->place,
+                      limit->kind == LIMIT_SHARED
+                          ? first_misfit(shared_bytes, limit->high)
+                          : tensor_limit(given, &plan->limits[i], shared_bytes));
+            continue;
+        }
+        if (limit->origin != resolved) {
+            resolved = limit->origin;
+            object = limits_resolve(seat, given, &plan->origins[resolved]).range;
+            needs_table |= object.end == BOUNDS_UNKNOWN.end;
+        }
+
+        struct bounds_range range = limits_narrow(object, limit->low, limit->high);
+
+        memcpy(private_param + limit->place, &range, sizeof(range));
+    }
+    return needs_table;
+}

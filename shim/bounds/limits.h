@@ -1,0 +1,52 @@
+/* From a launch's arguments to the bounds in its private parameter. */
+#ifndef WARPGUARD_SHIM_BOUNDS_LIMITS_H
+#define WARPGUARD_SHIM_BOUNDS_LIMITS_H
+
+#include "shim/bounds/plan.h"
+
+/* The program's arguments, in one of the driver's two forms. */
+struct given {
+    void *const *pointers;
+    const uint8_t *packed; /* all of the kernel's parameters, if there are no `pointers` */
+    uint32_t shared_bytes; /* dynamic ones */
+};
+
+/* The bounds of an origin. Where they are empty, `start` has the pointer in its low bits. */
+struct resolution {
+    struct bounds_range range;
+    bool is_lent;
+};
+
+static inline struct bounds_head *limits_head(uint8_t *private_param)
+{
+    return (void *)(private_param + BOUNDS_HEAD_OFFSET);
+}
+
+static inline bool limits_admit_nothing(struct bounds_range range)
+{
+    return range.end <= BOUNDS_EMPTY.end;
+}
+
+static inline struct bounds_range limits_narrow(struct bounds_range object, int64_t low, int64_t high)
+{
+    if (limits_admit_nothing(object))
+        return object;
+    return (struct bounds_range){object.start - (uint64_t)low,
+                                 object.end - (uint64_t)high};
+}
+
+/*
+ * Writes the head, with the standing table, and every limit. Tells whether the launch needs a snapshot. It
+ * allocates nothing, makes no system call and takes no lock.
+ */
+bool limits_fill(const struct seat *seat, const struct given *given, uint8_t *private_param);
+
+/* Its parts, for a graph's nodes. */
+uint64_t limits_read_word(const struct seat *seat, const struct given *given,
+                          const struct plan_word *word);
+struct resolution limits_resolve(const struct seat *seat, const struct given *given,
+                                 struct plan_origin *origin);
+/* NULL if the limit names none. */
+const uint8_t *limits_tensor_map(const struct given *given, const struct plan_limit *limit);
+
+#endif

@@ -1,0 +1,185 @@
+#include "shim/bounds/plan.h"
+
+#include "shim/arguments.h"
+#include "shim/memory/heap.h"
+#include "shim/memory/objects.h"
+#include "shim/process.h"
+
+static LIST_HEAD(, plan) plans;
+
+static struct spot locate(const struct plan *plan, size_t offset, size_t size)
+{
+    for (uint32_t i = 0; i < plan->kernel->layout->param_count; i++) {
+        const struct extent *parameter = &plan->parameters[i];
+
+        if (offset >= parameter->offset && offset + size <= parameter->offset + parameter->size)
+            return (struct spot){(uint16_t)i, (uint16_t)(offset - parameter->offset)};
+    }
+    return (struct spot){NO_PARAMETER, 0};
+}
+
+static bool read_parameters(struct plan *plan, CUfunction function, struct error *error)
+{
+    const struct roster_kernel *layout = plan->kernel->layout;
+
+    for (uint32_t i = 0; i < layout->param_count; i++) {
+        struct extent *at = &plan->parameters[i];
+
+        if ((driver.cuFuncGetParamInfo(function, i, &at->offset, &at->size) != CUDA_SUCCESS &&
+             driver.cuKernelGetParamInfo((CUkernel)function, i, &at->offset, &at->size) !=
+                 CUDA_SUCCESS) ||
+            at->offset + at->size > layout->private_offset)
+            return error_set(error, REASON_DRIVER_FAILED,
+                             "the driver does not describe parameter %u of %.300s", i + 1,
+                             layout->name);
+    }
+    return true;
+}
+
+static void place_origin(const struct plan *plan, const struct bounds_origin *given,
+                         struct plan_origin *origin)
+{
+    origin->word_count = given->word_count;
+    origin->stores = given->stores;
+    for (uint32_t i = 0; i < given->word_count; i++) {
+        const struct bounds_word word = given->words[i];
+
+        origin->words[i] = (struct plan_word){
+            word, {locate(plan, word.where, 4), locate(plan, (size_t)word.where + 4, 4)}};
+    }
+}
+
+static int compare_limits(const void *left, const void *right)
+{
+    return COMPARE(((const struct plan_limit *)left)->limit.origin,
+                   ((const struct plan_limit *)right)->limit.origin);
+}
+
+static bool fill_plan(struct plan *plan, CUfunction function, struct error *error)
+{
+    const struct roster_kernel *layout = plan->kernel->layout;
+    const struct bounds_layout *bounds = &layout->bounds;
+
+    if (bounds->private_bytes > ARGUMENTS_MAX_PRIVATE_BYTES)
+        return error_set(error, REASON_LIMIT_EXCEEDED, "%.300s has over %d bytes of bounds",
+                         layout->name, ARGUMENTS_MAX_PRIVATE_BYTES);
+    if (!(plan->parameters = array_new(layout->param_count, sizeof(*plan->parameters), error)) ||
+        !(plan->origins = array_new(bounds->origin_count, sizeof(*plan->origins), error)) ||
+        !(plan->limits = array_new(bounds->limit_count, sizeof(*plan->limits), error)) ||
+        !read_parameters(plan, function, error))
+        return false;
+    for (size_t i = 0; i < bounds->origin_count; i++)
+        place_origin(plan, &bounds->origins[i], &plan->origins[i]);
+    for (size_t i = 0; i < bounds->limit_count; i++)
+        plan->limits[i] = (struct plan_limit){
+            bounds->limits[i], locate(plan, bounds->limits[i].origin, TENSOR_MAP_BYTES)};
+    ARRAY_SORT(plan->limits, bounds->limit_count, compare_limits);
+    if (!process_enforces())
+        plan->mode = process.config.suppress_writes ? PRIVATE_MODE_SUPPRESS : PRIVATE_MODE_CONTINUE;
+    return true;
+}
+
+static void free_parts(struct plan *plan)
+{
+    while (plan->seats) {
+        struct seat *seat = plan->seats;
+
+        plan->seats = seat->next;
+        free(seat);
+    }
+    free(plan->parameters);
+    free(plan->origins);
+    free(plan->limits);
+    free(plan);
+}
+
+static bool make_plan(struct kernel *kernel, CUfunction function, struct error *error)
+{
+    static uint32_t last_id;
+    struct plan *plan = array_new(1, sizeof(*plan), error);
+
+    if (!plan)
+        return false;
+    plan->kernel = kernel;
+    if (!fill_plan(plan, function, error)) {
+        free_parts(plan);
+        return false;
+    }
+    process_lock();
+    plan->id = ++last_id % (1U << (64 - LAUNCH_GENERATION_BITS));
+    LIST_INSERT_HEAD(&plans, plan, link);
+    kernel->plan = plan;
+    process_unlock();
+    return true;
+}
+
+static bool make_seat(struct plan *plan, const struct module *module, CUcontext context,
+                      struct error *error)
+{
+    struct station *station = station_open(context, error);
+    const uint64_t *variables;
+
+    if (!station)
+        return false;
+
+    CUresult result = objects_enter_module(module, plan->kernel->edition, &variables);
+    struct seat *seat = plan->seats;
+
+    if (result != CUDA_SUCCESS)
+        return error_set(error, REASON_DRIVER_FAILED,
+                         "finding the module's variables gave CUDA error %d", result);
+    while (seat && seat->station != station)
+        seat = seat->next;
+
+    bool is_new = !seat;
+
+    if (is_new) {
+        if (!(seat = array_new(1, sizeof(*seat), error)))
+            return false;
+        *seat = (struct seat){.next = plan->seats, .plan = plan, .station = station};
+    }
+    seat->records = station_records(station, plan->id);
+    seat->standing_table = station_standing_table(station);
+    seat->variables = variables;
+    seat->tenure = station->tenure;
+    if (is_new)
+        plan->seats = seat;
+    return true;
+}
+
+bool plan_take_seat(struct kernel *kernel, const struct module *module, CUfunction function,
+                    CUcontext context, struct seat **seat, struct error *error)
+{
+    if ((*seat = plan_find_seat(kernel, context)))
+        return true;
+
+    struct visit visit = heap_enter(context);
+
+    guard_lock();
+
+    bool ok = plan_find_seat(kernel, context) ||
+              ((kernel->plan || make_plan(kernel, function, error)) &&
+               make_seat(kernel->plan, module, context, error));
+
+    *seat = plan_find_seat(kernel, context);
+    guard_unlock();
+    heap_leave(visit);
+    return ok;
+}
+
+const struct plan *plan_of_launch(uint64_t launch)
+{
+    const struct plan *plan = LIST_FIRST(&plans);
+
+    while (plan && plan->id != launch >> LAUNCH_GENERATION_BITS)
+        plan = LIST_NEXT(plan, link);
+    return plan;
+}
+
+void plan_free(struct plan *plan)
+{
+    if (!plan)
+        return;
+    LIST_REMOVE(plan, link);
+    free_parts(plan);
+}

@@ -1,0 +1,85 @@
+/* A kernel's origins and limits, worked out once into the form that a launch reads fastest. */
+#ifndef WARPGUARD_SHIM_BOUNDS_PLAN_H
+#define WARPGUARD_SHIM_BOUNDS_PLAN_H
+
+#include <sys/queue.h>
+
+#include "shim/bounds/station.h"
+
+enum {
+    /* `bounds_head.launch` has the kernel's id, above the low bits of the objects' generation. */
+    LAUNCH_GENERATION_BITS = 42,
+    TENSOR_MAP_BYTES = 128,
+};
+
+#define NO_PARAMETER UINT16_MAX
+
+/* Where some bytes lie among a kernel's parameters. */
+struct spot {
+    uint16_t ordinal; /* NO_PARAMETER unless one holds them all */
+    uint16_t within;
+};
+
+struct plan_word {
+    struct bounds_word word;
+    struct spot halves[2]; /* which can be two parameters */
+};
+
+struct plan_origin {
+    uint32_t word_count;
+    bool stores;
+    _Atomic uint8_t pointer_word; /* the one that was the pointer at the last launch that told */
+    struct plan_word words[BOUNDS_MAX_WORDS];
+};
+
+struct plan_limit {
+    struct bounds_limit limit;
+    struct spot tensor_map;
+};
+
+/* What differs from one context to the next. */
+struct seat {
+    struct seat *next;
+    struct plan *plan;
+    struct station *station;
+    _Atomic uint64_t tenure; /* the station's, for which the rest is true */
+    uint64_t records;
+    uint64_t standing_table;
+    const uint64_t *variables;
+};
+
+struct plan {
+    const struct kernel *kernel;
+    struct seat *_Atomic seats;
+    uint32_t id;
+    uint32_t mode; /* for the head */
+    struct plan_origin *origins;
+    struct plan_limit *limits; /* those of one origin are together */
+    struct extent {
+        size_t offset;
+        size_t size;
+    } * parameters;
+    LIST_ENTRY(plan) link;
+};
+
+/* NULL unless the kernel has been launched in the context. Takes no lock. */
+static inline struct seat *plan_find_seat(const struct kernel *kernel, CUcontext context)
+{
+    const struct plan *plan = kernel->plan;
+
+    for (struct seat *seat = plan ? plan->seats : NULL; seat; seat = seat->next)
+        if (seat->station->context == context && seat->tenure == seat->station->tenure)
+            return seat;
+    return NULL;
+}
+
+/* The same, made if need be. `function` is a handle of the kernel. */
+MUST_CHECK bool plan_take_seat(struct kernel *kernel, const struct module *module,
+                               CUfunction function, CUcontext context, struct seat **seat,
+                               struct error *error);
+
+/* These run under the process lock. */
+const struct plan *plan_of_launch(uint64_t launch);
+void plan_free(struct plan *plan);
+
+#endif
