@@ -62,6 +62,17 @@ void guard_start(void)
                                          &process.failure);
 }
 
+any_function watches_route(const struct watch *watches, const char *name, any_function target)
+{
+    for (const struct watch *watch = watches; watch->name; watch++) {
+        if (strcmp(watch->name, name) == 0) {
+            memcpy(watch->next, &target, sizeof(target));
+            return watch->function;
+        }
+    }
+    return target;
+}
+
 any_function guard_route(const char *name, any_function target)
 {
     bool has_bounds = process.config.bounds != BOUNDS_OFF;
@@ -77,14 +88,9 @@ any_function guard_route(const char *name, any_function target)
         {copy_watches, has_guard},    {ipc_watches, has_guard},       {launch_watches, has_guard},
     };
 
-    for (size_t i = 0; i < ARRAY_LENGTH(tables); i++) {
-        for (const struct watch *watch = tables[i].watches; watch->name; watch++) {
-            if (tables[i].is_wanted && strcmp(watch->name, name) == 0) {
-                memcpy(watch->next, &target, sizeof(target));
-                target = watch->function;
-            }
-        }
-    }
+    for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
+        if (tables[i].is_wanted)
+            target = watches_route(tables[i].watches, name, target);
     return target;
 }
 

@@ -24,6 +24,9 @@ struct watch {
 #define WATCH_ENTRY(name, type) {#name, (any_function)watch_##name, (void *)&next_##name},
 #define WATCHES(list, table) list(WATCH_DECLARE) const struct watch table[] = {list(WATCH_ENTRY){0}}
 
+/* Puts the table's watch for this export, if it has one, before `target`. It needs no lock. */
+any_function watches_route(const struct watch *watches, const char *name, any_function target);
+
 extern const struct watch allocate_watches[], context_watches[], copy_watches[], free_watches[],
     ipc_watches[], launch_watches[], query_watches[];
 extern const struct watch graph_memory_watches[], import_watches[], mapping_watches[],
