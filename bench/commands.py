@@ -1,8 +1,39 @@
-"""How the benchmarks run a command whose output they read."""
+"""How the benchmarks run a command whose output they read, and read WarpGuard's log."""
 
+import json
 import subprocess
+from pathlib import Path
+from typing import Any
+
+BUILD = Path(__file__).resolve().parents[1] / "build"
+WARPGUARD = BUILD / "tools" / "warpguard"
 
 
 def output(*command: object) -> str:
     words = list(map(str, command))
     return subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True, timeout=300).stdout
+
+
+def judge(command: str, *arguments: object) -> Any:
+    """What `inspect` or `add` says of the cubins in some files. A failure shows in its JSON."""
+    words = [WARPGUARD, command, "--json", "--no-ptx", "--no-libraries", *arguments]
+    result = subprocess.run(list(map(str, words)), stdout=subprocess.PIPE, check=False)
+    return json.loads(result.stdout)
+
+
+def events(log: Path, *kinds: str) -> list[Any]:
+    """A process that was killed may have left half a line."""
+    lines = log.read_text().split("\n")[:-1] if log.exists() else []
+    return [event for event in map(json.loads, lines) if event["event"] in kinds]
+
+
+def problems(log: Path) -> list[str]:
+    """Each faulty instruction, and each module that was refused or not wholly checked, once."""
+    found = {}
+    for event in events(log, "violation", "refusal", "finding", "miss"):
+        digest = event.get("digest", "")[:12]
+        place = (event.get("reason"), digest, event.get("section"), event.get("offset"))
+        found[place] = " ".join(
+            str(part) for part in (*place, event.get("kernel_symbol"), event.get("message")) if part
+        )
+    return list(found.values())

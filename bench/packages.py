@@ -6,7 +6,6 @@ It downloads any missing wheel into FOLDER (3 GB for all), and runs none of thei
 """
 
 import argparse
-import json
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,8 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-WARPGUARD = Path(__file__).resolve().parents[1] / "build" / "tools" / "warpguard"
+from commands import judge
+
 PACKAGES = {
     "vllm": "0.35.0",
     "flashinfer-cubin": "0.6.13",
@@ -43,13 +43,6 @@ def wheel(name: str, folder: Path) -> Path:
     return next(folder.glob(pattern))
 
 
-def warpguard(command: str, work: Path) -> Any:
-    """What the command says of every cubin. A failure shows in its JSON."""
-    options = ["--json", "--arch", "all", "--no-ptx", "--no-libraries", "--cache", work / "cache"]
-    words = [str(word) for word in (WARPGUARD, command, *options, work / "files")]
-    return json.loads(subprocess.run(words, capture_output=True, check=False).stdout)
-
-
 def sm_of(module: Any) -> int:
     return int(module["arch"].removeprefix("sm_").rstrip("af"))
 
@@ -58,7 +51,8 @@ def report(name: str, folder: Path) -> bool:
     with tempfile.TemporaryDirectory(dir=folder) as work:
         with zipfile.ZipFile(wheel(name, folder)) as archive:
             archive.extractall(Path(work) / "files")
-        inspected, added = (warpguard(command, Path(work)) for command in ("inspect", "add"))
+        options = "--arch", "all", "--cache", Path(work) / "cache", Path(work) / "files"
+        inspected, added = (judge(command, *options) for command in ("inspect", "add"))
     distinct = {module["digest"]: module for module in inspected["modules"]}
     linked = [module for module in distinct.values() if not module["relocatable"]]
     current = [module for module in linked if sm_of(module) >= OLDEST_SM]

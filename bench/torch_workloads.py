@@ -1,24 +1,23 @@
-"""The worker of workloads.py: library workloads through PyTorch.
+"""The worker of workloads.py: library workloads and naive kernels, through PyTorch."""
 
-Each line of input is a JSON list, a method of `Worker` and its arguments. Each gets a line of JSON.
-"""
-
+import ctypes
+import functools
 import importlib
-import json
 import os
 import statistics
 import struct
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from decoder import Decoder
+from workers import serve
+
 torch = importlib.import_module("torch")  # which the type checker need not have
-torchvision = importlib.import_module("torchvision")
 
 BURST_SECONDS = 0.003
-PROFILED_STEPS = 5
+PROFILED_STEPS = 3
 Step = Callable[[], Any]
 
 
@@ -40,47 +39,112 @@ def training(model: Any, batch: Any) -> Step:
     return step
 
 
-def workloads() -> dict[str, Step]:
-    with torch.device("cuda"):
-        resnet, images = torchvision.models.resnet18(), torch.randn(128, 3, 224, 224)
-        layer = torch.nn.TransformerEncoderLayer(1024, 16, batch_first=True)
-        transformer, tokens = torch.nn.TransformerEncoder(layer, 2), torch.randn(16, 512, 1024)
-        dense = torch.randn(2048, 2048, dtype=torch.float64)
-        definite = dense @ dense.T + 2048 * torch.eye(2048)
-        signals = torch.randn(2048, 10007, dtype=torch.complex64)
-    lower = torch.linalg.cholesky(definite)
-    sparse = (dense * (dense > 2)).to_sparse_csr()
-    return {
-        "ResNet-18 training": training(resnet, images),
-        "ResNet-18 inference": torch.no_grad()(lambda: resnet(images)),
-        "Transformer training": training(transformer, tokens),
-        "Transformer inference": torch.no_grad()(lambda: transformer(tokens)),
-        "Elementwise fp64 division and power": lambda: (dense / definite).abs().pow(dense),
-        "cuBLAS matrix product": lambda: dense @ dense,
-        "cuBLAS triangular solve": lambda: torch.linalg.solve_triangular(lower, dense, upper=False),
-        "cuFFT, prime length": lambda: torch.fft.fft(signals),
-        "cuSOLVER LU": lambda: torch.linalg.lu_factor(dense),
-        "cuSOLVER QR": lambda: torch.linalg.qr(dense),
-        "cuSOLVER eigenvalues": lambda: torch.linalg.eigvalsh(definite),
-        "cuSPARSE sparse by sparse": lambda: sparse @ sparse,
-    }
+def inference(model: Any, batch: Any) -> Step:
+    return functools.partial(torch.no_grad()(model), batch)
+
+
+@functools.cache
+def resnet() -> tuple[Any, Any]:
+    return importlib.import_module("torchvision").models.resnet18(), torch.randn(128, 3, 224, 224)
+
+
+@functools.cache
+def transformer() -> tuple[Any, Any]:
+    layer = torch.nn.TransformerEncoderLayer(1024, 16, batch_first=True)
+    return torch.nn.TransformerEncoder(layer, 2), torch.randn(16, 512, 1024)
+
+
+@functools.cache
+def dense() -> Any:
+    return torch.randn(2048, 2048, dtype=torch.float64)
+
+
+@functools.cache
+def definite() -> Any:
+    return dense() @ dense().T + 2048 * torch.eye(2048)
+
+
+decoder = functools.cache(Decoder)
+
+
+def graphed(step: Step) -> Step:
+    step()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step()
+    return functools.partial(graph.replay)
+
+
+@functools.cache
+def squares(side: int) -> list[Any]:
+    return [torch.rand(side, side) for _ in range(3)]
+
+
+def naive(name: str, side: int) -> Step:
+    """A function of naive_kernels.cu, which workloads.py has compiled."""
+    function = getattr(ctypes.CDLL(os.environ["NAIVE_KERNELS"]), name)
+    pointers = [ctypes.c_void_p(matrix.data_ptr()) for matrix in squares(side)]
+
+    def step() -> None:
+        if error := function(*pointers, side):
+            raise RuntimeError(f"{name} gave CUDA error {error}")
+
+    return step
+
+
+bind = functools.partial
+# Each makes its data, and returns a step.
+WORKLOADS: dict[str, Callable[[], Step]] = {
+    "ResNet-18 training": lambda: training(*resnet()),
+    "ResNet-18 inference": lambda: inference(*resnet()),
+    "Transformer training": lambda: training(*transformer()),
+    "Transformer inference": lambda: inference(*transformer()),
+    "Decoding, eager": decoder,
+    "Decoding, as a graph": lambda: graphed(decoder()),
+    "Elementwise fp64 division and power": lambda: bind(
+        lambda a, b: (a / b).abs().pow(a), dense(), definite()
+    ),
+    "cuBLAS matrix product": lambda: bind(torch.matmul, dense(), dense()),
+    "cuBLAS triangular solve": lambda: bind(
+        torch.linalg.solve_triangular, torch.linalg.cholesky(definite()), dense(), upper=False
+    ),
+    "cuFFT, prime length": lambda: bind(
+        torch.fft.fft, torch.randn(2048, 10007, dtype=torch.complex64)
+    ),
+    "cuSOLVER LU": lambda: bind(torch.linalg.lu_factor, dense()),
+    "cuSOLVER QR": lambda: bind(torch.linalg.qr, dense()),
+    "cuSOLVER eigenvalues": lambda: bind(torch.linalg.eigvalsh, definite()),
+    "cuSPARSE sparse by sparse": lambda: bind(
+        lambda sparse: sparse @ sparse, (dense() * (dense() > 2)).to_sparse_csr()
+    ),
+    "Naive matrix product": lambda: naive("gemm", 1024),
+    "Naive matrix by vector, twice": lambda: naive("atax", 4096),
+    "Naive 3 by 3 convolution": lambda: naive("convolution", 8192),
+    "Naive finite differences": lambda: naive("fdtd", 4096),
+    "Tiled transposition": lambda: naive("transposition", 8192),
+}
 
 
 class Worker:
     def __init__(self) -> None:
-        torch.manual_seed(0)
-        self.steps = workloads()
+        self.steps: dict[str, Step] = {}
         self.scratch = torch.zeros(1, device="cuda")
 
     def names(self) -> list[str]:
-        return list(self.steps)
+        return list(WORKLOADS)
 
-    def warm(self, names: list[str]) -> None:
-        """Loads the workloads' modules, and lets the libraries make their plans."""
-        for name in names:
-            for _ in range(2):
-                self.steps[name]()
+    def warm(self, name: str, steps: int) -> None:
+        """Loads the workload's modules, and lets the libraries make their plans."""
+        torch.manual_seed(0)
+        with torch.device("cuda"):
+            self.steps[name] = WORKLOADS[name]()
+        for _ in range(steps):
+            self.steps[name]()
         torch.cuda.synchronize()
+
+    def pool(self) -> tuple[int, int]:
+        """This process's id, and the bytes that PyTorch's pool holds but has not handed out."""
+        return os.getpid(), torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
 
     def pin(self, processor: int) -> None:
         """Moves this thread alone, so that every worker is timed on the same core."""
@@ -111,13 +175,5 @@ class Worker:
         return {event.key: event.self_device_time_total / PROFILED_STEPS for event in events}
 
 
-def main() -> None:
-    worker = None
-    for line in sys.stdin:
-        worker = worker or Worker()  # no module is loaded before the first request
-        method, *arguments = json.loads(line)
-        print(json.dumps(getattr(worker, method)(*arguments)), flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    serve(Worker)
