@@ -111,7 +111,7 @@ static inline bool fill_param(struct arguments *arguments, const struct kernel *
 }
 
 static CUresult begin(struct arguments *arguments, CUfunction function,
-                         struct destination destination)
+                      struct destination destination)
 {
     const struct handle_info *info;
     struct kernel *kernel = NULL;
@@ -233,7 +233,8 @@ static CUresult extend_pointers(struct arguments *arguments, struct destination 
 }
 
 /* Not inline, so that other launches do not pay for its frame. */
-__attribute__((noinline)) static CUresult extend_packed(struct arguments *arguments, struct destination destination)
+__attribute__((noinline)) static CUresult extend_packed(struct arguments *arguments,
+                                                        struct destination destination)
 {
     const struct roster_kernel *layout = arguments->kernel->layout;
     uint32_t private_bytes = arguments_private_bytes(layout);

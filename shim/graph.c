@@ -28,8 +28,8 @@ struct node {
     struct arguments arguments;
 };
 
-static CUresult extend(struct node *node, CUfunction function, CUcontext context, unsigned shared_bytes, void ***pointers,
-                       void ***extra)
+static CUresult extend(struct node *node, CUfunction function, CUcontext context,
+                       unsigned shared_bytes, void ***pointers, void ***extra)
 {
     const struct destination destination = {.context = context, .shared_bytes = shared_bytes};
     CUresult result = arguments_extend(&node->arguments, function, destination, *pointers, *extra);
@@ -52,7 +52,8 @@ static CUresult begin_v1(struct node *node, const CUDA_KERNEL_NODE_PARAMS_v1 *gi
         return reject_null(node);
     node->v2 = (CUDA_KERNEL_NODE_PARAMS_v2){0};
     node->v1 = *given;
-    return extend(node, given->func, NULL, given->sharedMemBytes, &node->v1.kernelParams, &node->v1.extra);
+    return extend(node, given->func, NULL, given->sharedMemBytes, &node->v1.kernelParams,
+                  &node->v1.extra);
 }
 
 /* `kern` and `ctx` count only where `func` is NULL. */
@@ -62,7 +63,8 @@ static CUresult begin_v2(struct node *node, const CUDA_KERNEL_NODE_PARAMS_v2 *gi
         return reject_null(node);
     node->v2 = *given;
     return extend(node, given->func ? given->func : (CUfunction)given->kern,
-                  given->func ? NULL : given->ctx, given->sharedMemBytes, &node->v2.kernelParams, &node->v2.extra);
+                  given->func ? NULL : given->ctx, given->sharedMemBytes, &node->v2.kernelParams,
+                  &node->v2.extra);
 }
 
 static CUfunction function_of(const CUDA_KERNEL_NODE_PARAMS_v3 *kernel)
@@ -75,8 +77,8 @@ static CUresult begin_generic(struct node *node, const CUgraphNodeParams *given)
     CUDA_KERNEL_NODE_PARAMS_v3 *kernel = &node->generic.kernel;
 
     node->generic = *given;
-    return extend(node, function_of(kernel), kernel->func ? NULL : kernel->ctx, kernel->sharedMemBytes,
-                  &kernel->kernelParams, &kernel->extra);
+    return extend(node, function_of(kernel), kernel->func ? NULL : kernel->ctx,
+                  kernel->sharedMemBytes, &kernel->kernelParams, &kernel->extra);
 }
 
 /* Other kinds of node have outputs in their parameters, and so must not be copied. */

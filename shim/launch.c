@@ -24,14 +24,14 @@ __attribute__((always_inline)) static inline CUresult end_launch(struct argument
 }
 
 /* Each call comes in two forms, which differ only in what the NULL stream means to the driver. */
-#define DEFINE_LAUNCH(name, null_stream)                                                                        \
+#define DEFINE_LAUNCH(name, null_stream)                                                           \
     CUresult hook_##name(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,   \
                          unsigned block_x, unsigned block_y, unsigned block_z,                     \
                          unsigned shared_bytes, CUstream stream, void **pointers, void **extra)    \
     {                                                                                              \
         struct arguments arguments;                                                                \
-        CUresult result =                                                                          \
-            arguments_extend(&arguments, function, on_stream(stream, null_stream, shared_bytes), pointers, extra);            \
+        CUresult result = arguments_extend(                                                        \
+            &arguments, function, on_stream(stream, null_stream, shared_bytes), pointers, extra);  \
                                                                                                    \
         if (result == CUDA_SUCCESS)                                                                \
             result = driver.name(function, grid_x, grid_y, grid_z, block_x, block_y, block_z,      \
@@ -42,14 +42,14 @@ __attribute__((always_inline)) static inline CUresult end_launch(struct argument
 DEFINE_LAUNCH(cuLaunchKernel, CU_STREAM_LEGACY)
 DEFINE_LAUNCH(cuLaunchKernel_ptsz, CU_STREAM_PER_THREAD)
 
-#define DEFINE_COOPERATIVE_LAUNCH(name, null_stream)                                                            \
+#define DEFINE_COOPERATIVE_LAUNCH(name, null_stream)                                               \
     CUresult hook_##name(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,   \
                          unsigned block_x, unsigned block_y, unsigned block_z,                     \
                          unsigned shared_bytes, CUstream stream, void **pointers)                  \
     {                                                                                              \
         struct arguments arguments;                                                                \
-        CUresult result =                                                                          \
-            arguments_extend(&arguments, function, on_stream(stream, null_stream, shared_bytes), pointers, NULL);             \
+        CUresult result = arguments_extend(                                                        \
+            &arguments, function, on_stream(stream, null_stream, shared_bytes), pointers, NULL);   \
                                                                                                    \
         if (result == CUDA_SUCCESS)                                                                \
             result = driver.name(function, grid_x, grid_y, grid_z, block_x, block_y, block_z,      \
@@ -71,8 +71,9 @@ static CUresult launch_with_config(__typeof__(cuLaunchKernelEx) *launch, CUstrea
         return CUDA_ERROR_INVALID_VALUE;
     }
 
-    CUresult result =
-        arguments_extend(&arguments, function, on_stream(config->hStream, null_stream, config->sharedMemBytes), pointers, extra);
+    CUresult result = arguments_extend(
+        &arguments, function, on_stream(config->hStream, null_stream, config->sharedMemBytes),
+        pointers, extra);
 
     if (result == CUDA_SUCCESS)
         result = launch(config, function, arguments.pointers, arguments.extra);
@@ -82,13 +83,15 @@ static CUresult launch_with_config(__typeof__(cuLaunchKernelEx) *launch, CUstrea
 CUresult hook_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **pointers,
                                void **extra)
 {
-    return launch_with_config(driver.cuLaunchKernelEx, CU_STREAM_LEGACY, config, function, pointers, extra);
+    return launch_with_config(driver.cuLaunchKernelEx, CU_STREAM_LEGACY, config, function, pointers,
+                              extra);
 }
 
 CUresult hook_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction function,
                                     void **pointers, void **extra)
 {
-    return launch_with_config(driver.cuLaunchKernelEx_ptsz, CU_STREAM_PER_THREAD, config, function, pointers, extra);
+    return launch_with_config(driver.cuLaunchKernelEx_ptsz, CU_STREAM_PER_THREAD, config, function,
+                              pointers, extra);
 }
 
 static CUresult launch_on_devices(const CUDA_LAUNCH_PARAMS *given, unsigned count, unsigned flags,
@@ -97,8 +100,10 @@ static CUresult launch_on_devices(const CUDA_LAUNCH_PARAMS *given, unsigned coun
     CUresult result = CUDA_SUCCESS;
 
     for (unsigned i = 0; result == CUDA_SUCCESS && i < count; i++) {
-        result = arguments_extend(&arguments[i], given[i].function, on_stream(given[i].hStream, CU_STREAM_LEGACY, given[i].sharedMemBytes),
-                                  given[i].kernelParams, NULL);
+        result =
+            arguments_extend(&arguments[i], given[i].function,
+                             on_stream(given[i].hStream, CU_STREAM_LEGACY, given[i].sharedMemBytes),
+                             given[i].kernelParams, NULL);
         extended[i] = given[i];
         extended[i].kernelParams = arguments[i].pointers;
     }

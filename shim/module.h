@@ -35,7 +35,7 @@ struct edition {
     struct digest digest;
     enum outcome outcome;
     bool is_patched;
-    bool is_gapless; /* it came from an entry, which has no gap */
+    bool is_gapless;             /* it came from an entry, which has no gap */
     size_t code_bytes;           /* for the log: what the driver was given, */
     uint64_t admit_microseconds; /* and how long it took to find, hash and authenticate */
     struct buffer roster_bytes;

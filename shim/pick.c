@@ -95,7 +95,8 @@ static bool find_code(const struct offer *offer, unsigned gpu_sm, struct buffer 
 /* Whether a rule or an entry names the job. */
 static bool is_provided_for(const struct ptx_job *job)
 {
-    struct cache_key key = {.profile = process.config.profile, .ptx_sm = job->gpu_sm, .bounds = process.config.bounds};
+    struct cache_key key = {
+        .profile = process.config.profile, .ptx_sm = job->gpu_sm, .bounds = process.config.bounds};
     struct cache_entry entry;
     struct error ignored;
 

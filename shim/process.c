@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "shim/bounds/changes.h"
 #include "shim/bounds/station.h"
 #include "shim/records.h"
 #include "shim/report.h"
@@ -57,6 +58,7 @@ static void enter_child(void)
     owner = getpid();
     records_forget_parent();
     stations_forget_parent();
+    changes_forget_parent();
     report_forget_parent();
     process_unlock();
 }

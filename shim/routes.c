@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "abi/real_driver.h"
+#include "shim/bounds/calls.h"
+#include "shim/bounds/changes.h"
 #include "shim/driver.h"
 #include "shim/memory/guard.h"
 #include "shim/process.h"
@@ -76,6 +78,21 @@ static bool may_wait(const char *name)
            (strstr(name, "Memcpy") && !strstr(name, "Async"));
 }
 
+static any_function bounds_route(const char *name, any_function target)
+{
+    static const struct watch *const tables[] = {bounds_graph_watches, bounds_legacy_watches};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(tables); i++) {
+        for (const struct watch *watch = tables[i]; watch->name; watch++) {
+            if (strcmp(watch->name, name) == 0) {
+                memcpy(watch->next, &target, sizeof(target));
+                return watch->function;
+            }
+        }
+    }
+    return target;
+}
+
 static void route_to_driver(void *library)
 {
     for (unsigned i = 0; i < ROUTE_COUNT; i++) {
@@ -83,6 +100,8 @@ static void route_to_driver(void *library)
         route_targets[i] = hooks[i] && routes[i].in_driver ? hooks[i] : driver_function(i);
         if (guard_keeps_books() && routes[i].in_driver)
             route_targets[i] = guard_route(names[i], route_targets[i]);
+        if (process.config.bounds != BOUNDS_OFF && routes[i].in_driver)
+            route_targets[i] = bounds_route(names[i], route_targets[i]);
         routes[i].may_wait = may_wait(names[i]);
     }
     (void)dlerror(); /* a name that this driver lacks is none of the program's business */
@@ -124,6 +143,8 @@ static void start(void)
     report_start();
     if (guard_keeps_books())
         guard_start();
+    if (process.config.bounds != BOUNDS_OFF)
+        changes_start();
 
     /* With a broken config the driver still answers, so that the program reaches a refusal. */
     void *library = real_driver_open(

@@ -69,6 +69,14 @@ void changes_start(void)
     objects_listen(&listener);
 }
 
+/* A child starts with no objects. Another thread may have been in the middle of a change. */
+void changes_forget_parent(void)
+{
+    later_forget_parent();
+    content[0] = content[1] = 0;
+    sequence = (sequence | 1) + 1 + UINT64_C(2) * JOURNAL_LENGTH;
+}
+
 struct moment changes_now(void)
 {
     for (;;) {

@@ -16,6 +16,7 @@ static inline bool moment_same_objects(const struct moment *left, const struct m
 }
 
 void changes_start(void);
+void changes_forget_parent(void);
 struct moment changes_now(void);
 
 /* False if nothing that was allocated or freed between two moments touches the merged ranges. */

@@ -273,7 +273,8 @@ static void write_texts(const struct access_record *record, const struct culprit
     report_readable(culprit->function_symbol, texts->function);
     if (*culprit->kernel_symbol)
         digest_to_text(&culprit->instruction.module, texts->digest);
-    APPEND(texts->subject, "%s%s", *texts->kernel ? "kernel " : "an unloaded kernel", texts->kernel);
+    APPEND(texts->subject, "%s%s", *texts->kernel ? "kernel " : "an unloaded kernel",
+           texts->kernel);
     APPEND(texts->address, "0x%" PRIx64, record->address);
     if (verdict->has_object)
         APPEND(texts->allocation, "0x%" PRIx64, verdict->object.range.start);

@@ -47,8 +47,8 @@ static struct lane *add_lane(struct station *station, unsigned long long stream_
 {
     struct lane *lane = calloc(1, sizeof(*lane));
 
-    if (!lane ||
-        (!is_large && driver.cuEventCreate(&lane->event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)) {
+    if (!lane || (!is_large &&
+                  driver.cuEventCreate(&lane->event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)) {
         free(lane);
         return NULL;
     }
@@ -145,11 +145,12 @@ static bool write_draft(struct lane *lane, const struct station *station, enum t
     uint64_t generation;
 
     do {
-        if (table_bytes(count) > lane->slot_bytes && !widen_slots(lane, station->context, table_bytes(count)))
+        if (table_bytes(count) > lane->slot_bytes &&
+            !widen_slots(lane, station->context, table_bytes(count)))
             return false;
-        count = (use == TABLE_FOR_GRAPH ? objects_snapshot_for_graph : objects_snapshot)(lane->draft->objects,
-                                 (lane->slot_bytes - table_bytes(0)) / sizeof(struct bounds_range),
-                                 &generation);
+        count = (use == TABLE_FOR_GRAPH ? objects_snapshot_for_graph : objects_snapshot)(
+            lane->draft->objects, (lane->slot_bytes - table_bytes(0)) / sizeof(struct bounds_range),
+            &generation);
     } while (table_bytes(count) > lane->slot_bytes);
     *lane->draft = (struct bounds_table){.count = (uint32_t)count, .later = station_later(station)};
     return true;

@@ -24,7 +24,7 @@ enum table_use {
  * lanes_release().
  */
 MUST_CHECK bool lanes_take(struct station *station, CUstream stream, enum table_use use,
-                    struct lane_hold *hold, uint64_t *table, struct error *error);
+                           struct lane_hold *hold, uint64_t *table, struct error *error);
 void lanes_release(struct lane_hold *hold);
 
 /* The station's context has ended, and their memory with it. */

@@ -1,6 +1,7 @@
 #include "shim/bounds/later.h"
 
 #include <emmintrin.h>
+#include <string.h>
 
 #include "shim/report.h"
 
@@ -90,4 +91,12 @@ void later_detach(struct later_copy *copy)
     while (*link != copy)
         link = &(*link)->next;
     *link = copy->next;
+}
+
+void later_forget_parent(void)
+{
+    if (used_count > 0)
+        memset(buckets, 0, sizeof(buckets));
+    first_free = used_count = 0;
+    copies = NULL;
 }

@@ -25,4 +25,6 @@ void later_remove(struct bounds_range range);
 void later_attach(struct later_copy *copy);
 void later_detach(struct later_copy *copy);
 
+void later_forget_parent(void);
+
 #endif

@@ -107,7 +107,9 @@ static uint32_t first_misfit(uint64_t shared_bytes, int64_t reach)
 {
     int64_t first = (int64_t)shared_bytes - reach + 1;
 
-    return (uint32_t)(first < 0 ? 0 : first > MAX_SHARED_BYTES ? MAX_SHARED_BYTES : first)
+    return (uint32_t)(first < 0                  ? 0
+                      : first > MAX_SHARED_BYTES ? MAX_SHARED_BYTES
+                                                 : first)
            << BOUNDS_SHARED_SHIFT;
 }
 

@@ -27,17 +27,17 @@ static inline bool limits_admit_nothing(struct bounds_range range)
     return range.end <= BOUNDS_EMPTY.end;
 }
 
-static inline struct bounds_range limits_narrow(struct bounds_range object, int64_t low, int64_t high)
+static inline struct bounds_range limits_narrow(struct bounds_range object, int64_t low,
+                                                int64_t high)
 {
     if (limits_admit_nothing(object))
         return object;
-    return (struct bounds_range){object.start - (uint64_t)low,
-                                 object.end - (uint64_t)high};
+    return (struct bounds_range){object.start - (uint64_t)low, object.end - (uint64_t)high};
 }
 
 /*
- * Writes the head, with the standing table, and every limit. Tells whether the launch needs a snapshot. It
- * allocates nothing, makes no system call and takes no lock.
+ * Writes the head, with the standing table, and every limit. Tells whether the launch needs a
+ * snapshot. It allocates nothing, makes no system call and takes no lock.
  */
 bool limits_fill(const struct seat *seat, const struct given *given, uint8_t *private_param);
 

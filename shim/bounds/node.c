@@ -176,7 +176,8 @@ static bool refresh_object(struct draft *draft, const struct bounds_limit *limit
         return true;
     }
     if (object.end == BOUNDS_EMPTY.end)
-        object = (struct bounds_range){pointer - POINTER_SLACK_BYTES, pointer + POINTER_SLACK_BYTES};
+        object =
+            (struct bounds_range){pointer - POINTER_SLACK_BYTES, pointer + POINTER_SLACK_BYTES};
     return ranges_add(watched, object, error);
 }
 

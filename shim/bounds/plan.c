@@ -61,8 +61,8 @@ static bool fill_plan(struct plan *plan, CUfunction function, struct error *erro
     const struct bounds_layout *bounds = &layout->bounds;
 
     if (bounds->private_bytes > ARGUMENTS_MAX_PRIVATE_BYTES)
-        return error_set(error, REASON_LIMIT_EXCEEDED, "%.300s has over %d bytes of bounds",
-                         layout->name, ARGUMENTS_MAX_PRIVATE_BYTES);
+        return error_set(error, REASON_LIMIT, "%.300s has over %d bytes of bounds", layout->name,
+                         ARGUMENTS_MAX_PRIVATE_BYTES);
     if (!(plan->parameters = array_new(layout->param_count, sizeof(*plan->parameters), error)) ||
         !(plan->origins = array_new(bounds->origin_count, sizeof(*plan->origins), error)) ||
         !(plan->limits = array_new(bounds->limit_count, sizeof(*plan->limits), error)) ||
@@ -157,9 +157,9 @@ bool plan_take_seat(struct kernel *kernel, const struct module *module, CUfuncti
 
     guard_lock();
 
-    bool ok = plan_find_seat(kernel, context) ||
-              ((kernel->plan || make_plan(kernel, function, error)) &&
-               make_seat(kernel->plan, module, context, error));
+    bool ok =
+        plan_find_seat(kernel, context) || ((kernel->plan || make_plan(kernel, function, error)) &&
+                                            make_seat(kernel->plan, module, context, error));
 
     *seat = plan_find_seat(kernel, context);
     guard_unlock();

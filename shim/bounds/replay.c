@@ -27,7 +27,7 @@ struct replay {
     bool is_fresh;
     struct moment fresh_at;
     struct ranges watched; /* in order, and apart */
-    struct table {
+    struct wanted_table {
         struct station *station; /* in order of address, which is the order of locking */
         uint64_t address;        /* that its nodes have, or 0 */
     } tables[MAX_TABLES];
@@ -278,7 +278,7 @@ static bool list_usable(struct ranges *usable, struct error *error)
 
 static void want_table(struct replay *replay, struct station *station)
 {
-    struct table *tables = replay->tables;
+    struct wanted_table *tables = replay->tables;
     size_t at = 0;
 
     while (at < replay->table_count && (uintptr_t)tables[at].station < (uintptr_t)station)
@@ -287,7 +287,7 @@ static void want_table(struct replay *replay, struct station *station)
         (at < replay->table_count && tables[at].station == station))
         return;
     memmove(&tables[at + 1], &tables[at], (replay->table_count++ - at) * sizeof(*tables));
-    tables[at] = (struct table){station, 0};
+    tables[at] = (struct wanted_table){station, 0};
 }
 
 static bool refresh(struct replay *replay, struct error *error)
@@ -324,14 +324,13 @@ static bool keep_fresh(struct replay *replay, struct error *error)
 
     if (replay->is_lost)
         return error_set(error, REASON_DRIVER_FAILED, "its bounds were lost in an update");
-    if (!replay->is_fresh ||
-        changes_may_touch(&replay->fresh_at, &now, &replay->watched))
+    if (!replay->is_fresh || changes_may_touch(&replay->fresh_at, &now, &replay->watched))
         return replay->is_fresh = refresh(replay, error);
     replay->fresh_at = now;
     return true;
 }
 
-static bool give_table(struct replay *replay, struct table *table, uint64_t address,
+static bool give_table(struct replay *replay, struct wanted_table *table, uint64_t address,
                        struct error *error)
 {
     if (table->address == address)
@@ -362,10 +361,11 @@ CUresult replay_run(__typeof__(cuGraphLaunch) *call, CUgraphExec exec, CUstream 
     bool ok = keep_fresh(replay, &error);
 
     for (; ok && held_count < replay->table_count; held_count++) {
-        struct table *table = &replay->tables[held_count];
+        struct wanted_table *table = &replay->tables[held_count];
         uint64_t address;
 
-        ok = lanes_take(table->station, own, TABLE_FOR_GRAPH, &holds[held_count], &address, &error) &&
+        ok = lanes_take(table->station, own, TABLE_FOR_GRAPH, &holds[held_count], &address,
+                        &error) &&
              give_table(replay, table, address, &error);
     }
 

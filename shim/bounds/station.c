@@ -150,10 +150,7 @@ void station_close(CUcontext context)
 /* The child has none of their memory. */
 void stations_forget_parent(void)
 {
-    for (struct station *station = stations; station; station = station->next) {
-        if (station->context)
-            later_detach(&station->later);
+    for (struct station *station = stations; station; station = station->next)
         station->tenure++;
-    }
     stations = NULL;
 }

@@ -81,7 +81,8 @@ static void enqueue(struct order *order, CUgraphNode node)
     }
 }
 
-/* The nodes that nothing depends on come first, and then each node's dependencies in their order. */
+/* The nodes that nothing depends on come first, and then each node's dependencies in their order.
+ */
 static bool put_in_order(CUgraph graph, struct order *order, struct error *error)
 {
     if (!succeeds(driver.cuGraphGetNodes(graph, order->parents, &order->count), error))
