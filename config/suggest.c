@@ -43,13 +43,15 @@ void suggest_put_flags(FILE *out, const char *command, const struct suggest_flag
     put_flag(out, " --config", flags->config);
     put_flag(out, " --cache", flags->cache);
     for (size_t i = 0; i < ARRAY_LENGTH(with_profile); i++)
-        if (strncmp(command, with_profile[i], strlen(with_profile[i])) == 0)
+        if (strncmp(command, with_profile[i], strlen(with_profile[i])) == 0) {
             put_flag(out, " --profile", flags->profile);
+            put_flag(out, " --bounds", flags->bounds);
+        }
 }
 
 static bool has_flags(const char *command, const char *end)
 {
-    static const char *const names[] = {" --config ", " --cache ", " --profile "};
+    static const char *const names[] = {" --config ", " --cache ", " --profile ", " --bounds "};
 
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
         if (memmem(command, (size_t)(end - command), names[i], strlen(names[i])))

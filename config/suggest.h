@@ -4,11 +4,12 @@
 
 #include <stdio.h>
 
-/* The arguments of --config, --cache and --profile. Each may be NULL. */
+/* The arguments of --config, --cache, --profile and --bounds. Each may be NULL. */
 struct suggest_flags {
     const char *config;
     const char *cache;
     const char *profile;
+    const char *bounds;
 };
 
 /* A space, and then `word` as a shell would read it back. */

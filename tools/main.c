@@ -57,6 +57,9 @@ static int load_config_and_run(const struct command *command, struct invocation 
         .flags = {[SETTING_MODE] = option_value(call, OPTION_MODE),
                   [SETTING_ON_GAP] = option_value(call, OPTION_ON_GAP),
                   [SETTING_PROFILE] = option_value(call, OPTION_PROFILE),
+                  [SETTING_BOUNDS] = option_value(call, OPTION_BOUNDS),
+                  [SETTING_SUPPRESS_WRITES] =
+                      option_given(call, OPTION_SUPPRESS_WRITES) ? "on" : NULL,
                   [SETTING_GUARD] = option_given(call, OPTION_GUARD) ? "on" : NULL,
                   [SETTING_REQUIRE_SHIM] = option_given(call, OPTION_REQUIRE_SHIM) ? "on" : NULL,
                   [SETTING_BACKGROUND_WAIT] = option_value(call, OPTION_WAIT),
@@ -75,7 +78,8 @@ static int load_config_and_run(const struct command *command, struct invocation 
     }
 
     output_suggest_with((struct suggest_flags){options.user_file, options.flags[SETTING_CACHE],
-                                               options.flags[SETTING_PROFILE]});
+                                               options.flags[SETTING_PROFILE],
+                                               options.flags[SETTING_BOUNDS]});
 
     int status = command->run(call);
 
