@@ -8,9 +8,9 @@
  *     the sized bytes of access_places, and of access_gaps
  *
  * `access_places` is the sized bytes of the files' names, and then for each function: section, its
- * first and last access's offsets, name, and the sized bytes of its rows. A row is an offset, a
- * file and a line, and holds until the next. `access_gaps` is the sized bytes of the sentences, and
- * then a byte for each gap: the index of its sentence.
+ * first and last access's offsets, the index of the kernel that it is, else its name, and the sized
+ * bytes of its rows. A row is an offset, a file and a line, and holds until the next. `access_gaps`
+ * is the sized bytes of the sentences, and then a byte for each gap: the index of its sentence.
  */
 #include "abi/roster_bounds.h"
 
@@ -277,15 +277,16 @@ bool roster_find_access(const struct roster *roster, uint32_t section, uint32_t 
     uint32_t its_section;
     uint32_t first;
     uint32_t last;
+    uint32_t kernel;
     const char *name;
 
     *found = (struct roster_access){0};
     if (!take_bytes(&rest, &files))
         return false;
     while (take_u32(&rest, &its_section) && take_u32(&rest, &first) && take_u32(&rest, &last) &&
-           take_string(&rest, &name) && take_bytes(&rest, &rows)) {
+           take_u32(&rest, &kernel) && take_string(&rest, &name) && take_bytes(&rest, &rows)) {
         if (its_section == section && first <= offset && offset <= last) {
-            found->function = name;
+            found->function = kernel < roster->kernel_count ? roster->kernels[kernel].name : name;
             find_line(rows, files, offset, found);
             return true;
         }

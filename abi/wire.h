@@ -6,6 +6,9 @@
 
 #include "common/bytes.h"
 
+/* In place of the index of the kernel whose name a function has. */
+#define ROSTER_NO_KERNEL UINT32_MAX
+
 static inline bool put_u32(struct buffer *out, uint32_t value, struct error *error)
 {
     uint8_t bytes[4];

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "abi/roster.h"
 #include "cache/pack.h"
 #include "cache/sources.h"
 
@@ -59,9 +60,28 @@ const char *admission_source(const struct config *config, const struct cache_ent
     return entry->record.source;
 }
 
-static size_t count_open_gaps(const struct config *config, const struct cache_entry *entry,
-                              struct bytes manifest, const char *found_in)
+/* Where the reasons for an entry's gaps are. All is empty unless a rule needs them. */
+struct reasons {
+    struct buffer manifest; /* for the first gaps, which are sites */
+    struct roster roster;   /* for the others */
+    size_t site_count;
+};
+
+static bool open_reasons(const struct cache_entry *entry, struct reasons *reasons,
+                         struct error *error)
 {
+    if (entry->record.key.bounds &&
+        !roster_decode(buffer_bytes(&entry->parts[PART_ROSTER]), &reasons->roster, error))
+        return false;
+    reasons->site_count = entry->record.gap_count - roster_unchecked_count(&reasons->roster);
+    return reasons->site_count == 0 ||
+           entry_unpack(entry, PART_MANIFEST, (struct bytes){0}, &reasons->manifest, error);
+}
+
+static size_t count_open_gaps(const struct config *config, const struct cache_entry *entry,
+                              const struct reasons *reasons, const char *found_in)
+{
+    struct bytes manifest = buffer_bytes(&reasons->manifest);
     const struct buffer *gaps = &entry->parts[PART_GAPS];
     const char *added_from = gaps->size ? admission_source(config, entry) : NULL;
     size_t count = 0;
@@ -74,8 +94,12 @@ static size_t count_open_gaps(const struct config *config, const struct cache_en
             .added_from = added_from,
             .found_in = found_in,
         };
+        size_t index = at / CACHE_GAP_BYTES;
 
-        gap.reason = take_reason(&manifest, &gap);
+        gap.reason = index < reasons->site_count
+                         ? take_reason(&manifest, &gap)
+                         : gap_reason_name(
+                               roster_gap_sentence(&reasons->roster, index - reasons->site_count));
         count += !config_gap_rule(config, &gap);
     }
     return count;
@@ -84,15 +108,15 @@ static size_t count_open_gaps(const struct config *config, const struct cache_en
 enum admission admission_judge(const struct config *config, const struct cache_entry *entry,
                                const char *found_in, struct error *objection)
 {
-    struct buffer manifest = {0};
+    struct reasons reasons = {0};
+    bool is_read = !entry->record.gap_count || !has_reason_rule(config) ||
+                   open_reasons(entry, &reasons, objection);
+    size_t open_count = is_read ? count_open_gaps(config, entry, &reasons, found_in) : 0;
 
-    if (entry->record.gap_count && has_reason_rule(config) &&
-        !entry_unpack(entry, PART_MANIFEST, (struct bytes){0}, &manifest, objection))
+    buffer_free(&reasons.manifest);
+    roster_free(&reasons.roster);
+    if (!is_read)
         return ADMISSION_REFUSE;
-
-    size_t open_count = count_open_gaps(config, entry, buffer_bytes(&manifest), found_in);
-
-    buffer_free(&manifest);
     if (open_count) {
         error_format(objection, REASON_GAP, "it has %zu unprotected site%s that no rule accepts",
                      open_count, open_count == 1 ? "" : "s");

@@ -36,6 +36,7 @@ struct cache_record {
     uint32_t sm;
     uint32_t patcher_version;
     uint32_t protected_count;
+    uint32_t access_count; /* memory instructions that are bounded, proved or confined */
     uint32_t gap_count;
     uint32_t inexact_count; /* protected returns of precision `set` */
     bool reviewed;          /* made from a manifest that the user supplied */

@@ -30,17 +30,23 @@ enum {
     AT_ADDED_TIME = 72,
     AT_PARTS = 80,
     AT_BOUNDS = AT_PARTS + PART_COUNT * PART_FIELD_BYTES,
-    AT_SOURCES = AT_BOUNDS + 4,
+    AT_ACCESS_COUNT = AT_BOUNDS + 4, /* only with bounds checks */
+    LONGEST_HEAD_BYTES = AT_ACCESS_COUNT + 4,
     AT_FORMAT_1_PATH = AT_BOUNDS,
 };
 
 const char *const cache_part_names[PART_COUNT] = {"gaps", "roster", "manifest", "payload",
                                                   "original"};
 
+static size_t head_bytes(uint32_t bounds)
+{
+    return bounds ? LONGEST_HEAD_BYTES : AT_ACCESS_COUNT;
+}
+
 bool record_encode(const struct cache_record *record, struct bytes sources, struct buffer *encoded,
                    struct error *error)
 {
-    uint8_t data[AT_SOURCES];
+    uint8_t data[LONGEST_HEAD_BYTES];
 
     memcpy(data, RECORD_MAGIC, AT_VERSION);
     store_u32(data + AT_VERSION, RECORD_FORMAT_VERSION);
@@ -62,7 +68,8 @@ bool record_encode(const struct cache_record *record, struct bytes sources, stru
         memcpy(field + 8, record->part_digests[part].bytes, DIGEST_BYTES);
     }
     store_u32(data + AT_BOUNDS, record->key.bounds);
-    return buffer_append(encoded, data, sizeof(data), error) &&
+    store_u32(data + AT_ACCESS_COUNT, record->access_count);
+    return buffer_append(encoded, data, head_bytes(record->key.bounds), error) &&
            buffer_append(encoded, sources.data, sources.size, error);
 }
 
@@ -107,10 +114,17 @@ static bool decode_tail(struct bytes encoded, struct cache_record *record, struc
     struct bytes list;
     struct source first;
 
-    if (!bytes_slice(encoded, AT_SOURCES, encoded.size - AT_SOURCES, &list) ||
-        !sources_are_whole(list) || load_u32(encoded.data + AT_BOUNDS) >= BOUNDS_MODE_COUNT)
+    if (encoded.size < AT_ACCESS_COUNT)
         return malformed(error);
-    record->key.bounds = load_u32(encoded.data + AT_BOUNDS);
+
+    uint32_t bounds = load_u32(encoded.data + AT_BOUNDS);
+
+    if (bounds >= BOUNDS_MODE_COUNT ||
+        !bytes_slice(encoded, head_bytes(bounds), encoded.size - head_bytes(bounds), &list) ||
+        !sources_are_whole(list))
+        return malformed(error);
+    record->key.bounds = (enum bounds_mode)bounds;
+    record->access_count = bounds ? load_u32(encoded.data + AT_ACCESS_COUNT) : 0;
     if (!buffer_append(sources, list.data, list.size, error))
         return false;
     if (sources_next(&list, &first))
@@ -166,6 +180,11 @@ uint64_t record_total_bytes(const struct cache_record *record)
     for (size_t part = 0; part < PART_COUNT; part++)
         total += record->part_sizes[part];
     return total;
+}
+
+bool record_has_checks(const struct cache_record *record)
+{
+    return record->protected_count || (record->access_count && record->part_sizes[PART_PAYLOAD]);
 }
 
 bool record_check_version(const struct cache_record *record, const struct config *config,

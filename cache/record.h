@@ -23,6 +23,7 @@ MUST_CHECK bool record_decode(struct bytes encoded, struct cache_record *record,
 
 bool cache_key_equal(const struct cache_key *left, const struct cache_key *right);
 uint64_t record_total_bytes(const struct cache_record *record);
+bool record_has_checks(const struct cache_record *record);
 MUST_CHECK bool record_check_version(const struct cache_record *record, const struct config *config,
                                      struct error *error);
 

@@ -50,8 +50,11 @@ static void describe_miss(const struct database *database, const struct cache_ke
     if (!select_by_key(database, nearest, key, &row, &found, error) || !found)
         error_format(error, REASON_ENTRY_MISSING, "the cache has no entry for it");
     else if (sqlite3_column_int64(row, ROW_BOUNDS) != key->bounds)
-        error_format(error, REASON_ENTRY_MISSING, "it was added, but not with `bounds = %s`",
-                     bounds_mode_names[key->bounds]);
+        error_format(
+            error, REASON_ENTRY_MISSING,
+            "it was added with `bounds = %s`, but not with `bounds = %s`",
+            bounds_mode_names[(uint64_t)sqlite3_column_int64(row, ROW_BOUNDS) % BOUNDS_MODE_COUNT],
+            bounds_mode_names[key->bounds]);
     else
         error_format(error, REASON_ENTRY_MISSING, "it was added, but not for the profile `%s`",
                      profile_names[key->profile]);

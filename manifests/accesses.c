@@ -21,6 +21,13 @@ bool manifest_access_is_gap(const struct manifest_function *function, size_t ind
              access[-1].outcome == ACCESS_UNCHECKED && access[-1].gap == access->gap);
 }
 
+void manifest_count_gaps(const struct manifest_function *function,
+                         uint64_t counts[MANIFEST_MAX_ACCESS_GAPS])
+{
+    for (size_t i = 0; i < function->access_count; i++)
+        counts[function->accesses[i].gap] += manifest_access_is_gap(function, i);
+}
+
 void manifest_count_accesses(const struct manifest_function *function,
                              struct manifest_totals *totals)
 {
@@ -41,6 +48,16 @@ void manifest_count_accesses(const struct manifest_function *function,
         totals->accesses[access->space][access->outcome]++;
         counted[access->space] = access;
     }
+}
+
+uint64_t manifest_covered_accesses(const struct manifest_totals *totals)
+{
+    uint64_t count = 0;
+
+    for (size_t space = 0; space < ACCESS_SPACE_COUNT; space++)
+        for (size_t outcome = 0; outcome < ACCESS_UNCHECKED; outcome++)
+            count += totals->accesses[space][outcome];
+    return count;
 }
 
 bool manifest_write_listing(const struct manifest_function *function, struct buffer *out,
@@ -120,7 +137,7 @@ static bool take_access(const char **at, const struct manifest *manifest,
         !take_letter(at, outcome_letters, &access->outcome))
         return false;
     if (access->outcome == ACCESS_UNCHECKED &&
-        (!take_number(at, UINT8_MAX + 1, &gap) || gap >= manifest->access_gap_count))
+        (!take_number(at, MANIFEST_MAX_ACCESS_GAPS, &gap) || gap >= manifest->access_gap_count))
         return false;
     access->offset += distance * MANIFEST_WINDOW_BYTES;
     access->stores = access->space >= ACCESS_SPACE_COUNT;

@@ -7,6 +7,10 @@
 /* Both accesses of a copy are one gap, if they are unchecked for the same reason. */
 bool manifest_access_is_gap(const struct manifest_function *function, size_t index);
 
+/* Adds each gap to the count for its reason. */
+void manifest_count_gaps(const struct manifest_function *function,
+                         uint64_t counts[MANIFEST_MAX_ACCESS_GAPS]);
+
 static inline bool manifest_same_line(const struct manifest_access *left,
                                       const struct manifest_access *right)
 {
@@ -16,6 +20,9 @@ static inline bool manifest_same_line(const struct manifest_access *left,
 /* An instruction counts once in each space that it uses, with its weakest outcome there. */
 void manifest_count_accesses(const struct manifest_function *function,
                              struct manifest_totals *totals);
+
+/* Those that are not gaps. */
+uint64_t manifest_covered_accesses(const struct manifest_totals *totals);
 
 MUST_CHECK bool manifest_write_listing(const struct manifest_function *function, struct buffer *out,
                                        struct error *error);

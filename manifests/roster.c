@@ -22,7 +22,7 @@ static bool put_strings(struct buffer *out, char *const *strings, size_t count,
 }
 
 static bool put_function(struct encoded_parts *parts, const struct manifest_function *function,
-                         struct error *error)
+                         uint32_t kernel, struct error *error)
 {
     struct manifest_access last = {0};
     struct buffer *rows = &parts->scratch;
@@ -44,19 +44,44 @@ static bool put_function(struct encoded_parts *parts, const struct manifest_func
     return function->access_count == 0 ||
            (put_u32(out, function->section, error) &&
             put_u32(out, function->accesses[0].offset, error) && put_u32(out, last.offset, error) &&
-            put_string(out, function->name, error) && put_bytes(out, buffer_bytes(rows), error));
+            put_u32(out, kernel, error) &&
+            put_string(out, kernel == ROSTER_NO_KERNEL ? function->name : "", error) &&
+            put_bytes(out, buffer_bytes(rows), error));
+}
+
+/* A place among the manifest's kernels, which like its functions are in the order of sections. */
+struct kernel_cursor {
+    size_t in_manifest;
+    uint32_t in_roster;
+};
+
+static uint32_t find_kernel(const struct manifest *manifest, struct kernel_cursor *cursor,
+                            const struct manifest_function *function)
+{
+    for (; cursor->in_manifest < manifest->kernel_count; cursor->in_manifest++) {
+        const struct manifest_kernel *kernel = &manifest->kernels[cursor->in_manifest];
+        bool is_listed = kernel->private_offset != MANIFEST_NONE;
+
+        if (kernel->section >= function->section)
+            return is_listed && strcmp(kernel->name, function->name) == 0 ? cursor->in_roster
+                                                                          : ROSTER_NO_KERNEL;
+        cursor->in_roster += is_listed;
+    }
+    return ROSTER_NO_KERNEL;
 }
 
 static bool encode_parts(const struct manifest *manifest, struct encoded_parts *parts,
                          struct error *error)
 {
+    struct kernel_cursor cursor = {0};
     bool ok = put_strings(&parts->places, manifest->files, manifest->file_count, &parts->scratch,
                           error) &&
               put_strings(&parts->gaps, manifest->access_gaps, manifest->access_gap_count,
                           &parts->scratch, error);
 
     for (size_t i = 0; ok && i < manifest->function_count; i++)
-        ok = put_function(parts, &manifest->functions[i], error);
+        ok = put_function(parts, &manifest->functions[i],
+                          find_kernel(manifest, &cursor, &manifest->functions[i]), error);
     for (size_t i = 0; i < manifest->kernel_count; i++) {
         const struct manifest_kernel *kernel = &manifest->kernels[i];
 

@@ -119,6 +119,31 @@ static bool review_sites(struct manifest *manifest, const struct manifest *revie
     }
 }
 
+static bool same_origin(const struct bounds_origin *planned, const struct bounds_origin *reviewed)
+{
+    bool is_same =
+        planned->stores == reviewed->stores && planned->word_count == reviewed->word_count;
+
+    for (size_t i = 0; is_same && i < planned->word_count; i++)
+        is_same =
+            !manifest_fields_differ(manifest_word_fields, &planned->words[i], &reviewed->words[i]);
+    return is_same;
+}
+
+static bool same_layout(const struct bounds_layout *planned, const struct bounds_layout *reviewed)
+{
+    bool is_same = !manifest_fields_differ(manifest_layout_fields, planned, reviewed) &&
+                   planned->origin_count == reviewed->origin_count &&
+                   planned->limit_count == reviewed->limit_count;
+
+    for (size_t i = 0; is_same && i < planned->origin_count; i++)
+        is_same = same_origin(&planned->origins[i], &reviewed->origins[i]);
+    for (size_t i = 0; is_same && i < planned->limit_count; i++)
+        is_same = !manifest_fields_differ(manifest_limit_fields, &planned->limits[i],
+                                          &reviewed->limits[i]);
+    return is_same;
+}
+
 static bool review_kernels(const struct manifest *manifest, const struct manifest *reviewed,
                            struct error *error)
 {
@@ -128,6 +153,8 @@ static bool review_kernels(const struct manifest *manifest, const struct manifes
     for (size_t i = 0; i < manifest->kernel_count; i++) {
         if (!same(manifest_kernel_fields, &manifest->kernels[i], &reviewed->kernels[i], error))
             return error_context(error, "kernels[%zu]", i);
+        if (!same_layout(&manifest->kernels[i].bounds, &reviewed->kernels[i].bounds))
+            return mismatch(error, "kernels[%zu]: bounds: a review cannot change them", i);
     }
     return true;
 }
@@ -145,16 +172,69 @@ static bool review_exports(const struct manifest *manifest, const struct manifes
     return true;
 }
 
+static bool same_accesses(const struct manifest_function *planned,
+                          const struct manifest_function *reviewed)
+{
+    if (planned->access_count != reviewed->access_count)
+        return false;
+    for (size_t i = 0; i < planned->access_count; i++) {
+        const struct manifest_access *ours = &planned->accesses[i];
+        const struct manifest_access *theirs = &reviewed->accesses[i];
+
+        if (ours->offset != theirs->offset || ours->space != theirs->space ||
+            ours->stores != theirs->stores || ours->outcome != theirs->outcome)
+            return false;
+    }
+    return true;
+}
+
+static bool review_functions(const struct manifest *manifest, const struct manifest *reviewed,
+                             struct error *error)
+{
+    if (manifest->function_count != reviewed->function_count)
+        return mismatch(error, "functions: the plan has %zu, and the manifest lists %zu",
+                        manifest->function_count, reviewed->function_count);
+    for (size_t i = 0; i < manifest->function_count; i++) {
+        if (!same(manifest_function_fields, &manifest->functions[i], &reviewed->functions[i],
+                  error))
+            return error_context(error, "functions[%zu]", i);
+        if (!same_accesses(&manifest->functions[i], &reviewed->functions[i]))
+            return mismatch(error, "functions[%zu]: accesses: a review cannot change them", i);
+    }
+    return true;
+}
+
+static bool review_variables(const struct manifest *manifest, const struct manifest *reviewed,
+                             struct error *error)
+{
+    if (manifest->variable_count != reviewed->variable_count)
+        return mismatch(error, "variables: the plan has %zu, and the manifest lists %zu",
+                        manifest->variable_count, reviewed->variable_count);
+    for (size_t i = 0; i < manifest->variable_count; i++) {
+        if (!same(manifest_variable_fields, &manifest->variables[i], &reviewed->variables[i],
+                  error))
+            return error_context(error, "variables[%zu]", i);
+    }
+    return true;
+}
+
 bool plan_apply_review(struct manifest *manifest, const struct manifest *reviewed,
                        struct error *error)
 {
-    /* A review outlives the patcher that it was made with: it is of the policy, not of the code. */
-    bool same_patcher = reviewed->patcher_version == manifest->patcher_version;
+    /*
+     * A review outlives the patcher and the bounds mode that it was made with: it is of the policy,
+     * not of the code.
+     */
+    bool same_patcher = reviewed->patcher_version == manifest->patcher_version &&
+                        reviewed->bounds == manifest->bounds;
     struct manifest head = *reviewed;
 
     head.patcher_version = manifest->patcher_version;
+    head.bounds = manifest->bounds;
     return same(manifest_head_fields, manifest, &head, error) &&
            review_sites(manifest, reviewed, same_patcher, error) &&
            review_exports(manifest, reviewed, error) &&
-           (!same_patcher || review_kernels(manifest, reviewed, error));
+           (!same_patcher || (review_kernels(manifest, reviewed, error) &&
+                              review_variables(manifest, reviewed, error) &&
+                              review_functions(manifest, reviewed, error)));
 }

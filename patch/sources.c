@@ -1,6 +1,7 @@
 /*
- * Finds sites in DWARF line tables, through libdw. Every code section starts at address 0, so the
- * tables are first relocated as though each section's index were the high half of its address.
+ * What a report calls things. Sites and accesses are found in DWARF line tables, through libdw.
+ * Every code section starts at address 0, so the tables are first relocated as though each
+ * section's index were the high half of its address.
  */
 #include "patch/plan.h"
 
@@ -9,6 +10,10 @@
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
+
+enum {
+    MAX_FILES = 4096, /* accesses in any further ones go without a line */
+};
 
 static uint32_t find_line_table(const struct cubin *cubin)
 {
@@ -76,22 +81,106 @@ static Dwarf_Line *find_row(Dwarf_Lines *lines, size_t count, uint64_t address)
     return ends || start >> 32 != address >> 32 ? NULL : row;
 }
 
+/* The file, or NULL if the table has no line for the instruction. */
+static const char *find_line(Dwarf_Lines *lines, size_t count, uint32_t section, uint32_t offset,
+                             int *line)
+{
+    Dwarf_Line *row = section ? find_row(lines, count, (uint64_t)section << 32 | offset) : NULL;
+
+    return row && dwarf_lineno(row, line) == 0 && *line > 0 ? dwarf_linesrc(row, NULL, NULL) : NULL;
+}
+
 static bool name_sites(Dwarf_Lines *lines, size_t count, struct manifest *manifest,
                        struct error *error)
 {
     for (size_t i = 0; i < manifest->site_count; i++) {
         struct manifest_site *site = &manifest->sites[i];
-        Dwarf_Line *row = find_row(lines, count, (uint64_t)site->section << 32 | site->offset);
-        const char *file = row ? dwarf_linesrc(row, NULL, NULL) : NULL;
-        char text[512];
         int line = 0;
+        const char *file = find_line(lines, count, site->section, site->offset, &line);
+        char text[512];
 
-        if (site->source || !site->section || !file || dwarf_lineno(row, &line) != 0 || line <= 0)
+        if (site->source || !file)
             continue;
         (void)snprintf(text, sizeof(text), "%.480s:%d", file, line);
         site->source = plan_copy_text(text, error);
         if (!site->source)
             return false;
+    }
+    return true;
+}
+
+/* Sets `index` to MAX_FILES if there is no room for one more. */
+static bool find_file(struct manifest *manifest, const char *file, size_t *index,
+                      struct error *error)
+{
+    char text[512];
+
+    (void)snprintf(text, sizeof(text), "%.480s", file);
+
+    char *name = plan_copy_text(text, error);
+
+    if (!name)
+        return false;
+    for (*index = 0; *index < manifest->file_count && strcmp(manifest->files[*index], name) != 0;)
+        ++*index;
+    if (*index < manifest->file_count || *index == MAX_FILES) {
+        free(name);
+        return true;
+    }
+
+    char **slot = ARRAY_PUSH(manifest->files, manifest->file_count, error);
+
+    if (slot)
+        *slot = name;
+    else
+        free(name);
+    return slot;
+}
+
+static bool name_accesses(Dwarf_Lines *lines, size_t count, struct manifest *manifest,
+                          struct error *error)
+{
+    const char *last_file = NULL;
+    size_t index = 0;
+
+    for (size_t i = 0; i < manifest->function_count; i++) {
+        const struct manifest_function *function = &manifest->functions[i];
+
+        for (size_t k = 0; k < function->access_count; k++) {
+            struct manifest_access *access = &function->accesses[k];
+            int line = 0;
+            const char *file =
+                access->line ? NULL
+                             : find_line(lines, count, function->section, access->offset, &line);
+
+            if (!file)
+                continue;
+            if (file != last_file && !find_file(manifest, file, &index, error))
+                return false;
+            last_file = file;
+            if (index < MAX_FILES) {
+                access->file = (uint16_t)index;
+                access->line = (uint32_t)line;
+            }
+        }
+    }
+    return true;
+}
+
+static bool number_arguments(const struct cubin *cubin, struct manifest *manifest,
+                             struct error *error)
+{
+    for (size_t i = 0; i < manifest->kernel_count; i++) {
+        struct manifest_kernel *kernel = &manifest->kernels[i];
+
+        if (!kernel->bounds.origin_count && !kernel->bounds.limit_count)
+            continue;
+        kernel->param_offsets = array_new(kernel->param_count, sizeof(uint32_t), error);
+        if (!kernel->param_offsets)
+            return false;
+        kernel->param_offset_count = kernel->param_count;
+        cubin_meta_param_offsets(cubin, kernel->section, kernel->param_offsets,
+                                 kernel->param_count);
     }
     return true;
 }
@@ -115,7 +204,8 @@ static bool read_tables(Dwarf *dwarf, struct manifest *manifest, struct error *e
         errno = 0;
         if (dwarf_next_lines(dwarf, at, &at, &unit, NULL, NULL, &lines, &count) != 0)
             return errno != ENOMEM || error_no_memory(error);
-        if (!name_sites(lines, count, manifest, error))
+        if (!name_sites(lines, count, manifest, error) ||
+            !name_accesses(lines, count, manifest, error))
             return false;
     }
 }
@@ -133,7 +223,9 @@ bool plan_add_sources(const struct cubin *cubin, struct manifest *manifest, stru
     uint32_t table = find_line_table(cubin);
     struct buffer copy = {0};
 
-    if (!table || !manifest->sites[0].section)
+    if (!number_arguments(cubin, manifest, error))
+        return false;
+    if (!table || (!manifest->sites[0].section && !manifest->function_count))
         return true;
     if (!relocate(cubin, table, &copy, error))
         return false;

@@ -25,6 +25,7 @@ _warpguard() {
     --mode:*) _warpguard_words "strict auto diagnostic" ;;
     --on-gap:*) _warpguard_words "refuse record" ;;
     --profile:*) _warpguard_words "full shared backward forward" ;;
+    --bounds:*) _warpguard_words "off writes all" ;;
     --arch:*) _warpguard_words "sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_120 all" ;;
     --cache:*) _filedir -d ;;
     --config:* | --output:* | -o:* | --sign:* | --sarif:* | --baseline:*) _filedir ;;

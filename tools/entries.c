@@ -204,6 +204,7 @@ json_t *json_record(const struct cache_record *record, struct bytes sources)
     json_object_set_new(object, "patcher_version", json_count(record->patcher_version));
     json_object_set_new(object, "reviewed", json_boolean(record->reviewed));
     json_object_set_new(object, "protected_count", json_count(record->protected_count));
+    json_object_set_new(object, "access_count", json_count(record->access_count));
     json_object_set_new(object, "inexact_count", json_count(record->inexact_count));
     json_object_set_new(object, "gap_count", json_count(record->gap_count));
     json_object_set_new(object, "bytes", json_count(record_total_bytes(record)));

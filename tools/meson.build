@@ -34,6 +34,7 @@ tool_sources = files(
   'report/metrics.c',
   'report/names.c',
   'report/page.c',
+  'report/weak_sites.c',
   'self_test.c',
   'shim_folder.c',
   'unpack.c')

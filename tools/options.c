@@ -44,6 +44,7 @@ static const struct option_spec {
     [OPTION_WAIT] = {"wait", "SECONDS", "wait this long for background processes (default: 5)"},
     [OPTION_TRAP] = {"trap", NULL, "test a trap even under MPS, where it reaches other clients"},
     [OPTION_MODULE] = {"module", "DIGEST", "choose among a file's modules"},
+    [OPTION_ACCESSES] = {"accesses", NULL, "print a line for each memory access instead"},
     [OPTION_ORIGINAL] = {"original", NULL, "write the cubin as it was before patching"},
     [OPTION_SOURCE] = {"source", "PATTERN", "only entries from files that match a shell pattern"},
     [OPTION_OLDER_THAN] = {"older-than", "DAYS", "also remove entries added more than DAYS ago"},

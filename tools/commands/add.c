@@ -7,6 +7,7 @@
 #include "tools/modules.h"
 #include "tools/pipeline/pipeline.h"
 #include "tools/report/events.h"
+#include "tools/report/names.h"
 #include "tools/upkeep/expiry.h"
 
 struct review {
@@ -28,6 +29,7 @@ struct addition {
     size_t unmodified_count;
     size_t relocatable_count;
     uint64_t protected_count;
+    uint64_t access_count;
     uint64_t gap_count;
     size_t gap_module_count;
     char gap_example[DIGEST_TEXT_BYTES];
@@ -104,6 +106,7 @@ static bool match_reviews(struct addition *addition, struct module_set *set, str
 static void count_sites(struct addition *addition, const struct cache_record *record)
 {
     addition->protected_count += record->protected_count;
+    addition->access_count += record->access_count;
     addition->gap_count += record->gap_count;
     if (record->gap_count && addition->gap_module_count++ == 0)
         digest_to_text(&record->key.digest, addition->gap_example);
@@ -240,10 +243,16 @@ static enum handled add_module(void *context, const struct module *module, struc
 
 static void print_addition(json_t *result)
 {
-    say("Added %lld %s (%lld patched), and %lld %s already cached: %lld protected %s, %lld %s",
+    char accesses[48] = "";
+
+    if (has_bounds(result))
+        snprintf(accesses, sizeof(accesses), "%lld protected access%s, ",
+                 count_at(result, "access_count"),
+                 count_at(result, "access_count") == 1 ? "" : "es");
+    say("Added %lld %s (%lld patched), and %lld %s already cached: %lld protected %s, %s%lld %s",
         COUNTED(count_at(result, "added_count"), "module"), count_at(result, "patched_count"),
         count_at(result, "cached_count"), count_at(result, "cached_count") == 1 ? "was" : "were",
-        COUNTED(count_at(result, "protected_count"), "site"),
+        COUNTED(count_at(result, "protected_count"), "site"), accesses,
         COUNTED(count_at(result, "gap_count"), "gap"));
     if (count_at(result, "unmodified_count"))
         say("Left out %lld %s that a rule admits unmodified",
@@ -268,6 +277,8 @@ static json_t *json_addition(const struct addition *addition, const struct modul
     count_add(result, "relocatable_count", addition->relocatable_count);
     count_add(result, "ptx_skipped_count", set->uncompiled_count + set->dropped_ptx_count);
     count_add(result, "protected_count", addition->protected_count);
+    count_add(result, "access_count", addition->access_count);
+    json_object_set_new(result, "bounds", json_string(bounds_mode_names[addition->config->bounds]));
     count_add(result, "gap_count", addition->gap_count);
     json_object_set(result, "left_out", left_out);
     json_object_set_new(result, "failures", inputs_failures(&set->inputs));
@@ -408,6 +419,7 @@ const struct command add_command = {
         "is left out is named.\n",
     .examples = "  $ warpguard add ./app\n"
                 "  $ warpguard add --arch sm_80 --arch sm_90 .venv\n"
+                "  $ warpguard add --bounds writes ./app\n"
                 "  $ warpguard add --from-log run.jsonl\n"
                 "  $ warpguard add --manifest reviewed.json ./app\n",
     .options = ALLOW(ARCH) | ALLOW(JOBS) | ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(MANIFEST) |

@@ -5,7 +5,7 @@
 #include "tools/entries.h"
 #include "tools/modules.h"
 #include "tools/pipeline/pipeline.h"
-#include "tools/report/coverage.h"
+#include "tools/report/weak_sites.h"
 
 struct explanation {
     const struct config *config;

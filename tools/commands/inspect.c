@@ -2,10 +2,15 @@
 #include <stdlib.h>
 
 #include "common/file.h"
+#include "manifests/accesses.h"
 #include "tools/modules.h"
 #include "tools/pipeline/pipeline.h"
 #include "tools/report/coverage.h"
 #include "tools/report/gate.h"
+#include "tools/report/names.h"
+#include "tools/report/weak_sites.h"
+
+#define UNMODIFIED_REASON "a rule admits the module unmodified"
 
 struct inspection {
     const struct config *config;
@@ -32,12 +37,28 @@ static bool exclude_sites(struct manifest *manifest, struct error *error)
             site->outcome = OUTCOME_PROFILE_EXCLUDED;
             site->precision = PRECISION_NONE;
             free(site->reason);
-            site->reason = text_format(error, "a rule admits the module unmodified");
+            site->reason = text_format(error, UNMODIFIED_REASON);
             if (!site->reason)
                 return false;
         }
     }
     return true;
+}
+
+static bool exclude_accesses(struct manifest *manifest, struct error *error)
+{
+    if (!manifest->access_gap_count &&
+        !ARRAY_PUSH(manifest->access_gaps, manifest->access_gap_count, error))
+        return false;
+    for (size_t i = 0; i < manifest->function_count; i++) {
+        for (size_t k = 0; k < manifest->functions[i].access_count; k++) {
+            manifest->functions[i].accesses[k].outcome = ACCESS_UNCHECKED;
+            manifest->functions[i].accesses[k].gap = 0;
+        }
+    }
+    free(manifest->access_gaps[0]);
+    manifest->access_gaps[0] = text_format(error, UNMODIFIED_REASON);
+    return manifest->access_gaps[0];
 }
 
 static void count_in_library(json_t *library, const struct manifest *manifest, bool unmodified,
@@ -52,6 +73,8 @@ static void count_in_library(json_t *library, const struct manifest *manifest, b
     manifest_count(manifest, &totals);
     for (size_t i = 0; i < SITE_CLASS_COUNT; i++)
         count_add(library, "protected_count", totals.sites[i][OUTCOME_PROTECTED]);
+    if (manifest->bounds)
+        count_add(library, "access_count", manifest_covered_accesses(&totals));
     count_add(library, "module_count", 1);
     count_add(library, "gap_count", totals.gaps);
     count_add(library, "refused_count", refused);
@@ -99,8 +122,9 @@ static enum handled inspect_cubin(struct inspection *inspection, const struct mo
     if (!patch_plan(cubin, module->key.profile, module->key.bounds, NULL, &manifest, error))
         return HANDLED_FAILED;
 
-    bool ok = (!unmodified || exclude_sites(&manifest, error)) &&
-              record_module(inspection, module, &manifest, unmodified, error);
+    bool ok =
+        (!unmodified || (exclude_sites(&manifest, error) && exclude_accesses(&manifest, error))) &&
+        record_module(inspection, module, &manifest, unmodified, error);
 
     manifest_free(&manifest);
     return ok ? HANDLED_OK : HANDLED_FATAL;
@@ -167,10 +191,10 @@ static void print_inspection(json_t *result)
 
     if (json_array_size(json_object_get(result, "modules")) == 0)
         return;
-    say("%lld %s, profile %s", COUNTED(count_at(result, "module_count"), "module"),
-        text_at(result, "profile"));
+    say("%lld %s, %s", COUNTED(count_at(result, "module_count"), "module"),
+        policy_text(result).text);
     putchar('\n');
-    gate_print_libraries(json_object_get(result, "libraries"));
+    gate_print_libraries(json_object_get(result, "libraries"), json_object_get(result, "accesses"));
     putchar('\n');
     coverage_print(result);
     if (count_at(relocatable, "module_count"))
@@ -230,8 +254,13 @@ static json_t *json_inspection(struct inspection *inspection, const struct modul
 
 static json_t *examine(const struct invocation *call, struct module_set *set)
 {
-    struct inspection inspection = {&call->config, &set->inputs, PTHREAD_MUTEX_INITIALIZER,
-                                    .modules = json_array(), .libraries = json_object()};
+    struct inspection inspection = {&call->config,
+                                    &set->inputs,
+                                    PTHREAD_MUTEX_INITIALIZER,
+                                    .linked.bounds = call->config.bounds,
+                                    .relocatable.bounds = call->config.bounds,
+                                    .modules = json_array(),
+                                    .libraries = json_object()};
 
     set->opens_archives = true;
     modules_find(set, call);
@@ -295,7 +324,7 @@ static int run(const struct invocation *call)
 
 const struct command inspect_command = {
     .name = "inspect",
-    .summary = "count the control-flow sites in files, and what would protect each",
+    .summary = "count the sites and accesses in files, and what would protect each",
     .operands = "FILE...",
     .description =
         "Finds the GPU code in programs, libraries, archives, fatbins, cubins, folders, wheels\n"
@@ -303,6 +332,7 @@ const struct command inspect_command = {
         "takes the code for the GPUs present, or all code if there are none. PTX is compiled\n"
         "with NVIDIA's driver or ptxas; each file with code that is left out is named.\n",
     .examples = "  $ warpguard inspect --arch sm_90 ./app\n"
+                "  $ warpguard inspect --arch sm_90 --bounds writes ./app\n"
                 "  $ warpguard inspect --arch sm_80 --arch sm_90 --fail-on-gap --json .venv\n"
                 "  $ warpguard inspect --arch sm_90 --sarif known.sarif dist/*.whl\n"
                 "  $ warpguard inspect --arch sm_90 --baseline known.sarif dist/*.whl\n",

@@ -12,17 +12,70 @@ struct search {
     struct manifest manifest; /* of the first candidate */
 };
 
+/* Takes over the line. */
+static bool append_line(struct buffer *text, json_t *line, struct error *error)
+{
+    bool ok = buffer_append(text, json_string_value(line), json_string_length(line), error) &&
+              buffer_append(text, "\n", 1, error);
+
+    json_decref(line);
+    return ok;
+}
+
+/* Names come from the module, so each goes through json_text(). */
+static bool list_function(const struct manifest *manifest, const struct manifest_function *function,
+                          struct buffer *text, struct error *error)
+{
+    json_t *name = json_demangled(function->name);
+    bool ok = append_line(
+        text, json_sprintf("%s, section %u", json_string_value(name), function->section), error);
+
+    for (size_t i = 0; ok && i < function->access_count; i++) {
+        const struct manifest_access *access = &function->accesses[i];
+        bool is_gap = access->outcome == ACCESS_UNCHECKED;
+        json_t *file = json_text(access->line ? manifest->files[access->file] : "");
+        json_t *reason = json_text(is_gap ? manifest->access_gaps[access->gap] : "");
+        char line[16] = "";
+
+        if (access->line)
+            snprintf(line, sizeof(line), ":%u", access->line);
+        ok = append_line(text,
+                         json_sprintf("  0x%05x  %-5s  %-7s  %s%s%s%s%s%s", access->offset,
+                                      access->stores ? "store" : "load",
+                                      access_space_names[access->space],
+                                      access_outcome_names[access->outcome],
+                                      access->line ? "  " : "", json_string_value(file), line,
+                                      is_gap ? "  " : "", json_string_value(reason)),
+                         error);
+        json_decref(file);
+        json_decref(reason);
+    }
+    json_decref(name);
+    return ok;
+}
+
+static bool list_accesses(const struct manifest *manifest, struct buffer *text, struct error *error)
+{
+    bool ok = manifest->bounds ||
+              error_set(error, REASON_USAGE, "--accesses needs --bounds writes or --bounds all");
+
+    for (size_t i = 0; ok && i < manifest->function_count; i++)
+        ok = list_function(manifest, &manifest->functions[i], text, error);
+    return ok;
+}
+
 /* Frees the manifest. */
 static int write_manifest(const struct invocation *call, struct manifest *manifest)
 {
     const char *path = option_value(call, OPTION_OUTPUT);
     struct buffer text = {0};
     struct error error;
-    bool ok = manifest_to_json(manifest, true, &text, &error) &&
-              (text.data[text.size - 1] == '\n' || buffer_append(&text, "\n", 1, &error)) &&
-              (!path || output_write_file(path, buffer_bytes(&text), &error));
+    bool ok =
+        (option_given(call, OPTION_ACCESSES) ? list_accesses(manifest, &text, &error)
+                                             : manifest_to_json(manifest, true, &text, &error)) &&
+        (!path || output_write_file(path, buffer_bytes(&text), &error));
 
-    if (ok && !path)
+    if (ok && !path && text.size)
         fwrite(text.data, 1, text.size, stdout);
     buffer_free(&text);
     manifest_free(manifest);
@@ -35,7 +88,7 @@ static bool has_sites(const struct manifest *manifest)
         if (manifest->sites[i].outcome != OUTCOME_NO_SURFACE)
             return true;
     }
-    return false;
+    return manifest->function_count > 0;
 }
 
 /* Every program that nvcc links also has an empty module, which nobody means. */
@@ -127,10 +180,13 @@ const struct command manifest_command = {
     .description =
         "Prints, as JSON, every site of one module and what is done about it: for a DIGEST as\n"
         "cached, and for a FILE as `add` would plan it. Remove targets from an indirect call\n"
-        "or branch, then give the result to `add --manifest`.\n",
+        "or branch, then give the result to `add --manifest`. With --bounds, each function's\n"
+        "memory accesses are in one compact string, which --accesses spells out.\n",
     .examples = "  $ warpguard manifest 3f2a9c1b -o reviewed.json\n"
-                "  $ warpguard manifest --arch sm_90 ./app\n",
-    .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(MODULE) | ALLOW(OUTPUT),
+                "  $ warpguard manifest --arch sm_90 ./app\n"
+                "  $ warpguard manifest --arch sm_90 --bounds writes --accesses ./app\n",
+    .options = ALLOW(ARCH) | ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(MODULE) | ALLOW(ACCESSES) |
+               ALLOW(OUTPUT),
     .min_operands = 1,
     .max_operands = 1,
     .run = run,

@@ -46,7 +46,8 @@ const struct command remove_command = {
     .operands = "[DIGEST...]",
     .description =
         "Removes all of the named entries, or none if one cannot be found. Without --profile\n"
-        "it removes a module under every profile. --source forgets the files and bundles that\n"
+        "or --bounds it removes all of a module's entries. --source forgets the files and bundles "
+        "that\n"
         "match, and removes an entry once it has no other source.\n",
     .examples = "  $ warpguard remove 3f2a9c1b\n"
                 "  $ warpguard remove --dry-run --source '/opt/old-env/*'\n",

@@ -6,9 +6,9 @@
 #include "tools/entries.h"
 #include "tools/left_out.h"
 #include "tools/pipeline/pipeline.h"
-#include "tools/report/coverage.h"
 #include "tools/report/events.h"
 #include "tools/report/page.h"
+#include "tools/report/weak_sites.h"
 
 struct report {
     const struct config *config;
@@ -26,9 +26,10 @@ static json_t *library_of(struct report *report, const char *source)
     json_t *library = object_at(report->libraries, json_string_value(name));
 
     if (json_object_size(library) == 0)
-        json_object_update_new(library, json_pack("{sO si si si si}", "source", name,
-                                                  "module_count", 0, "unmodified_count", 0,
-                                                  "protected_count", 0, "gap_count", 0));
+        json_object_update_new(library,
+                               json_pack("{sO si si si si si}", "source", name, "module_count", 0,
+                                         "unmodified_count", 0, "protected_count", 0,
+                                         "access_count", 0, "gap_count", 0));
     json_decref(name);
     count_add(library, "module_count", 1);
     return library;
@@ -84,34 +85,57 @@ static void add_item(struct report *report, const struct store_item *item)
         return;
     }
     count_add(library, "protected_count", item->record.protected_count);
+    count_add(library, "access_count", item->record.access_count);
     count_add(library, "gap_count", item->record.gap_count);
 }
 
 struct gathering {
     struct report *report;
-    json_t *wanted; /* from a digest to its load, until it is found; NULL for the whole cache */
+    json_t
+        *wanted; /* from an entry's name to its load, until it is found; NULL for the whole cache */
 };
+
+struct entry_name {
+    char text[DIGEST_TEXT_BYTES + 16];
+};
+
+/* A log says which bounds checks each module had, and says nothing if it had none. */
+static struct entry_name name_entry(const char *digest, const char *bounds)
+{
+    struct entry_name name;
+
+    snprintf(name.text, sizeof(name.text), "%.64s %s", digest,
+             bounds[0] ? bounds : bounds_mode_names[BOUNDS_OFF]);
+    return name;
+}
+
+static void want(struct gathering *gathering, json_t *event, json_t *load)
+{
+    json_object_set_nocheck(gathering->wanted,
+                            name_entry(text_at(event, "digest"), text_at(event, "bounds")).text,
+                            load);
+}
 
 static bool gather(void *context, struct store *store, const struct store_item *item,
                    struct error *error)
 {
     struct gathering *gathering = context;
+    bool is_wanted = item->key.profile == store->config->profile;
     char digest[DIGEST_TEXT_BYTES];
 
     (void)error;
-    gathering->report->other_profile_count +=
-        !gathering->wanted && item->key.profile != store->config->profile;
     digest_to_text(&item->key.digest, digest);
-    if (item->key.profile == store->config->profile &&
-        (!gathering->wanted || (item->usable && json_object_del(gathering->wanted, digest) == 0)))
+    if (gathering->wanted)
+        is_wanted =
+            is_wanted && item->usable &&
+            json_object_del(gathering->wanted,
+                            name_entry(digest, bounds_mode_names[item->key.bounds]).text) == 0;
+    else
+        is_wanted &= item->key.bounds == store->config->bounds;
+    gathering->report->other_profile_count += !gathering->wanted && !is_wanted;
+    if (is_wanted)
         add_item(gathering->report, item);
     return true;
-}
-
-static bool is_unmodified(json_t *load)
-{
-    return strcmp(text_at(load, "outcome"), outcome_names[OUTCOME_PROFILE_EXCLUDED]) == 0 &&
-           count_at(load, "gaps") == 0;
 }
 
 static void add_load(struct report *report, json_t *load)
@@ -120,8 +144,8 @@ static void add_load(struct report *report, json_t *load)
 
     if (text_at(load, "arch")[0])
         count_add(report->archs, text_at(load, "arch"), 1);
-    report->uncached_count += !is_unmodified(load);
-    count_add(library, "unmodified_count", is_unmodified(load));
+    report->uncached_count += !events_load_is_unmodified(load);
+    count_add(library, "unmodified_count", events_load_is_unmodified(load));
     count_add(library, "protected_count", (uint64_t)count_at(load, "protected"));
     count_add(library, "gap_count", (uint64_t)count_at(load, "gaps"));
 }
@@ -133,7 +157,7 @@ static void gather_loads(struct report *report, json_t *log)
     json_t *refusals = json_object_get(log, "refusals");
     struct gathering gathering = {report, json_object()};
     struct error error;
-    const char *digest;
+    const char *name;
     json_t *load;
 
     /* A module that was refused for its gaps never loaded, yet those gaps are the ones to read. */
@@ -141,19 +165,19 @@ static void gather_loads(struct report *report, json_t *log)
         json_t *refusal = json_array_get(refusals, i);
 
         if (strcmp(text_at(refusal, "reason"), reason_code(REASON_GAP)) == 0)
-            json_object_set_new(gathering.wanted, text_at(refusal, "digest"), json_null());
+            want(&gathering, refusal, json_null());
     }
     for (size_t i = 0; i < json_array_size(loads); i++) {
         load = json_array_get(loads, i);
-        if (is_unmodified(load))
+        if (events_load_is_unmodified(load))
             add_load(report, load);
         else
-            json_object_set(gathering.wanted, text_at(load, "digest"), load);
+            want(&gathering, load, load);
     }
     if (!entries_each(report->config, gather, &gathering, &error) &&
         error.reason != REASON_CACHE_MISSING)
         complain("reporting from the log alone: %s", error.message);
-    json_object_foreach (gathering.wanted, digest, load) {
+    json_object_foreach (gathering.wanted, name, load) {
         if (json_is_object(load))
             add_load(report, load);
     }
@@ -182,6 +206,23 @@ static json_t *rank_libraries(json_t *libraries)
     return ranked;
 }
 
+/* Those of the cache's entries that are shown, or the weakest that a logged module had. */
+static const char *bounds_of(const struct invocation *call, json_t *log)
+{
+    json_t *loads = json_object_get(log, "loads");
+    unsigned weakest = json_array_size(loads) ? BOUNDS_ALL : call->config.bounds;
+
+    for (size_t i = 0; i < json_array_size(loads); i++) {
+        unsigned mode;
+
+        if (!name_lookup(bounds_mode_names, BOUNDS_MODE_COUNT,
+                         text_at(json_array_get(loads, i), "bounds"), &mode))
+            mode = BOUNDS_OFF;
+        weakest = mode < weakest ? mode : weakest;
+    }
+    return bounds_mode_names[weakest];
+}
+
 static void print_page(json_t *result)
 {
     page_write(stdout, result);
@@ -202,13 +243,13 @@ static int run(const struct invocation *call)
     else
         ok = entries_each(&call->config, gather, &(struct gathering){&report, NULL}, &error);
 
-    json_t *result =
-        json_pack("{ss sI so so so so so so so so}", "profile", profile_names[call->config.profile],
-                  "time", (json_int_t)time(NULL), "archs", json_ranked(report.archs),
-                  "uncached_count", json_count(report.uncached_count), "other_profile_count",
-                  json_count(report.other_profile_count), "libraries",
-                  rank_libraries(report.libraries), "gaps", report.gaps, "unusable",
-                  report.unusable, "left_out", left_out_load(&call->config), "log", log);
+    json_t *result = json_pack(
+        "{ss ss sI so so so so so so so so}", "profile", profile_names[call->config.profile],
+        "bounds", bounds_of(call, log), "time", (json_int_t)time(NULL), "archs",
+        json_ranked(report.archs), "uncached_count", json_count(report.uncached_count),
+        "other_profile_count", json_count(report.other_profile_count), "libraries",
+        rank_libraries(report.libraries), "gaps", report.gaps, "unusable", report.unusable,
+        "left_out", left_out_load(&call->config), "log", log);
 
     ok = ok && (!path || output_write_with(path, page_write, result, &error));
     if (ok && (!path || option_given(call, OPTION_JSON)))

@@ -169,11 +169,13 @@ const struct command run_command = {
         "Strict mode loads only modules that are in the cache. Auto mode adds a missing one\n"
         "on the spot. Diagnostic mode records what the others would stop, and goes on.\n"
         "With --on-gap record, a module with an unprotected site loads, and the rest trap.\n"
+        "With --bounds, a store (or any access) is stopped before it leaves its allocation.\n"
         "With --guard, an error in the use of GPU memory is a violation too.\n"
         "It ends as the program does, with its status or by its signal, but 0 becomes 1 after\n"
         "a refusal, a trapped violation, or use of the driver without the shim.\n",
     .examples = "  $ warpguard run -- ./app input.dat\n"
                 "  $ warpguard run --mode auto -- python train.py\n"
+                "  $ warpguard run --mode auto --bounds writes -- ./app\n"
                 "  $ warpguard run --mode auto --guard -- ./app\n"
                 "  $ warpguard run --mode diagnostic --log run.jsonl -- python train.py\n",
     .options = ALLOW(MODE) | ALLOW(ON_GAP) | ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(LOG) |

@@ -3,6 +3,8 @@
 #include "tools/entries.h"
 #include "tools/pipeline/pipeline.h"
 #include "tools/report/coverage.h"
+#include "tools/report/names.h"
+#include "tools/report/weak_sites.h"
 
 static json_t *json_kernels(const struct manifest *manifest)
 {
@@ -33,8 +35,8 @@ static void print_entry(json_t *entry)
         say("Source   %s%s%s", text_at(source, "path"), bundle[0] ? ", imported from " : "",
             bundle);
     }
-    say("Code     %s for %s, profile %s%s", text_at(entry, "kind"), text_at(entry, "arch"),
-        text_at(entry, "profile"), flag_at(entry, "reviewed") ? ", from a reviewed manifest" : "");
+    say("Code     %s for %s, %s%s", text_at(entry, "kind"), text_at(entry, "arch"),
+        policy_text(entry).text, flag_at(entry, "reviewed") ? ", from a reviewed manifest" : "");
     say("Added    %s, by patcher version %lld%s", text_at(entry, "added"),
         count_at(entry, "patcher_version"), flag_at(entry, "revoked") ? ", which is revoked" : "");
     say("Size     %lld bytes", count_at(entry, "bytes"));
@@ -55,7 +57,7 @@ static bool show(const struct invocation *call, const struct cache_entry *entry,
                  const struct manifest *manifest, struct error *error)
 {
     const struct cache_record *record = &entry->record;
-    struct coverage coverage = {0};
+    struct coverage coverage = {.bounds = manifest->bounds};
     bool ok = coverage_add(&coverage, manifest, error);
     json_t *result = json_record(record, buffer_bytes(&entry->sources));
 

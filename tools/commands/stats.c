@@ -18,12 +18,14 @@ static bool count_entry(void *context, struct store *store, const struct store_i
     }
     snprintf(arch, sizeof(arch), "sm_%u", record->sm);
     count_add(cache, "entry_count", 1);
-    count_add(cache, "patched_count", record->protected_count > 0);
+    count_add(cache, "patched_count", record_has_checks(record));
     count_add(cache, "protected_count", record->protected_count);
+    count_add(cache, "access_count", record->access_count);
     count_add(cache, "gap_count", record->gap_count);
     count_add(cache, "bytes", record_total_bytes(record));
     count_add(object_at(cache, "archs"), arch, 1);
     count_add(object_at(cache, "profiles"), profile_names[record->key.profile], 1);
+    count_add(object_at(cache, "bounds"), bounds_mode_names[record->key.bounds], 1);
     return true;
 }
 
@@ -35,6 +37,12 @@ static void print_cache(json_t *cache)
     say_counts(json_object_get(cache, "archs"));
     say_counts(json_object_get(cache, "profiles"));
     say("Protected sites  %lld", count_at(cache, "protected_count"));
+    if (count_at(json_object_get(cache, "bounds"), bounds_mode_names[BOUNDS_OFF]) <
+        count_at(cache, "entry_count")) {
+        say("Accesses         %lld protected, in entries with these bounds checks",
+            count_at(cache, "access_count"));
+        say_counts(json_object_get(cache, "bounds"));
+    }
     say("Gaps             %lld", count_at(cache, "gap_count"));
     say("Size             %.1f MB on disk", (double)count_at(cache, "disk_bytes") / 1e6);
     if (json_object_size(json_object_get(cache, "unusable")))
@@ -47,6 +55,10 @@ static void print_log(json_t *log)
     say("Modules admitted  %lld", count_at(log, "load_count"));
     say("Launches          %lld, in processes that exited normally", count_at(log, "launch_count"));
     say("Violations        %lld", count_at(log, "violation_count"));
+    if (count_at(log, "unchecked_load_count"))
+        say("Unchecked         %lld of the modules ran with bounds checks on and unchecked "
+            "accesses",
+            count_at(log, "unchecked_load_count"));
     say("Refusals          %lld, and %lld that diagnostic mode let through",
         count_at(log, "refusal_count"), count_at(log, "finding_count"));
     say_counts(json_object_get(log, "reasons"));
@@ -87,9 +99,9 @@ static int run(const struct invocation *call)
     }
 
     json_t *cache =
-        json_pack("{so si si si si si s{} s{} s{}}", "folder", json_text(call->config.cache),
-                  "entry_count", 0, "patched_count", 0, "protected_count", 0, "gap_count", 0,
-                  "bytes", 0, "archs", "profiles", "unusable");
+        json_pack("{so si si si si si si s{} s{} s{} s{}}", "folder", json_text(call->config.cache),
+                  "entry_count", 0, "patched_count", 0, "protected_count", 0, "access_count", 0,
+                  "gap_count", 0, "bytes", 0, "archs", "profiles", "bounds", "unusable");
     uint64_t disk_bytes;
 
     if (!entries_each(&call->config, count_entry, cache, &error) ||

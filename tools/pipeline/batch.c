@@ -31,7 +31,7 @@ static bool flush(struct batch *batch, struct error *error)
 
     for (size_t i = 0; i < batch->pending_count; i++) {
         batch->stored_count += ok;
-        batch->stored_patched_count += ok && batch->pending[i].record.protected_count;
+        batch->stored_patched_count += ok && record_has_checks(&batch->pending[i].record);
         cache_entry_free(&batch->pending[i]);
     }
     free(batch->pending);

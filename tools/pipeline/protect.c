@@ -35,7 +35,10 @@ static bool summarize(const struct manifest *manifest, struct cache_entry *entry
                       struct error *error)
 {
     struct cache_record *record = &entry->record;
+    struct manifest_totals totals = {0};
 
+    manifest_count(manifest, &totals);
+    record->access_count = (uint32_t)manifest_covered_accesses(&totals);
     record->sm = manifest->sm;
     record->patcher_version = manifest->patcher_version;
     for (size_t i = 0; i < manifest->site_count; i++) {
@@ -109,6 +112,7 @@ static bool check_summary(const struct cache_entry *entry, const struct manifest
                manifest->bounds != record->key.bounds || derived.record.sm != record->sm ||
                derived.record.patcher_version != record->patcher_version ||
                derived.record.protected_count != record->protected_count ||
+               derived.record.access_count != record->access_count ||
                derived.record.inexact_count != record->inexact_count))
         ok = disagrees("record", error);
     for (size_t part = PART_GAPS; ok && part <= PART_ROSTER; part++) {

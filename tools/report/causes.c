@@ -36,8 +36,8 @@ static json_t *library_rule(const char *source)
 
 static void count_gap(json_t *group, json_t *gap)
 {
-    count_add(group, "gap_count", 1);
-    count_add(group, "open_count", !flag_at(gap, "accepted"));
+    count_add(group, "gap_count", (uint64_t)count_at(gap, "count"));
+    count_add(group, "open_count", flag_at(gap, "accepted") ? 0 : (uint64_t)count_at(gap, "count"));
 }
 
 static void add_gap(json_t *causes, json_t *gap)
@@ -56,7 +56,8 @@ static void add_gap(json_t *causes, json_t *gap)
     json_object_set(library, "source", json_object_get(gap, "library"));
     count_gap(cause, gap);
     count_gap(library, gap);
-    count_add(object_at(cause, "reasons"), text_at(gap, "reason"), 1);
+    count_add(object_at(cause, "reasons"), text_at(gap, "reason"),
+              (uint64_t)count_at(gap, "count"));
     json_array_append(json_object_get(cause, "sites"), gap);
 }
 

@@ -3,30 +3,44 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "manifests/accesses.h"
+
 static bool is_forward(const struct manifest_site *site)
 {
     return site->site_class == SITE_INDIRECT_CALL || site->site_class == SITE_INDIRECT_BRANCH;
 }
 
-static void count_gap(struct coverage *coverage, const struct manifest_site *site)
+static void count_gaps(struct coverage *coverage, const char *sentence, uint64_t count)
 {
-    json_t *reason = json_text(site->reason ? site->reason : outcome_names[site->outcome]);
+    json_t *reason = json_text(sentence);
 
     if (!coverage->gap_reasons)
         coverage->gap_reasons = json_object();
-    count_add(coverage->gap_reasons, json_string_value(reason), 1);
+    count_add(coverage->gap_reasons, json_string_value(reason), count);
     json_decref(reason);
+}
+
+static void count_access_gaps(struct coverage *coverage, const struct manifest *manifest)
+{
+    uint64_t counts[MANIFEST_MAX_ACCESS_GAPS] = {0};
+
+    for (size_t i = 0; i < manifest->function_count; i++)
+        manifest_count_gaps(&manifest->functions[i], counts);
+    for (size_t i = 0; i < MANIFEST_MAX_ACCESS_GAPS; i++)
+        if (counts[i])
+            count_gaps(coverage, manifest->access_gaps[i], counts[i]);
 }
 
 bool coverage_add(struct coverage *coverage, const struct manifest *manifest, struct error *error)
 {
     coverage->module_count++;
     manifest_count(manifest, &coverage->totals);
+    count_access_gaps(coverage, manifest);
     for (size_t i = 0; i < manifest->site_count; i++) {
         const struct manifest_site *site = &manifest->sites[i];
 
         if (outcome_is_gap(site->outcome))
-            count_gap(coverage, site);
+            count_gaps(coverage, site->reason ? site->reason : outcome_names[site->outcome], 1);
         if (site->outcome != OUTCOME_PROTECTED || !is_forward(site))
             continue;
 
@@ -50,6 +64,18 @@ static json_t *json_totals(const struct manifest_totals *totals)
                                 json_count(totals->sites[site_class][outcome]));
     }
     return classes;
+}
+
+static json_t *json_accesses(const struct manifest_totals *totals)
+{
+    json_t *spaces = json_object();
+
+    for (size_t space = 0; space < ACCESS_SPACE_COUNT; space++) {
+        for (size_t outcome = 0; outcome < ACCESS_OUTCOME_COUNT; outcome++)
+            count_add(object_at(spaces, access_space_names[space]), access_outcome_names[outcome],
+                      totals->accesses[space][outcome]);
+    }
+    return spaces;
 }
 
 static int compare_sizes(const void *left, const void *right)
@@ -83,24 +109,39 @@ json_t *coverage_finish(struct coverage *coverage)
                   json_count(totals->precision[PRECISION_SET]), "forward_sets",
                   json_forward_sets(coverage->forward_set_sizes, coverage->forward_set_count));
 
+    json_object_set_new(result, "bounds", json_string(bounds_mode_names[coverage->bounds]));
+    if (coverage->bounds)
+        json_object_set_new(result, "accesses", json_accesses(totals));
     free(coverage->forward_set_sizes);
     json_decref(coverage->gap_reasons);
     *coverage = (struct coverage){0};
     return result;
 }
 
-static void print_totals(json_t *totals)
+static int column_width(const char *heading)
 {
-    printf("%-15s", "");
-    for (size_t outcome = 0; outcome < OUTCOME_COUNT; outcome++)
-        printf("  %s", outcome_names[outcome]);
-    for (size_t site_class = 0; site_class < SITE_CLASS_COUNT; site_class++) {
-        json_t *row = json_object_get(totals, site_class_names[site_class]);
+    enum {
+        NARROWEST = 8
+    };
 
-        printf("\n%-15s", site_class_names[site_class]);
-        for (size_t outcome = 0; outcome < OUTCOME_COUNT; outcome++)
-            printf("  %*lld", (int)strlen(outcome_names[outcome]),
-                   count_at(row, outcome_names[outcome]));
+    return strlen(heading) > NARROWEST ? (int)strlen(heading) : NARROWEST;
+}
+
+/* An object of objects of counts, with the first row's keys as headings. */
+static void print_table(const char *corner, json_t *table)
+{
+    const char *name;
+    const char *heading;
+    json_t *row;
+    json_t *count;
+
+    printf("%-15s", corner);
+    json_object_foreach (json_object_iter_value(json_object_iter(table)), heading, count)
+        printf("  %*s", column_width(heading), heading);
+    json_object_foreach (table, name, row) {
+        printf("\n%-15s", name);
+        json_object_foreach (row, heading, count)
+            printf("  %*lld", column_width(heading), json_integer_value(count));
     }
     printf("\n\n");
 }
@@ -110,7 +151,12 @@ void coverage_print(json_t *coverage)
     json_t *precision = json_object_get(coverage, "return_precision");
     json_t *sets = json_object_get(coverage, "forward_sets");
 
-    print_totals(json_object_get(coverage, "totals"));
+    print_table("", json_object_get(coverage, "totals"));
+    if (json_object_get(coverage, "accesses"))
+        print_table(strcmp(text_at(coverage, "bounds"), bounds_mode_names[BOUNDS_ALL]) == 0
+                        ? "ACCESSES"
+                        : "WRITES",
+                    json_object_get(coverage, "accesses"));
     say("Protected returns: %lld exact, %lld set", count_at(precision, "exact"),
         count_at(precision, "set"));
     if (count_at(sets, "count"))
@@ -118,89 +164,4 @@ void coverage_print(json_t *coverage)
             json_real_value(json_object_get(sets, "median")), count_at(sets, "largest"));
     say("Gaps: %lld", count_at(coverage, "gap_count"));
     say_counts(json_object_get(coverage, "gap_reasons"));
-}
-
-static json_t *json_site(const struct manifest_site *site)
-{
-    return json_pack("{ss ss so so so so so so}", "class", site_class_names[site->site_class],
-                     "outcome", outcome_names[site->outcome], "function",
-                     json_demangled(site->function), "symbol", json_text(site->function), "section",
-                     json_count(site->section), "offset", json_count(site->offset), "source",
-                     json_text(site->source), "reason", json_text(site->reason));
-}
-
-/* The rule is the one that accepts the gap, or else the narrowest that would. */
-static json_t *json_gap_rule(const struct config_rule *rule, const struct gap *gap)
-{
-    char digest[DIGEST_TEXT_BYTES];
-
-    if (rule) {
-        json_t *value = json_text(rule->value);
-        json_t *text = json_sprintf("%s = %s", rule_names[rule->kind], json_string_value(value));
-
-        json_decref(value);
-        return text;
-    }
-    digest_to_text(gap->module, digest);
-    return json_sprintf("%s = %s:%u:0x%x", rule_names[RULE_ACCEPT_GAP], digest, gap->section,
-                        gap->offset);
-}
-
-json_t *weak_sites_json(const struct manifest *manifest, const struct digest *module,
-                        const char *added_from, const char *found_in, const struct config *config)
-{
-    json_t *sites = json_array();
-
-    for (size_t i = 0; i < manifest->site_count; i++) {
-        const struct manifest_site *site = &manifest->sites[i];
-        bool is_gap = outcome_is_gap(site->outcome);
-
-        if (!is_gap && !(config->require_exact_returns && site->precision == PRECISION_SET))
-            continue;
-
-        const struct gap gap = {module,       site->section,
-                                site->offset, gap_reason_name(site->reason),
-                                added_from,   found_in};
-        const struct config_rule *rule = is_gap ? config_gap_rule(config, &gap) : NULL;
-        json_t *item = json_site(site);
-
-        json_object_set_new(item, "reason_name", json_text(gap.reason));
-        json_object_set_new(item, "accepted", json_boolean(rule));
-        json_object_set_new(item, "recorded",
-                            json_boolean(is_gap && !rule && config->on_gap == ON_GAP_RECORD));
-        json_object_set_new(item, "rule", is_gap ? json_gap_rule(rule, &gap) : json_null());
-        json_array_append_new(sites, item);
-    }
-    return sites;
-}
-
-bool weak_sites_accepted(json_t *sites)
-{
-    for (size_t i = 0; i < json_array_size(sites); i++) {
-        json_t *site = json_array_get(sites, i);
-
-        if (!flag_at(site, "accepted") && !flag_at(site, "recorded"))
-            return false;
-    }
-    return true;
-}
-
-void weak_sites_print(json_t *sites)
-{
-    for (size_t i = 0; i < json_array_size(sites); i++) {
-        json_t *site = json_array_get(sites, i);
-        const char *source = text_at(site, "source");
-        const char *rule = text_at(site, "rule");
-        const char *name = text_at(site, "reason_name");
-
-        say("  %s %s at 0x%llx in %s%s%s", rule[0] ? text_at(site, "outcome") : "inexact",
-            text_at(site, "class"), count_at(site, "offset"), text_at(site, "function"),
-            source[0] ? ", " : "", source);
-        if (name[0])
-            say("    because: %s [%s]", text_at(site, "reason"), name);
-        else if (text_at(site, "reason")[0])
-            say("    because: %s", text_at(site, "reason"));
-        if (rule[0])
-            say("    %s: %s", flag_at(site, "accepted") ? "accepted by" : "to accept it", rule);
-    }
 }

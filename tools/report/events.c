@@ -11,6 +11,7 @@
 #include "common/file.h"
 #include "common/json_read.h"
 #include "common/log.h"
+#include "tools/report/names.h"
 
 enum {
     LINE_LIMIT_BYTES = 1 << 20,
@@ -309,19 +310,35 @@ static void note_time(json_t *summary, json_t *event)
         keep_latest(last_times, text_at(event, "event"), seconds);
 }
 
+bool events_load_is_unmodified(json_t *load)
+{
+    return strcmp(text_at(load, "outcome"), outcome_names[OUTCOME_PROFILE_EXCLUDED]) == 0 &&
+           count_at(load, "gaps") == 0;
+}
+
+static bool has_unchecked_accesses(json_t *load)
+{
+    return has_bounds(load) && (count_at(load, "unchecked") || events_load_is_unmodified(load));
+}
+
 static bool summarize(void *context, const char *log, json_t *event, struct error *error)
 {
-    static const char *const load[] = {"digest",    "outcome", "arch", "source",
-                                       "protected", "gaps",    NULL};
-    static const char *const problem[] = {"digest", "reason",  "event", "subject",
+    static const char *const load[] = {"digest",    "outcome", "bounds",    "arch", "source",
+                                       "protected", "gaps",    "unchecked", NULL};
+    static const char *const problem[] = {"digest", "reason",  "event", "subject", "bounds",
                                           "source", "message", "time",  NULL};
     static const char *const violation[] = {
         "digest", "site",      "action",     "kernel", "class",  "function",
         "offset", "line",      "block",      "thread", "target", "time",
         "host",   "container", "executable", "gpu",    NULL};
-    static const char *const memory_error[] = {"reason",     "action",   "subject", "allocated_at",
-                                               "freed_at",   "found_at", "message", "time",
-                                               "allocation", "size",     "address", NULL};
+    static const char *const memory_error[] = {
+        "reason",   "action",       "subject",  "allocated_at",
+        "freed_at", "found_at",     "digest",   "function_symbol",
+        "offset",   "message",      "time",     "allocation",
+        "size",     "address",      "access",   "access_bytes",
+        "space",    "distance",     "argument", "variable",
+        "kernel",   "function",     "line",     "block",
+        "thread",   "thread_index", "host",     NULL};
     const char *name = text_at(event, "event");
     json_t *summary = context;
 
@@ -331,16 +348,19 @@ static bool summarize(void *context, const char *log, json_t *event, struct erro
     note_time(summary, event);
     if (strcmp(name, "load") == 0) {
         count_add(summary, "load_count", 1);
-        group(object_at(summary, "loads"), event, load, 2);
+        count_add(summary, "unchecked_load_count", has_unchecked_accesses(event));
+        group(object_at(summary, "loads"), event, load, 3);
     } else if (!strcmp(name, "refusal") || !strcmp(name, "finding") || !strcmp(name, "miss")) {
         count_add(summary, strcmp(name, "refusal") == 0 ? "refusal_count" : "finding_count", 1);
         count_reason(summary, event);
-        group(object_at(summary, "refusals"), event, problem, 4);
+        group(object_at(summary, "refusals"), event, problem, 5);
     } else if (strcmp(name, "violation") == 0) {
         count_add(summary, "violation_count", 1);
         if (strcmp(text_at(event, "class"), LOG_MEMORY_CLASS) == 0) {
             count_reason(summary, event);
-            group(object_at(summary, "memory_errors"), event, memory_error, 6);
+            if (text_at(event, "access")[0])
+                count_value(object_at(summary, "bad_accesses"), text_at(event, "access"));
+            group(object_at(summary, "memory_errors"), event, memory_error, 9);
         } else {
             group(object_at(summary, "violations"), event, violation, 4);
         }
@@ -359,6 +379,8 @@ json_t *events_summarize(const struct invocation *call, struct inputs *inputs)
                   "last_time", 0, "last_times", "load", 0, "refusal", 0, "finding", 0, "miss", 0,
                   "violation", 0, "exit", 0);
 
+    json_object_update_new(summary, json_pack("{si s{si si}}", "unchecked_load_count", 0,
+                                              "bad_accesses", "read", 0, "write", 0));
     for (size_t i = 0; i < call->operand_count; i++)
         read_logs(&(struct reader){summarize, summary, inputs}, call->operands[i]);
     json_object_set_new(summary, "reasons", json_ranked(json_object_get(summary, "reasons")));

@@ -13,4 +13,7 @@ void events_add_missed(const char *log, struct inputs *inputs);
 /* Counts the operands' events and groups those that repeat. Failures go to `inputs`. */
 json_t *events_summarize(const struct invocation *call, struct inputs *inputs);
 
+/* Whether a rule admitted the module of a `load` event as it is. */
+bool events_load_is_unmodified(json_t *load);
+
 #endif

@@ -22,6 +22,33 @@ enum {
     BASELINE_MAX_BYTES = 1 << 30,
 };
 
+/* Splits a fingerprint into the length of its identity, and its count. */
+static long long split_fingerprint(const char *fingerprint, size_t *length)
+{
+    const char *bar = strrchr(fingerprint, '|');
+
+    *length = bar ? (size_t)(bar - fingerprint) : 0;
+    return bar ? strtoll(bar + 1, NULL, 10) : 0;
+}
+
+static bool baseline_has_as_many(const struct findings *findings, const char *fingerprint)
+{
+    size_t length;
+    long long count = split_fingerprint(fingerprint, &length);
+
+    return count <= json_integer_value(json_object_getn(findings->most, fingerprint, length));
+}
+
+static void add_to_baseline(struct findings *findings, const char *fingerprint)
+{
+    size_t length;
+    long long count = split_fingerprint(fingerprint, &length);
+
+    json_object_set_new(findings->baseline, fingerprint, json_true());
+    if (!baseline_has_as_many(findings, fingerprint))
+        json_object_setn_new(findings->most, fingerprint, length, json_integer(count));
+}
+
 static bool take_fingerprints(struct findings *findings, json_t *document)
 {
     const char *tool;
@@ -41,7 +68,7 @@ static bool take_fingerprints(struct findings *findings, json_t *document)
         if (json_unpack(result, "{s{ss}}", "partialFingerprints", FINGERPRINT, &fingerprint) != 0)
             return false;
         if (json_array_size(json_object_get(result, "suppressions")) == 0)
-            json_object_set_new(findings->baseline, fingerprint, json_true());
+            add_to_baseline(findings, fingerprint);
     }
     return true;
 }
@@ -75,6 +102,7 @@ bool findings_begin(struct findings *findings, const struct invocation *call, co
     *findings = (struct findings){call,
                                   command,
                                   getcwd(NULL, 0),
+                                  .most = json_object(),
                                   .alike = json_object(),
                                   .rules = json_object(),
                                   .results = json_array()};
@@ -85,6 +113,7 @@ void findings_free(struct findings *findings)
 {
     free(findings->folder);
     json_decref(findings->baseline);
+    json_decref(findings->most);
     json_decref(findings->alike);
     json_decref(findings->rules);
     json_decref(findings->results);
@@ -109,7 +138,7 @@ static json_t *make_fingerprint(struct findings *findings, const struct finding 
                                 or_null(finding->accepted_by) ? "|accepted" : "");
     const char *key = json_string_value(text);
 
-    count_add(findings->alike, key, 1);
+    count_add(findings->alike, key, finding->count ? finding->count : 1);
 
     json_t *fingerprint = json_sprintf("%s|%lld", key, count_at(findings->alike, key));
 
@@ -159,7 +188,9 @@ bool findings_add(struct findings *findings, const struct finding *finding)
 {
     const struct finding_rule *rule = finding->rule;
     json_t *fingerprint = make_fingerprint(findings, finding);
-    bool is_known = json_object_get(findings->baseline, json_string_value(fingerprint));
+    const char *text = json_string_value(fingerprint);
+    bool is_known = finding->count ? baseline_has_as_many(findings, text)
+                                   : json_object_get(findings->baseline, text) != NULL;
     bool is_new = !is_known && !or_null(finding->accepted_by);
 
     findings->known_count += is_known;
@@ -220,7 +251,10 @@ json_t *findings_compare(const struct findings *findings)
 {
     if (!findings->baseline)
         return json_null();
+
+    size_t size = json_object_size(findings->baseline);
+
     return json_pack("{so so so}", "new_count", json_count(findings->new_count), "known_count",
                      json_count(findings->known_count), "absent_count",
-                     json_count(json_object_size(findings->baseline) - findings->known_count));
+                     json_count(size > findings->known_count ? size - findings->known_count : 0));
 }

@@ -13,7 +13,8 @@ struct finding_rule {
     const char *help;
 };
 
-/* Each text is printable UTF-8, as json_text() leaves it. The last four may be NULL or empty. */
+/* Each text is printable UTF-8, as json_text() leaves it. The last four texts may be NULL or empty.
+ */
 struct finding {
     const struct finding_rule *rule;
     const char *level; /* "error", "warning" or "note" */
@@ -28,6 +29,8 @@ struct finding {
     const char *function;
     const char *accepted_by; /* a line of the config */
     json_t *properties;
+    /* If it is not 0, it stands for this many, and is known if the baseline had no fewer. */
+    uint64_t count;
 };
 
 struct findings {
@@ -35,6 +38,7 @@ struct findings {
     const char *command;
     char *folder;     /* the current one, from which files are named */
     json_t *baseline; /* its fingerprints as keys, or NULL */
+    json_t *most;     /* the highest count among them, for each identity */
     json_t *alike;    /* how many there have been of each identity */
     json_t *rules;
     json_t *results;

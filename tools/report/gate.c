@@ -19,6 +19,9 @@ static const struct {
 static const struct finding_rule gap_rule = {
     "gap", "A jump in GPU code would get no check",
     "Strict mode refuses the module until a rule in the config accepts the gap."};
+static const struct finding_rule access_rule = {
+    "unchecked-access", "A memory access in GPU code would get no bounds check",
+    "With bounds checks on, strict mode refuses the module until a rule accepts the gap."};
 static const struct finding_rule inexact_rule = {
     "inexact-return", "A return may go to any of its function's call sites",
     "Strict mode refuses the module while require_exact_returns is set."};
@@ -47,20 +50,22 @@ static const char *verdict(json_t *library)
     return count_at(library, "unjudged_count") ? "partial" : "ok";
 }
 
-void gate_print_libraries(json_t *libraries)
+void gate_print_libraries(json_t *libraries, bool with_accesses)
 {
     json_t *rows = names_for_libraries(libraries);
 
     printf("%-7s", "VERDICT");
     for (size_t i = 0; i < ARRAY_LENGTH(columns); i++)
         printf("  %s", columns[i].heading);
-    puts("  FILE");
+    puts(with_accesses ? "  ACCESSES  FILE" : "  FILE");
     for (size_t index = 0; index < json_array_size(rows); index++) {
         json_t *row = json_array_get(rows, index);
 
         printf("%-7s", verdict(row));
         for (size_t i = 0; i < ARRAY_LENGTH(columns); i++)
             printf("  %*lld", (int)strlen(columns[i].heading), count_at(row, columns[i].key));
+        if (with_accesses)
+            printf("  %8lld", count_at(row, "access_count"));
         say("  %s", text_at(row, "name"));
     }
     json_decref(rows);
@@ -72,19 +77,28 @@ static bool add_site(struct findings *findings, json_t *module, json_t *site)
     const char *line = text_at(site, "source");
     const char *reason = text_at(site, "reason");
     bool is_accepted = flag_at(site, "accepted");
+    bool is_access = json_object_get(site, "space");
+    char others[48] = "";
+
+    if (count_at(site, "count") > 1)
+        snprintf(others, sizeof(others), " and %lld more", count_at(site, "count") - 1);
+
     json_t *function = name_of_function(text_at(site, "function"));
-    json_t *identity = json_sprintf("%s|%s|%s", text_at(module, "arch"), text_at(site, "class"),
-                                    text_at(site, "reason_name"));
+    json_t *identity =
+        json_sprintf("%s|%s|%s", text_at(module, "arch"),
+                     is_access ? "access" : text_at(site, "class"), text_at(site, "reason_name"));
     json_t *message = json_sprintf(
-        "%s %s at 0x%llx in %s (%s)%s%s%s%s", rule[0] ? "Unchecked" : "Inexact",
-        text_at(site, "class"), count_at(site, "offset"), json_string_value(function),
+        "%s %s at 0x%llx%s in %s (%s)%s%s%s%s", rule[0] ? "Unchecked" : "Inexact",
+        text_at(site, "class"), count_at(site, "offset"), others, json_string_value(function),
         text_at(module, "arch"), line[0] ? ", " : "", line, reason[0] ? ": " : "", reason);
     json_t *properties =
         json_pack("{sO sO sO sO}", "module", json_object_get(module, "digest"), "section",
                   json_object_get(site, "section"), "offset", json_object_get(site, "offset"),
                   "rule", json_object_get(site, "rule"));
     const struct finding finding = {
-        .rule = rule[0] ? &gap_rule : &inexact_rule,
+        .rule = is_access ? &access_rule
+                : rule[0] ? &gap_rule
+                          : &inexact_rule,
         .level = is_accepted || flag_at(site, "recorded") ? "warning" : "error",
         .message = json_string_value(message),
         .file = text_at(module, "file"),
@@ -93,6 +107,7 @@ static bool add_site(struct findings *findings, json_t *module, json_t *site)
         .function = text_at(site, "function"),
         .accepted_by = is_accepted ? rule : NULL,
         .properties = properties,
+        .count = is_access ? (uint64_t)count_at(site, "count") : 0,
     };
     bool is_new = findings_add(findings, &finding);
 

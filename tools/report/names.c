@@ -175,3 +175,21 @@ json_t *rows_ranked(json_t *rows, const char *key)
     json_decref(rows);
     return ranked;
 }
+
+bool has_bounds(const json_t *object)
+{
+    unsigned mode;
+
+    return name_lookup(bounds_mode_names, BOUNDS_MODE_COUNT, text_at(object, "bounds"), &mode) &&
+           mode != BOUNDS_OFF;
+}
+
+struct policy_text policy_text(const json_t *object)
+{
+    struct policy_text policy;
+
+    snprintf(policy.text, sizeof(policy.text), "profile %s%s%s", text_at(object, "profile"),
+             has_bounds(object) ? ", bounds " : "",
+             has_bounds(object) ? text_at(object, "bounds") : "");
+    return policy;
+}

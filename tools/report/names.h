@@ -3,6 +3,7 @@
 #define WARPGUARD_TOOLS_REPORT_NAMES_H
 
 #include <jansson.h>
+#include <stdbool.h>
 
 /* The rest of `path` if it lies under `folder`, which may be NULL, and else all of it. */
 const char *name_within(const char *folder, const char *path);
@@ -19,6 +20,15 @@ json_t *name_of_function(const char *demangled);
  * "name": as much of its source's end as tells it from the others.
  */
 json_t *names_for_libraries(json_t *libraries);
+
+struct policy_text {
+    char text[48];
+};
+
+/* Such as "profile full" or "profile full, bounds writes", from an object's members. */
+struct policy_text policy_text(const json_t *object);
+/* Whether the object's "bounds" names a mode that checks something. */
+bool has_bounds(const json_t *object);
 
 /* Takes over an array of objects, and orders it by a count: largest first, and else as it was. */
 json_t *rows_ranked(json_t *rows, const char *key);

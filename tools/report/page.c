@@ -107,6 +107,7 @@ static void write_chart(FILE *page, json_t *libraries)
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
 
+        count_add(row, "protected_count", (uint64_t)count_at(row, "access_count"));
         count_add(row, "site_count", (uint64_t)count_at(row, "protected_count"));
         count_add(row, "site_count", (uint64_t)count_at(row, "gap_count"));
     }
@@ -116,8 +117,8 @@ static void write_chart(FILE *page, json_t *libraries)
                         json_object_get(json_array_get(rows, 0), "site_count"));
     rows = rows_ranked(rows, "gap_count");
     write_section(page, "<h2>Coverage by library</h2>",
-                  "Returns, indirect calls and indirect branches that need a check. Libraries with "
-                  "gaps come first.",
+                  "Returns, indirect calls and indirect branches that need a check, and with "
+                  "bounds checks, memory instructions. Libraries with gaps come first.",
                   rows, columns);
     json_decref(rows);
 }
@@ -136,6 +137,7 @@ static void write_cause(FILE *page, json_t *cause)
         {"Module", "digest", CELL_DIGEST},
         {"Site", "class", CELL_TEXT},
         {"In", "function", CELL_FUNCTION},
+        {"Gaps", "count", CELL_NUMBER},
         {"Accepted", "accepted", CELL_FLAG},
         {"Rule for the site", "rule", CELL_RULE},
         {0},
@@ -184,6 +186,8 @@ static void write_figures(FILE *page, json_t *libraries, json_t *log)
     fputs("<div class=\"figures\">\n", page);
     write_figure(page, "modules", sum_of(libraries, "module_count"), false);
     write_figure(page, "protected sites", sum_of(libraries, "protected_count"), false);
+    if (sum_of(libraries, "access_count"))
+        write_figure(page, "protected accesses", sum_of(libraries, "access_count"), false);
     write_figure(page, "gaps", sum_of(libraries, "gap_count"), true);
     if (json_is_object(log)) {
         write_figure(page, "violations", count_at(log, "violation_count"), true);
@@ -191,6 +195,52 @@ static void write_figures(FILE *page, json_t *libraries, json_t *log)
         write_figure(page, "diagnostic findings", count_at(log, "finding_count"), true);
     }
     fputs("</div>\n", page);
+}
+
+static void write_memory_errors(FILE *page, json_t *errors)
+{
+    static const struct column of_checks[] = {
+        {"Times", "count", CELL_NUMBER},
+        {"Action", "action", CELL_TEXT},
+        {"Reason", "reason", CELL_TEXT},
+        {"Kernel", "kernel", CELL_FUNCTION},
+        {"Line", "line", CELL_FILE},
+        {"Detail", "message", CELL_TEXT},
+        {"Allocated at", "allocated_at", CELL_CODE},
+        {"Freed at", "freed_at", CELL_CODE},
+        {"Module", "digest", CELL_DIGEST},
+        {0},
+    };
+    static const struct column of_guard[] = {
+        {"Times", "count", CELL_NUMBER},
+        {"Action", "action", CELL_TEXT},
+        {"Reason", "reason", CELL_TEXT},
+        {"Detail", "message", CELL_TEXT},
+        {"Allocated at", "allocated_at", CELL_CODE},
+        {"Freed at", "freed_at", CELL_CODE},
+        {"Found at", "found_at", CELL_CODE},
+        {0},
+    };
+    json_t *checked = json_array();
+    json_t *guarded = json_array();
+
+    for (size_t i = 0; i < json_array_size(errors); i++) {
+        json_t *row = json_array_get(errors, i);
+
+        json_array_append(text_at(row, "access")[0] ? checked : guarded, row);
+    }
+    if (json_array_size(checked))
+        write_section(
+            page, "<h2>Bad accesses</h2>",
+            "Memory instructions that failed a bounds check. The detail is that of the first.",
+            checked, of_checks);
+    if (json_array_size(guarded))
+        write_section(
+            page, "<h2>Memory errors</h2>",
+            "Violations that the allocation guard found. The detail is that of the first.", guarded,
+            of_guard);
+    json_decref(checked);
+    json_decref(guarded);
 }
 
 static void write_log(FILE *page, json_t *log)
@@ -210,16 +260,6 @@ static void write_log(FILE *page, json_t *log)
         {"Host", "host", CELL_TEXT},
         {0},
     };
-    static const struct column memory_errors[] = {
-        {"Times", "count", CELL_NUMBER},
-        {"Action", "action", CELL_TEXT},
-        {"Reason", "reason", CELL_TEXT},
-        {"Detail", "message", CELL_TEXT},
-        {"Allocated at", "allocated_at", CELL_CODE},
-        {"Freed at", "freed_at", CELL_CODE},
-        {"Found at", "found_at", CELL_CODE},
-        {0},
-    };
     static const struct column refusals[] = {
         {"Times", "count", CELL_NUMBER},
         {"Event", "event", CELL_TEXT},
@@ -237,11 +277,12 @@ static void write_log(FILE *page, json_t *log)
     write_section(page, "<h2>Violations</h2>",
                   "Thread, target and host are those of the first at each site.",
                   json_object_get(log, "violations"), violations);
-    if (json_array_size(json_object_get(log, "memory_errors")))
-        write_section(
-            page, "<h2>Memory errors</h2>",
-            "Violations that the allocation guard found. The detail is that of the first.",
-            json_object_get(log, "memory_errors"), memory_errors);
+    write_memory_errors(page, json_object_get(log, "memory_errors"));
+    if (count_at(log, "unchecked_load_count"))
+        fprintf(page,
+                "<p class=\"warning\">%lld %s ran with unchecked accesses, so a store could have "
+                "reached code.</p>\n",
+                COUNTED(count_at(log, "unchecked_load_count"), "module"));
     write_section(page, "<h2>Refusals</h2>",
                   "A miss or a finding is what diagnostic mode let through. "
                   "<code>warpguard explain MODULE</code> says what to do.",
@@ -297,7 +338,7 @@ static void write_unjudged(FILE *page, json_t *report)
                    "of the modules above: the cache lacks them, so their counts are the log's, and "
                    "their gaps are not listed.");
     write_omission(page, count_at(report, "other_profile_count"),
-                   "of the cache's entries: they are for another profile.");
+                   "of the cache's entries: they are for another profile or bounds mode.");
     fprintf(page, "<li>%s</li>\n</ul>\n",
             json_is_object(json_object_get(report, "log"))
                 ? "Modules that these runs did not admit, and processes that wrote no log."
@@ -318,9 +359,9 @@ void page_write(FILE *page, json_t *report)
           "<title>WarpGuard report</title>\n<style>\n" EMBEDDED_PAGE_CSS "</style>\n"
           "<h1>WarpGuard report</h1>\n",
           page);
-    fprintf(page, "<p class=\"note\">%s, profile %s.</p>\n",
+    fprintf(page, "<p class=\"note\">%s, %s.</p>\n",
             json_is_object(log) ? "The modules of the logged runs" : "What the cache holds",
-            text_at(report, "profile"));
+            policy_text(report).text);
     write_facts(page, report, log);
     write_figures(page, json_object_get(report, "libraries"), log);
     if (json_is_object(log))

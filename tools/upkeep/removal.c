@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "tools/report/names.h"
+
 bool removal_add(struct removal *removal, const struct store_item *item, const char *why,
                  struct error *error)
 {
@@ -73,8 +75,9 @@ static void print_removal(json_t *result)
     for (size_t i = 0; i < json_array_size(entries); i++) {
         json_t *entry = json_array_get(entries, i);
 
-        say("%.12s  %-8s  %-15s  %s", text_at(entry, "digest"), text_at(entry, "profile"),
-            text_at(entry, "why"), text_at(entry, "source"));
+        say("%.12s  %-8s  %-15s  %s%s%s", text_at(entry, "digest"), text_at(entry, "profile"),
+            text_at(entry, "why"), text_at(entry, "source"), has_bounds(entry) ? ", bounds " : "",
+            has_bounds(entry) ? text_at(entry, "bounds") : "");
     }
     say("%s %zu %s", flag_at(result, "dry_run") ? "Would remove" : "Removed",
         json_array_size(entries), json_array_size(entries) == 1 ? "entry" : "entries");
