@@ -80,6 +80,37 @@ __global__ void in_any(char *data, long size, long offset, Space space)
     keep_all(dynamic, size);
 }
 
+#if __CUDA_ARCH_LIST__ >= 900
+// The first block of a cluster reaches into the second's shared memory.
+template <class Op> __global__ void __cluster_dims__(2) in_cluster(long size, long offset)
+{
+    fill(dynamic, size);
+    __cluster_barrier_arrive();
+    __cluster_barrier_wait();
+    if (blockIdx.x == 0)
+        keep(Op::template at<GENERIC>((char *)__cluster_map_shared_rank(dynamic, 1) + offset));
+    __cluster_barrier_arrive();
+    __cluster_barrier_wait();
+    if (blockIdx.x == 1)
+        keep_all(dynamic, size);
+}
+
+// Each of the first eight lanes names a row of 16 bytes. The others' addresses are not used.
+__global__ void store_matrix(long size)
+{
+    unsigned row = threadIdx.x < 8 ? EDGE - 128 + 16 * threadIdx.x : 1 << 20;
+
+    fill(dynamic, size);
+    __syncwarp();
+    asm volatile("stmatrix.sync.aligned.m8n8.x1.shared.b16 [%0], {%1};" ::"r"(
+                     row + (unsigned)__cvta_generic_to_shared(dynamic)),
+                 "r"(threadIdx.x)
+                 : "memory");
+    __syncwarp();
+    keep_all(dynamic, size);
+}
+#endif
+
 // The bug's object is a byte too small. For a 32-bit atomic it is a word too small, because
 // compilers build those on single bytes from a comparison of the whole word.
 template <class Op> long edge_size(const Trial &t)
@@ -123,6 +154,20 @@ template <class Op, Space SPACE> void past_generic(Trial &t)
     t.expect<Op>(SPACE_NAMES[SPACE]);
     t.launch(in_any<Op, SPACE>, 1, 1, size, data, size, offset, SPACE);
 }
+
+#if __CUDA_ARCH_LIST__ >= 900
+template <class Op> void past_cluster(Trial &t)
+{
+    t.expect<Op>("shared");
+    t.launch(in_cluster<Op>, 2, 1, edge_size<Op>(t), edge_size<Op>(t), EDGE - Op::BYTES);
+}
+
+inline void past_matrix(Trial &t)
+{
+    t.expect<store_16>("shared");
+    t.launch(store_matrix, 1, 32, EDGE - t.bug, EDGE - t.bug);
+}
+#endif
 
 // Jumps that no fence or redzone stops. Some keep the low word, or make a NaN of the address.
 template <long OFFSET, int COPY> void far_global(Trial &t)
@@ -178,6 +223,9 @@ inline void add_spaces(Cases &cases)
 #if __CUDA_ARCH_LIST__ >= 900
     add_everywhere<atomic_exchange_16>(cases);
     cases.push_back({"reduce_vector past global", past_global<reduce_vector>});
+    cases.push_back({"store_4 past another block's shared", past_cluster<store_4>});
+    cases.push_back({"atomic_add past another block's shared", past_cluster<atomic_add>});
+    cases.push_back({"a matrix past shared", past_matrix});
 #endif
     cases.insert(cases.end(),
                  {
