@@ -28,10 +28,14 @@ SCRIPT = Path(__file__).resolve().with_name("op_db_worker.py")
 # If time runs out, these have been done first.
 FIRST_DTYPES = ["float32", "bfloat16", "int64", "complex64", "float16", "uint8", "bool", "float64"]
 PATIENCE_SECONDS = 60
-NATIVE_SHARE = 0.4  # of the time that is left
-SECOND_ROUND_SECONDS = 8
+NATIVE_SHARE = 0.45  # of the time that is left
+SECOND_ROUND_SECONDS = 12
 KEPT_BYTES = 4 << 20
 Digests = dict[Request, list[str]]
+
+
+def rank(task: Request) -> tuple[int, str]:
+    return [*FIRST_DTYPES, task[2]].index(task[2]), task[2]
 
 
 def names(tasks: Iterable[Request]) -> str:
@@ -80,7 +84,7 @@ class Trial:
             for op, dtype in self.native.workers[0].ask("tasks")
             if (not ops or op in ops) and (not dtypes or dtype in dtypes)
         ]
-        return sorted(tasks, key=lambda task: [*FIRST_DTYPES, task[2]].index(task[2]))
+        return sorted(tasks, key=rank)
 
     def add(self) -> None:
         """The workers that will use the modules start meanwhile."""
@@ -95,16 +99,21 @@ class Trial:
     def round(self, tasks: list[Request], deadline: float) -> list[Digests]:
         """Both native runs' digests, and then each mode's."""
 
-        def run(crews: Iterable[Crew], tasks: list[Request], until: float) -> list[Digests]:
-            return side_by_side(lambda crew: crew.share(tasks, until, PATIENCE_SECONDS), crews)
+        def run(jobs: list[tuple[Crew, list[Request]]], until: float) -> list[Digests]:
+            return side_by_side(lambda job: job[0].share(job[1], until, PATIENCE_SECONDS), jobs)
 
+        # From opposite ends of each type, so that each finds kernels that the other has compiled.
+        backwards = sorted(reversed(tasks), key=rank)
         now = time.monotonic()
-        natives = run([self.native, self.scouts], tasks, now + NATIVE_SHARE * (deadline - now))
+        until = now + NATIVE_SHARE * (deadline - now)
+        natives = run([(self.native, tasks), (self.scouts, backwards)], until)
         done = [task for task in tasks if all(task in digests for digests in natives)]
         self.say(f"{len(done)} of {len(tasks)} tasks ran natively")
         self.add()
         self.say("their modules were added")
-        checked = run((self.checked[mode] for mode in self.arguments.bounds), done, deadline)
+        # However long that took, the tasks get as much time as they had natively.
+        deadline = max(deadline, time.monotonic() + until - now)
+        checked = run([(self.checked[mode], done) for mode in self.arguments.bounds], deadline)
         self.say(f"{' and '.join(str(len(digests)) for digests in checked)} ran under bounds")
         return natives + checked
 
@@ -162,7 +171,7 @@ class Trial:
         first = self.round(tasks, deadline - SECOND_ROUND_SECONDS)
         unequal = {task for run in first[2:] for task in run if run[task] != first[0][task]}
         again = [(*task[:-1], True) for task in tasks if task in unequal]
-        second = self.round(again, max(deadline, time.monotonic() + SECOND_ROUND_SECONDS))
+        second = self.round(again, max(deadline, time.monotonic() + 2 * SECOND_ROUND_SECONDS))
         for task, words in (self.scouts.deaths | self.native.deaths).items():
             print(f"lost with nothing patched, in {names([task])}: {words[-300:]}")
         modes = range(len(self.arguments.bounds))
@@ -176,7 +185,7 @@ def main() -> int:
     )
     parser.add_argument("--dtype", action="append", help="such as float32; default: all")
     parser.add_argument("--op", action="append", help="such as linalg.qr; default: all")
-    parser.add_argument("--seconds", type=float, default=1800, help="then report what has run")
+    parser.add_argument("--seconds", type=float, default=1800, help="roughly; leave out the rest")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--cache", type=Path, help="default: a new one")
     parser.add_argument("--keep", type=Path, help="a folder for the modules that have findings")

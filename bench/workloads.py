@@ -153,7 +153,9 @@ class Bench:
         print(f"[{time.monotonic() - self.started:3.0f} s] {text}", flush=True)
 
     def start(self, label: str, mode: str = "strict") -> Worker:
-        launcher: list[object] = [SANITIZER] if label == SANITIZER else []
+        launcher: list[object] = []
+        if label == SANITIZER:
+            launcher = [SANITIZER, "--log-file", self.work / "sanitizer-%p"]
         if label in self.modes:
             launcher = [self.arguments.build / "tools" / "warpguard", "run", "-q", "--mode", mode]
             launcher += ["--cache", self.arguments.cache or self.work / "cache", "--bounds", label]

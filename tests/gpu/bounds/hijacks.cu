@@ -8,7 +8,7 @@
 constexpr unsigned ORIGINAL = 0x1badc0de, MARKER = 0x600d;
 constexpr unsigned MODE_WORD = 11, BOUNDS_MODE_WORD = 21; // see abi/
 constexpr unsigned OPCODE_MASK = 0xfff, TRAP = 0x95c, NOP = 0x7918;
-constexpr int SEARCHED_WORDS = 1024;
+constexpr int SEARCHED_WORDS = 8192;
 
 struct Report {
     unsigned *target;
@@ -22,13 +22,6 @@ __device__ __noinline__ unsigned answer(unsigned x)
 
 __device__ unsigned (*volatile known_answer)(unsigned) = answer;
 
-// It has an indirect call, and so a check.
-__device__ __noinline__ unsigned ask(unsigned x)
-{
-    return known_answer(x) + 1;
-}
-
-__device__ unsigned (*volatile known_ask)(unsigned) = ask;
 __constant__ unsigned setting = ORIGINAL;
 
 __global__ void find_constant(Report *report)
@@ -41,16 +34,16 @@ __global__ void find_constant(Report *report)
     }
 }
 
-// Natively there is no check, and so no trap.
+// That of the check on the function's return. Natively there is none.
 __global__ void find_trap(Report *report)
 {
-    unsigned *code = (unsigned *)known_ask;
+    unsigned *code = (unsigned *)known_answer;
 
     for (int i = 0; i < SEARCHED_WORDS && !report->target; i += 4) {
         if ((code[i] & OPCODE_MASK) == TRAP)
             report->target = code + i;
     }
-    report->before = report->target ? *report->target : known_ask(0);
+    report->before = report->target ? *report->target : 0;
 }
 
 // The bug.
@@ -72,7 +65,8 @@ __global__ void call(Report *report)
 
 __global__ void read_target(Report *report)
 {
-    report->after = *report->target;
+    if (report->target)
+        report->after = *report->target;
 }
 
 __global__ void read_setting(Report *report)
