@@ -81,7 +81,9 @@ def fault_of_bug(name, case, bounds):
         return (
             f"not {expected} but {[{k: v.get(k) for k in expected} for v in case['found']]}: {seen}"
         )
-    if case["damage"] or case["status"] != "cudaSuccess":
+    # A loop would wait for ever for a compare-and-swap that is left out, so that traps.
+    may_trap = re.match("atomic_compare|(atomic|reduce).* (shared|generic)", name)
+    if case["damage"] or case["status"] not in ("cudaSuccess", may_trap and TRAPPED):
         return f"{case['status']} and {case['damage']} bytes of damage after {seen}"
     return None
 
