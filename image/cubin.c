@@ -197,6 +197,8 @@ static uint32_t *role_of(struct cubin *cubin, const struct cubin_section *sectio
         return &owner->param_bank;
     if (owner && has_prefix(section->name, ".nv.constant2."))
         return &owner->table_bank;
+    if (owner && has_prefix(section->name, ".nv.shared."))
+        return &owner->shared_memory;
     return NULL;
 }
 

@@ -10,6 +10,7 @@ enum {
     ABSOLUTE_SLOT = SASS_FIELD(62, 1),
     FLUSHES = SASS_FIELD(80, 1),
     CARRIES_IN = SASS_FIELD(74, 1),
+    SECOND_CARRY = SASS_FIELD(77, 4),
     TAKES_HIGH = SASS_FIELD(80, 1),
     SHIFTS_RIGHT = SASS_FIELD(76, 1),
     LEA_SHIFT = SASS_FIELD(75, 5),
@@ -19,7 +20,12 @@ enum {
     SHIFT_WRAPS = SASS_FIELD(75, 1),
     HALF_MODIFIERS = SASS_FIELD(73, 16),
     SPECIAL_REGISTER = SASS_FIELD(72, 8),
+    SHIFTS_UNSIGNED = SASS_FIELD(73, 1),
+    EXTENDS_SIGN = SASS_FIELD(73, 1),
 
+    OPERATION_SGXT = 0x01a,
+    OPERATION_USGXT = 0x09a,
+    OPERATION_SHFL = 0x189,
     SPECIAL_ZERO = 0xff,
     WORD_BYTES = 4,
     MAX_SOURCES = 4,
@@ -29,6 +35,7 @@ enum {
 struct making {
     struct sass_insn insn;
     bool uniform;
+    bool fuller;
     uint32_t word;
     struct sass_value sources[MAX_SOURCES]; /* in order, without predicates */
     size_t source_count;
@@ -118,13 +125,18 @@ static void add_source(struct making *making, size_t index, uint32_t word, uint3
     making->meaning.has_rest |= sass_get(making->insn, CARRIES_IN);
 }
 
+/* Of `count` sources in a row. */
+static void make(struct making *making, enum sass_making how, size_t first, size_t count,
+                 uint32_t detail)
+{
+    making->meaning = (struct sass_meaning){.making = how, .term_count = count, .detail = detail};
+    for (size_t i = 0; i < count; i++)
+        making->meaning.terms[i] = term_of(making, first + i, making->word);
+}
+
 static void choose(struct making *making)
 {
-    making->meaning = (struct sass_meaning){
-        .making = SASS_CHOICE,
-        .terms = {term_of(making, 0, making->word), term_of(making, 1, making->word)},
-        .term_count = 2,
-    };
+    make(making, SASS_CHOICE, 0, 2, 0);
 }
 
 static void choose_float(struct making *making)
@@ -157,6 +169,9 @@ static void permute(struct making *making)
         copy(making, 0);
     else if (is_number(selector, 0x7654))
         copy(making, 2);
+    else if (making->fuller && selector.kind == SASS_TERM_IMMEDIATE &&
+             (selector.value & 0xfff) == 0x654)
+        make(making, SASS_LOW_BYTES, 2, 1, 0);
 }
 
 /* A function of three words may be one of them, once those with all bits alike are put in. */
@@ -177,7 +192,14 @@ static void combine_bits(struct making *making)
             copy(making, i);
             return;
         }
+        if (making->fuller && ((~table ^ rows_with[i]) & possible) == 0) {
+            add_term(making, term_of(making, i, 0), UINT32_MAX);
+            add_term(making, plain_term(SASS_TERM_IMMEDIATE, UINT32_MAX), 1);
+            return;
+        }
     }
+    if (making->fuller)
+        make(making, SASS_LOGIC, 0, ARRAY_LENGTH(rows_with), table);
 }
 
 static void add(struct making *making)
@@ -199,9 +221,14 @@ static void shift(struct making *making)
     int64_t lowest = 32 * (int64_t)sass_get(making->insn, TAKES_HIGH) +
                      (sass_get(making->insn, SHIFTS_RIGHT) ? count : -count);
 
-    if (given.kind != SASS_TERM_IMMEDIATE || lowest <= -32 || lowest > 32)
+    if (given.kind != SASS_TERM_IMMEDIATE || lowest <= -32 || lowest >= 64)
         return;
-    if (lowest <= 0) {
+    if (lowest > 32) {
+        if (making->fuller)
+            make(making,
+                 sass_get(making->insn, SHIFTS_UNSIGNED) ? SASS_SHIFTED : SASS_SHIFTED_WITH_SIGN, 2,
+                 1, (uint32_t)lowest - 32);
+    } else if (lowest <= 0) {
         add_term(making, term_of(making, 0, 0), 1U << -lowest);
     } else {
         add_term(making, term_of(making, 2, 0), 1U << (32 - lowest));
@@ -209,10 +236,23 @@ static void shift(struct making *making)
     }
 }
 
+/* Without a high word or a carry, LEA.HI is a shift to the right and an addition. */
+static bool is_shift_to_right(const struct making *making)
+{
+    return sass_get(making->insn, TAKES_HIGH) && sass_get(making->insn, LEA_SHIFT) &&
+           !sass_get(making->insn, CARRIES_IN) && !is_negated(making, 0) &&
+           making->sources[1].field != SASS_SRC_C && !is_negated(making, 1) &&
+           making->source_count == MAX_SOURCES && making->sources[2].kind == VALUE_FIXED;
+}
+
 static void shift_and_add(struct making *making)
 {
     uint32_t factor = 1U << sass_get(making->insn, LEA_SHIFT);
 
+    if (making->fuller && is_shift_to_right(making)) {
+        make(making, SASS_SHIFTED, 0, 2, 32 - sass_get(making->insn, LEA_SHIFT));
+        return;
+    }
     if (!sass_get(making->insn, TAKES_HIGH)) {
         if (is_negated(making, 0) && sass_get(making->insn, CARRIES_IN))
             return; /* a shifted complement lacks more than a carry */
@@ -233,6 +273,12 @@ static void multiply_and_add(struct making *making, uint32_t word)
     struct sass_term a = term_of(making, 0, 0);
     struct sass_term b = term_of(making, 1, 0);
 
+    if (making->fuller && word == 0 && b.kind != SASS_TERM_IMMEDIATE && !is_number(a, 0)) {
+        make(making, SASS_PRODUCT, 0, 3, 0);
+        making->meaning.terms[2].factor = is_negated(making, 2) ? UINT32_MAX : 1;
+        making->meaning.has_rest = sass_get(making->insn, CARRIES_IN);
+        return;
+    }
     if (word == 0 && b.kind == SASS_TERM_IMMEDIATE)
         add_term(making, a, (uint32_t)b.value);
     else
@@ -264,6 +310,21 @@ static void load(struct making *making, const struct sass_access *access)
     add_term(making, term, 1);
 }
 
+/* Without its sign, SGXT is a mask. */
+static void keep_low_bits(struct making *making)
+{
+    enum {
+        A_AND_B = 0xc0
+    };
+    struct sass_term count = term_of(making, 1, 0);
+
+    if (sass_get(making->insn, EXTENDS_SIGN) || count.kind != SASS_TERM_IMMEDIATE ||
+        count.value >= 32)
+        return;
+    make(making, SASS_LOGIC, 0, 3, A_AND_B);
+    making->meaning.terms[1].value = (INT64_C(1) << count.value) - 1;
+}
+
 static void apply_rule(struct making *making, const struct sass_instruction *instruction)
 {
     static void (*const rules[RULE_STORE + 1])(struct making *) = {
@@ -272,6 +333,7 @@ static void apply_rule(struct making *making, const struct sass_instruction *ins
         [RULE_SHIFT] = shift,     [RULE_SHIFT_ADD] = shift_and_add,   [RULE_SPECIAL] = read_special,
     };
     enum sass_rule rule = instruction->form->rule;
+    uint32_t operation = instruction->form->operation;
     enum sass_term_kind half = making->word ? SASS_TERM_CODE_HIGH : SASS_TERM_CODE_LOW;
 
     if (rules[rule])
@@ -284,15 +346,20 @@ static void apply_rule(struct making *making, const struct sass_instruction *ins
         add_term(making, plain_term(half, instruction->referred), 1);
     else if (rule == RULE_LOAD)
         load(making, &instruction->accesses[0]);
+    else if (operation == OPERATION_SGXT || operation == OPERATION_USGXT)
+        keep_low_bits(making);
+    else if (operation == OPERATION_SHFL)
+        make(making, SASS_SHUFFLED, 0, 1, 0);
 }
 
-struct sass_meaning sass_meaning_of(const struct sass_arch *arch,
-                                    const struct sass_instruction *instruction, uint32_t reg)
+static struct sass_meaning meaning_of(const struct sass_arch *arch,
+                                      const struct sass_instruction *instruction, uint32_t reg,
+                                      bool fuller)
 {
     static const struct sass_meaning computed = {.making = SASS_COMPUTED};
-    struct making making = {.insn = instruction->bits};
+    struct making making = {.insn = instruction->bits, .fuller = fuller};
 
-    if (!instruction->form || instruction->form->rule == RULE_NONE || reg >= SASS_P0 ||
+    if (!instruction->form || (instruction->form->rule == RULE_NONE && !fuller) || reg >= SASS_P0 ||
         !sass_set_has(&instruction->writes, reg))
         return computed;
     making.uniform = instruction->form->uniform;
@@ -303,6 +370,44 @@ struct sass_meaning sass_meaning_of(const struct sass_arch *arch,
     if (making.meaning.making == SASS_SUM && making.meaning.term_count == 0)
         making.meaning.terms[making.meaning.term_count++] = plain_term(SASS_TERM_IMMEDIATE, 0);
     return making.meaning;
+}
+
+struct sass_meaning sass_meaning_of(const struct sass_arch *arch,
+                                    const struct sass_instruction *instruction, uint32_t reg)
+{
+    return meaning_of(arch, instruction, reg, false);
+}
+
+struct sass_meaning sass_fuller_meaning_of(const struct sass_arch *arch,
+                                           const struct sass_instruction *instruction, uint32_t reg)
+{
+    return meaning_of(arch, instruction, reg, true);
+}
+
+static bool is_plain_addition(const struct sass_instruction *instruction)
+{
+    struct sass_insn insn = instruction->bits;
+    uint32_t shape = sass_get(insn, SASS_SHAPE);
+
+    return instruction->form && instruction->form->rule == RULE_ADD && !instruction->conditional &&
+           !sass_get(insn, NEGATES_A) && !sass_get(insn, NEGATES_C) &&
+           (shape == SHAPE_IMMEDIATE_B || !sass_get(insn, NEGATES_SLOT));
+}
+
+uint32_t sass_carry_between(const struct sass_instruction *low, const struct sass_instruction *high)
+{
+    uint32_t carry = sass_get(high->bits, SASS_PREDICATE_SRC);
+
+    if (!is_plain_addition(low) || !is_plain_addition(high))
+        return SASS_NO_REGISTER;
+    if (!sass_get(high->bits, CARRIES_IN))
+        return SASS_CARRY_WITHIN;
+    if (carry >= SASS_PT || carry != sass_get(low->bits, SASS_PREDICATE_DST) ||
+        sass_get(low->bits, SASS_PREDICATE_DST_2) != SASS_PT ||
+        sass_get(high->bits, SECOND_CARRY) != (SASS_PT | SASS_NOT) ||
+        low->form->uniform != high->form->uniform)
+        return SASS_NO_REGISTER;
+    return (high->form->uniform ? SASS_UP0 : SASS_P0) + carry;
 }
 
 uint32_t sass_stored_register(const struct sass_instruction *instruction, uint32_t at)

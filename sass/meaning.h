@@ -26,6 +26,14 @@ enum sass_making {
     SASS_COMPUTED, /* in some other way */
     SASS_CHOICE,   /* one of two terms: a select */
     SASS_SUM,      /* of terms times their factors. A move is one term with a factor of 1 */
+
+    /* Only sass_fuller_meaning_of gives these. */
+    SASS_LOGIC,   /* the function of three terms, bit by bit, whose truth table is `detail` */
+    SASS_SHIFTED, /* the first term, `detail` bits to the right, plus any second */
+    SASS_SHIFTED_WITH_SIGN,
+    SASS_PRODUCT,   /* of two terms, plus a third times its factor */
+    SASS_LOW_BYTES, /* three bytes of its term, below some other byte */
+    SASS_SHUFFLED,  /* its term, as some lane of the warp has it */
 };
 
 struct sass_meaning {
@@ -33,11 +41,26 @@ struct sass_meaning {
     struct sass_term terms[3];
     size_t term_count; /* of a sum, without zero ones; a plain zero is one immediate */
     bool has_rest;     /* the sum also has a carry, a product, or bits shifted in from a low word */
+    uint32_t detail;
 };
 
 /* What the general or uniform register `reg` holds afterwards, given that it is written. */
 struct sass_meaning sass_meaning_of(const struct sass_arch *arch,
                                     const struct sass_instruction *instruction, uint32_t reg);
+/* The same with more ways of making. Stored patches were planned without those. */
+struct sass_meaning sass_fuller_meaning_of(const struct sass_arch *arch,
+                                           const struct sass_instruction *instruction,
+                                           uint32_t reg);
+
+enum {
+    SASS_CARRY_WITHIN = SASS_NO_REGISTER + 1,
+};
+
+/*
+ * For two additions that negate nothing: the predicate through which `high` takes the first carry
+ * of `low` and no other, or SASS_CARRY_WITHIN if `high` takes none. Otherwise SASS_NO_REGISTER.
+ */
+uint32_t sass_carry_between(const struct sass_instruction *low, const struct sass_instruction *high);
 
 /*
  * For a plain store of whole words: the register that lands `at` bytes into its access, which is

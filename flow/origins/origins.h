@@ -49,7 +49,8 @@ enum flow_capture_kind {
 /* Before the instruction at `anchor`, which is not sealed, a shadow gets a new object. */
 struct flow_capture {
     uint32_t anchor;
-    uint32_t condition; /* a predicate that is there to be read, or SASS_PT */
+    uint32_t condition; /* as in an instruction. The capture may be its predicate's last reader */
+    bool uniform_condition;
     uint32_t shadow;
     enum flow_capture_kind kind;
     uint32_t low;
@@ -57,7 +58,7 @@ struct flow_capture {
     struct flow_sum sum;
 };
 
-/* Of one function. Both lists are by offset, and an anchor's captures run before its checks. */
+/* Of one function. Both lists are by offset. An anchor's captures run in order, before its checks. */
 struct flow_origins {
     struct flow_pointer *pointers;
     size_t pointer_count;
@@ -79,5 +80,8 @@ MUST_CHECK bool flow_find_origins(struct flow_program *program, const struct flo
                                   struct flow_origin_query query, struct flow_origins *origins,
                                   struct error *error);
 void flow_origins_free(struct flow_origins *origins);
+
+/* Whether the callee leaves the stack below R1 alone. Any other call ends every shadow. */
+bool flow_call_keeps_shadows(const struct flow_survey *survey, const struct flow_site *call);
 
 #endif

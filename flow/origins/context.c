@@ -1,0 +1,31 @@
+#include "flow/origins/context.h"
+
+#include "flow/budget.h"
+
+bool origin_spend(struct origin_context *context, uint64_t steps)
+{
+    context->failed = context->failed || !flow_spend(context->program, steps, context->error);
+    return !context->failed;
+}
+
+void *origin_array(struct origin_context *context, size_t count, size_t element_size)
+{
+    void *array = context->failed ? NULL : array_new(count, element_size, context->error);
+
+    context->failed = !array;
+    return array;
+}
+
+void *origin_grow(struct origin_context *context, void *array, size_t *count, size_t element_size)
+{
+    void *element =
+        origin_spend(context, 1) ? array_grow(array, count, element_size, context->error) : NULL;
+
+    context->failed = !element;
+    return element;
+}
+
+void origin_add(struct origin_context *context, struct flow_list *list, uint32_t item)
+{
+    context->failed = context->failed || !flow_list_add(list, item, context->error);
+}

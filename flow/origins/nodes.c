@@ -1,0 +1,389 @@
+#include "flow/origins/nodes.h"
+
+#include "flow/origins/calls.h"
+#include "sass/table/form.h"
+
+enum {
+    MAX_PASSED_WRITES = 8, /* whose condition is known to have failed */
+    ALWAYS = SASS_PT,
+};
+
+/* Something known of a predicate: the write that it is from, and its condition. */
+struct premise {
+    uint32_t write;
+    uint32_t condition;
+};
+
+static uint32_t add_node(struct nodes *nodes, struct node node)
+{
+    struct node *added = ORIGIN_PUSH(nodes->context, nodes->items, nodes->count);
+
+    if (!added)
+        return NODE_UNKNOWN;
+    *added = node;
+    return (uint32_t)nodes->count - 1;
+}
+
+static void set_inputs(struct nodes *nodes, struct node *node, const struct node_input *inputs,
+                       size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct node_input *input = ORIGIN_PUSH(nodes->context, nodes->inputs, nodes->input_count);
+
+        if (!input)
+            return;
+        *input = inputs[i];
+        if (node->input_count++ == 0)
+            node->first_input = (uint32_t)nodes->input_count - 1;
+    }
+}
+
+bool nodes_start(struct writes *writes, struct nodes *nodes)
+{
+    *nodes = (struct nodes){.context = writes->context, .tree = writes->tree, .writes = writes};
+    add_node(nodes, (struct node){.kind = NODE_COMPUTED});
+    add_node(nodes, (struct node){.kind = NODE_UNDEFINED});
+    return !nodes->context->failed;
+}
+
+void nodes_free(struct nodes *nodes)
+{
+    free(nodes->items);
+    free(nodes->inputs);
+}
+
+static uint32_t condition_at(const struct nodes *nodes, uint32_t time)
+{
+    struct sass_insn insn = flow_insn(nodes->context->unit, tree_offset(nodes->tree, time));
+    uint32_t condition = sass_get(insn, SASS_CONDITION);
+
+    if (condition == ALWAYS)
+        return ALWAYS;
+
+    const struct sass_form *form = sass_form_find(nodes->context->program->arch, insn);
+
+    if (!form || write_call(nodes->tree, time))
+        return condition | CONDITION_UNUSABLE;
+    return form->uniform || form->warp_wide ? condition | CONDITION_UNIFORM : condition;
+}
+
+/* One lane's condition does not say whether a uniform register is written. */
+static uint32_t condition_for(uint32_t condition, uint32_t location)
+{
+    bool is_uniform = location >= SASS_UR0 && location < SASS_P0;
+
+    return condition != ALWAYS && is_uniform && !(condition & CONDITION_UNIFORM)
+               ? condition | CONDITION_UNUSABLE
+               : condition;
+}
+
+static struct premise premise_of(struct nodes *nodes, uint32_t condition, uint32_t time)
+{
+    if ((condition & SASS_PT) == SASS_PT || condition & CONDITION_UNUSABLE)
+        return (struct premise){FLOW_NONE, ALWAYS};
+    return (struct premise){write_before(nodes->writes, condition_predicate(condition), time),
+                            condition};
+}
+
+static uint32_t node_of_write(struct nodes *nodes, uint32_t index)
+{
+    struct write *write = &nodes->writes->items[index];
+    struct node node = {.location = write->location, .time = write->time};
+
+    if (write->node || nodes->context->failed)
+        return write->node;
+    if (write->kind != WRITE_ENTRY)
+        node.kind = NODE_PENDING_WRITE;
+    else if (nodes->context->function->is_kernel)
+        return NODE_NEVER;
+    else
+        node.kind = write->location < SASS_P0 ? NODE_ARGUMENT : NODE_COMPUTED;
+    write->node = add_node(nodes, node);
+    return write->node;
+}
+
+static uint32_t result_of(struct nodes *nodes, uint32_t index)
+{
+    const struct node *write = &nodes->items[index];
+
+    if (!write->result && index > NODE_NEVER) {
+        uint32_t result = add_node(nodes, (struct node){.kind = NODE_PENDING_RESULT,
+                                                        .location = write->location,
+                                                        .time = write->time});
+
+        nodes->items[index].result = result;
+    }
+    return nodes->items[index].result;
+}
+
+static uint32_t read_location(struct nodes *nodes, uint32_t location, uint32_t time,
+                              struct premise premise)
+{
+    uint32_t index = write_before(nodes->writes, location, time);
+
+    for (uint32_t passed = 0; premise.write != FLOW_NONE && passed < MAX_PASSED_WRITES; passed++) {
+        struct write write = nodes->writes->items[index];
+
+        if (write.kind != WRITE_INSTRUCTION)
+            break;
+
+        uint32_t condition = condition_for(condition_at(nodes, write.time), location);
+
+        if ((condition | SASS_NOT) != (premise.condition | SASS_NOT) ||
+            premise_of(nodes, condition, write.time).write != premise.write)
+            break;
+        if (condition == premise.condition)
+            return result_of(nodes, node_of_write(nodes, index));
+        index = write_before(nodes->writes, location, write.time);
+    }
+    return node_of_write(nodes, index);
+}
+
+uint32_t node_operand(struct nodes *nodes, uint32_t location, uint32_t time)
+{
+    return read_location(nodes, location, time, premise_of(nodes, condition_at(nodes, time), time));
+}
+
+uint32_t node_before(struct nodes *nodes, uint32_t location, uint32_t time)
+{
+    return node_of_write(nodes, write_before(nodes->writes, location, time));
+}
+
+static uint32_t add_number(struct nodes *nodes, uint32_t value)
+{
+    return add_node(nodes, (struct node){.kind = NODE_NUMBER, .value = value});
+}
+
+static struct node relocated(const struct cubin_reloc *reloc)
+{
+    if ((reloc->type != CUBIN_RELOC_LOW_32 && reloc->type != CUBIN_RELOC_HIGH_32) ||
+        (uint64_t)reloc->addend > UINT32_MAX)
+        return (struct node){.kind = NODE_COMPUTED};
+    return (struct node){
+        .kind = reloc->type == CUBIN_RELOC_HIGH_32 ? NODE_SYMBOL : NODE_SYMBOL_LOW,
+        .space = reloc->symbol,
+        .value = (uint32_t)reloc->addend,
+    };
+}
+
+/* Looks at the write itself, so that building one node never waits for another. */
+static bool holds_number(struct nodes *nodes, uint32_t reg, uint32_t time, uint32_t *number)
+{
+    const struct origin_context *context = nodes->context;
+    uint32_t index = write_before(nodes->writes, reg, time);
+    struct write write = nodes->writes->items[index];
+    struct sass_instruction instruction;
+
+    if (write.kind != WRITE_INSTRUCTION)
+        return false;
+
+    uint32_t offset = tree_offset(nodes->tree, write.time);
+
+    if (!origin_decode(context, offset, &instruction) || instruction.conditional ||
+        cubin_reloc_within(&context->program->cubin.sections[context->unit->section], offset,
+                           SASS_INSN_BYTES))
+        return false;
+
+    struct sass_meaning meaning = sass_meaning_of(context->program->arch, &instruction, reg);
+
+    *number = (uint32_t)meaning.terms[0].value * meaning.terms[0].factor;
+    return meaning.making == SASS_SUM && meaning.term_count == 1 && !meaning.has_rest &&
+           meaning.terms[0].kind == SASS_TERM_IMMEDIATE;
+}
+
+static uint32_t add_load(struct nodes *nodes, const struct node *owner,
+                         const struct sass_access *access, uint32_t at)
+{
+    uint32_t slot = write_slot(nodes->writes, access, at);
+    struct node node = {.location = owner->location, .time = owner->time};
+
+    if (slot == FLOW_NONE) {
+        node.kind = NODE_LOADED;
+        node.space = access->space;
+        node.value = at;
+    } else {
+        node.kind = NODE_KEPT;
+        set_inputs(nodes, &node, &(struct node_input){node_operand(nodes, slot, owner->time), 1}, 1);
+    }
+    return add_node(nodes, node);
+}
+
+static uint32_t node_of_term(struct nodes *nodes, const struct node *owner,
+                             const struct sass_instruction *instruction,
+                             const struct sass_term *term)
+{
+    const struct origin_context *context = nodes->context;
+    uint32_t index = 0;
+
+    if (term->kind == SASS_TERM_REGISTER)
+        return node_operand(nodes, term->reg, owner->time);
+
+    const struct cubin_reloc *reloc =
+        cubin_reloc_within(&context->program->cubin.sections[context->unit->section],
+                           tree_offset(nodes->tree, owner->time), SASS_INSN_BYTES);
+
+    if (reloc)
+        return term->kind == SASS_TERM_IMMEDIATE ? add_node(nodes, relocated(reloc)) : NODE_UNKNOWN;
+    switch (term->kind) {
+    case SASS_TERM_IMMEDIATE:
+        return add_number(nodes, (uint32_t)term->value);
+    case SASS_TERM_SPECIAL:
+        return add_node(nodes, (struct node){.kind = NODE_SPECIAL, .value = (uint32_t)term->value});
+    case SASS_TERM_LOADED:
+        return add_load(nodes, owner, instruction->accesses, (uint32_t)term->value);
+    case SASS_TERM_BANK:
+        if (term->reg != SASS_NO_REGISTER && !holds_number(nodes, term->reg, owner->time, &index))
+            return add_load(nodes, owner, instruction->accesses,
+                            (uint32_t)(term->value - instruction->accesses[0].offset));
+        return add_node(nodes, (struct node){.kind = NODE_BANK,
+                                             .space = term->bank,
+                                             .value = (uint32_t)term->value + index});
+    default:
+        return NODE_UNKNOWN;
+    }
+}
+
+static void expand_register(struct nodes *nodes, struct node *node,
+                            const struct sass_instruction *instruction)
+{
+    static const uint8_t kinds[] = {
+        [SASS_COMPUTED] = NODE_COMPUTED, [SASS_CHOICE] = NODE_SELECT,
+        [SASS_SUM] = NODE_SUM,           [SASS_LOGIC] = NODE_LOGIC,
+        [SASS_SHIFTED] = NODE_SHIFT,     [SASS_SHIFTED_WITH_SIGN] = NODE_SHIFT,
+        [SASS_PRODUCT] = NODE_PRODUCT, [SASS_LOW_BYTES] = NODE_LOW_BYTES, [SASS_SHUFFLED] = NODE_SHUFFLED,
+    };
+    struct sass_meaning meaning =
+        sass_fuller_meaning_of(nodes->context->program->arch, instruction, node->location);
+    struct node_input inputs[ARRAY_LENGTH(meaning.terms)];
+
+    node->kind = kinds[meaning.making];
+    node->has_rest = meaning.has_rest;
+    node->value = meaning.detail;
+    node->space = meaning.making == SASS_SHIFTED_WITH_SIGN;
+    if (meaning.making == SASS_CHOICE)
+        node->condition = (uint8_t)(sass_get(instruction->bits, SASS_PREDICATE_SRC) |
+                                    (instruction->form->uniform ? CONDITION_UNIFORM : 0));
+    for (size_t i = 0; i < meaning.term_count; i++)
+        inputs[i] = (struct node_input){node_of_term(nodes, node, instruction, &meaning.terms[i]),
+                                        meaning.terms[i].factor};
+    set_inputs(nodes, node, inputs, meaning.term_count);
+}
+
+static void keep(struct nodes *nodes, struct node *node, uint32_t input)
+{
+    node->kind = NODE_KEPT;
+    set_inputs(nodes, node, &(struct node_input){input, 1}, 1);
+}
+
+/* A new frame holds nothing yet. Whatever else changes R1 leaves the words above it unknown. */
+static bool opens_frame(const struct nodes *nodes, const struct sass_instruction *instruction,
+                        uint32_t slot)
+{
+    struct sass_meaning meaning =
+        sass_meaning_of(nodes->context->program->arch, instruction, SASS_SP);
+
+    return meaning.making == SASS_SUM && meaning.term_count == 2 &&
+           meaning.terms[1].kind == SASS_TERM_IMMEDIATE &&
+           (int32_t)meaning.terms[1].value < -(int32_t)(slot * sizeof(uint32_t));
+}
+
+static void expand_slot(struct nodes *nodes, struct node *node,
+                        const struct sass_instruction *instruction)
+{
+    uint32_t first = write_slot(nodes->writes, instruction->accesses, 0);
+    uint32_t reg =
+        first <= node->location
+            ? sass_stored_register(instruction, (node->location - first) * sizeof(uint32_t))
+            : SASS_NO_REGISTER;
+
+    if (reg == SASS_RZ)
+        keep(nodes, node, add_number(nodes, 0));
+    else if (reg != SASS_NO_REGISTER)
+        keep(nodes, node, node_operand(nodes, reg, node->time));
+    else if (opens_frame(nodes, instruction, node->location - LOCATION_SLOT))
+        node->kind = NODE_UNDEFINED;
+}
+
+static void expand_result(struct nodes *nodes, struct node *node)
+{
+    const struct flow_site *call = write_call(nodes->tree, node->time);
+    struct sass_instruction instruction;
+
+    node->kind = NODE_COMPUTED;
+    if (call && node->location < SASS_P0) {
+        enum call_effect effect = call_effect_on(nodes->context, call, node->location);
+
+        if (effect == CALL_KEEPS)
+            keep(nodes, node, node_operand(nodes, node->location, node->time));
+        else if (effect == CALL_RETURNS)
+            node->kind = NODE_RETURNED;
+    } else if (!call &&
+               origin_decode(nodes->context, tree_offset(nodes->tree, node->time), &instruction)) {
+        if (node->location >= LOCATION_SLOT)
+            expand_slot(nodes, node, &instruction);
+        else
+            expand_register(nodes, node, &instruction);
+    }
+}
+
+static void expand_join(struct nodes *nodes, struct node *node, uint32_t block)
+{
+    const struct origin_context *context = nodes->context;
+
+    node->kind = NODE_JOIN;
+    for (uint32_t i = 0; i < context->blocks[block].predecessor_count; i++) {
+        uint32_t from = origin_predecessor(context, block, i);
+        struct node_input input = {NODE_NEVER, 1};
+
+        if (nodes->tree->blocks[from].start && !context->blocks[from].traps)
+            input.node = node_before(nodes, node->location, tree_end(nodes->tree, from));
+        set_inputs(nodes, node, &input, 1);
+    }
+    if (block == 0)
+        set_inputs(nodes, node,
+                   &(struct node_input){node_before(nodes, node->location, 0), 1}, 1);
+}
+
+static void expand_write(struct nodes *nodes, uint32_t index, struct node *node)
+{
+    uint32_t block = nodes->tree->block_at[node->time];
+
+    if (nodes->tree->blocks[block].start == node->time) {
+        expand_join(nodes, node, block);
+        return;
+    }
+
+    uint32_t condition = condition_for(condition_at(nodes, node->time), node->location);
+
+    if (condition == ALWAYS) {
+        expand_result(nodes, node);
+        return;
+    }
+
+    struct premise failed = premise_of(nodes, condition ^ SASS_NOT, node->time);
+    struct node_input inputs[] = {{NODE_NEVER, 1}, {NODE_NEVER, 1}};
+
+    node->result = result_of(nodes, index);
+    if (condition != (ALWAYS | SASS_NOT))
+        inputs[0].node = node->result;
+    inputs[1].node = read_location(nodes, node->location, node->time, failed);
+    node->kind = NODE_GUARDED;
+    node->condition = (uint8_t)condition;
+    set_inputs(nodes, node, inputs, ARRAY_LENGTH(inputs));
+}
+
+struct node node_at(struct nodes *nodes, uint32_t index)
+{
+    struct node node = nodes->items[index];
+
+    if (node.kind == NODE_PENDING_WRITE)
+        expand_write(nodes, index, &node);
+    else if (node.kind == NODE_PENDING_RESULT)
+        expand_result(nodes, &node);
+    else
+        return node;
+    if (nodes->context->failed)
+        node = (struct node){.kind = NODE_COMPUTED};
+    nodes->items[index] = node;
+    return node;
+}

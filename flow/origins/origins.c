@@ -1,0 +1,211 @@
+/* Lists a function's accesses, and runs the stages on them. See docs/analysis.md. */
+#include "flow/origins/origins.h"
+
+#include "flow/origins/leaves.h"
+#include "flow/origins/proofs.h"
+#include "flow/origins/roots.h"
+#include "flow/origins/shadows.h"
+
+/* A global or generic access whose object must be found. */
+struct address {
+    uint32_t pointer;
+    uint32_t time; /* 0 if no path reaches it */
+    struct sass_access access;
+};
+
+struct search {
+    struct origin_context context;
+    struct flow_origins *origins;
+    struct tree tree;
+    struct writes writes;
+    struct nodes nodes;
+    struct ranges ranges;
+    struct forms forms;
+    struct sources sources;
+    struct address *addresses;
+    size_t address_count;
+};
+
+static bool is_listed(const struct sass_access *access, enum bounds_mode mode)
+{
+    return access->space != SASS_SPACE_CONSTANT &&
+           (access->space != SASS_SPACE_OTHER || access->map != SASS_NO_REGISTER) &&
+           (access->stores || (access->loads && mode == BOUNDS_ALL));
+}
+
+static void list_pointers(struct search *search, enum bounds_mode mode)
+{
+    struct origin_context *context = &search->context;
+    struct flow_origins *origins = search->origins;
+    struct sass_instruction instruction;
+
+    for (uint32_t offset = context->function->start; offset < context->function->end;
+         offset += SASS_INSN_BYTES) {
+        if (!(flow_slot_at(context->survey, context->function->unit, offset)->spaces &
+              ~(1U << SASS_SPACE_CONSTANT)) ||
+            !origin_decode(context, offset, &instruction))
+            continue;
+        for (uint32_t i = 0; i < instruction.access_count; i++) {
+            struct flow_pointer *pointer =
+                is_listed(&instruction.accesses[i], mode)
+                    ? ORIGIN_PUSH(context, origins->pointers, origins->pointer_count)
+                    : NULL;
+
+            if (pointer)
+                *pointer = (struct flow_pointer){
+                    .offset = offset, .index = i, .shadow = FLOW_NONE, .tensor_map = FLOW_NONE};
+        }
+    }
+}
+
+/* Keeps for the later stages the addresses that it cannot prove. */
+static void prove(struct search *search)
+{
+    struct origin_context *context = &search->context;
+    struct sass_instruction instruction;
+    uint32_t block = 0;
+
+    for (uint32_t i = 0; i < search->origins->pointer_count && !context->failed; i++) {
+        struct flow_pointer *pointer = &search->origins->pointers[i];
+        const struct sass_access *access = &instruction.accesses[pointer->index];
+
+        while (pointer->offset >= context->blocks[block].end)
+            block++;
+        origin_decode(context, pointer->offset, &instruction);
+
+        uint32_t time =
+            search->tree.blocks[block].start ? tree_time(&search->tree, block, pointer->offset) : 0;
+
+        pointer->proved = time && proof_of_access(&search->ranges, access, time);
+        if (time && access->map != SASS_NO_REGISTER)
+            pointer->tensor_map = proof_of_tensor_map(&search->ranges, access->map, time);
+        if (pointer->proved ||
+            (access->space != SASS_SPACE_GLOBAL && access->space != SASS_SPACE_GENERIC))
+            continue;
+
+        struct address *address = ORIGIN_PUSH(context, search->addresses, search->address_count);
+
+        if (address)
+            *address = (struct address){i, time, *access};
+    }
+}
+
+static struct form form_of_address(struct search *search, const struct address *address)
+{
+    const uint32_t pairs[] = {
+        address->access.base_words == 2 ? address->access.base : SASS_NO_REGISTER,
+        address->access.uniform_words == 2 ? address->access.uniform_base : SASS_NO_REGISTER,
+    };
+    const struct flow_function *function = search->context.function;
+    struct form form = {0};
+
+    for (size_t i = 0; address->time && i < ARRAY_LENGTH(pairs); i++) {
+        if (pairs[i] == SASS_NO_REGISTER)
+            continue;
+
+        struct form part =
+            form_of(&search->forms, node_operand(&search->nodes, pairs[i] + 1, address->time));
+
+        form_add(&form, &part, 1);
+        if (function->site_count && part.count &&
+            term_kind(part.terms[part.count - 1].key) >= TERM_ROOT)
+            root_note_low_word(&search->nodes,
+                               node_operand(&search->nodes, pairs[i], address->time));
+    }
+    return form;
+}
+
+/* Returns whether the access needs no shadow. */
+static bool settle(struct search *search, const struct address *address,
+                   const struct source *source)
+{
+    struct flow_pointer *pointer = &search->origins->pointers[address->pointer];
+
+    pointer->sum = search->sources.items[source->likely].sum;
+    return source->kind == SOURCE_SUM ||
+           (source->kind == SOURCE_DRIVER &&
+            leaf_driver_pointer(&search->context, source->which, address->access.stores, pointer));
+}
+
+static void find_objects(struct search *search)
+{
+    struct origin_context *context = &search->context;
+    size_t count = search->address_count;
+    struct form *forms = origin_array(context, count, sizeof(*forms));
+    uint32_t *found = origin_array(context, count, sizeof(*found));
+    struct shadow_use *uses = origin_array(context, count, sizeof(*uses));
+    size_t use_count = 0;
+
+    for (size_t i = 0; i < count && !context->failed; i++)
+        forms[i] = form_of_address(search, &search->addresses[i]);
+    if (context->failed || !sources_find(&search->forms, forms, count, &search->sources, found))
+        count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct address *address = &search->addresses[i];
+        struct flow_pointer *pointer = &search->origins->pointers[address->pointer];
+
+        if (!settle(search, address, &search->sources.items[found[i]]))
+            uses[use_count++] = (struct shadow_use){
+                .pointer = pointer,
+                .time = address->time,
+                .source = found[i],
+                .kin = forms[i].count ? forms[i].terms[forms[i].count - 1].key
+                                      : address->access.base,
+            };
+    }
+    if (use_count)
+        shadows_plan(&search->sources, uses, use_count, search->origins);
+    /* The likeliest would let an access pass that a lenient shadow knows nothing against. */
+    for (size_t i = 0; i < use_count; i++) {
+        if (uses[i].pointer->lenient)
+            uses[i].pointer->sum.count = 0;
+    }
+    free(forms);
+    free(found);
+    free(uses);
+}
+
+bool flow_find_origins(struct flow_program *program, const struct flow_survey *survey,
+                       struct flow_origin_query query, struct flow_origins *origins,
+                       struct error *error)
+{
+    const struct flow_function *function = &program->functions[query.function];
+    const struct flow_unit *unit = &program->units[function->unit];
+    struct search search = {
+        .context = {.program = program,
+                    .survey = survey,
+                    .function = function,
+                    .unit = unit,
+                    .blocks = function->block_count ? program->blocks + function->first_block : NULL,
+                    .has_sums = query.has_sums && unit->meta->is_kernel,
+                    .error = error},
+        .origins = origins,
+        .ranges = {.nodes = &search.nodes},
+        .forms = {.nodes = &search.nodes},
+    };
+
+    *origins = (struct flow_origins){0};
+    list_pointers(&search, query.mode);
+    if (origins->pointer_count && function->block_count && !survey->obstacles[query.function] &&
+        tree_build(&search.context, &search.tree) && writes_start(&search.tree, &search.writes) &&
+        nodes_start(&search.writes, &search.nodes)) {
+        prove(&search);
+        if (search.address_count)
+            find_objects(&search);
+    }
+    free(search.addresses);
+    sources_free(&search.sources);
+    forms_free(&search.forms);
+    ranges_free(&search.ranges);
+    nodes_free(&search.nodes);
+    writes_free(&search.writes);
+    tree_free(&search.tree);
+    return !search.context.failed;
+}
+
+void flow_origins_free(struct flow_origins *origins)
+{
+    free(origins->pointers);
+    free(origins->captures);
+    *origins = (struct flow_origins){0};
+}

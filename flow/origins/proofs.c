@@ -1,0 +1,223 @@
+#include "flow/origins/proofs.h"
+
+#include "flow/origins/leaves.h"
+
+enum {
+    WORD_BYTES = 4,
+    TENSOR_MAP_BYTES = 128,
+    MAX_CHAIN = 32,
+};
+
+/* Splits a sum into constants and one other node, which is NODE_UNKNOWN if it is no such sum. */
+static uint32_t without_constants(struct ranges *ranges, const struct node *sum, int64_t *added)
+{
+    uint32_t other = NODE_NEVER;
+
+    for (uint32_t i = 0; i < sum->input_count; i++) {
+        struct node_input input = node_input(ranges->nodes, sum, i);
+        struct range range = range_scale(range_of(ranges, input.node), input.factor);
+
+        if (range.low == range.high && !range.ranked)
+            *added += range.low;
+        else
+            other = other == NODE_NEVER && input.factor == 1 ? input.node : NODE_UNKNOWN;
+    }
+    return other;
+}
+
+/* What a word is on every run, once the constants that were added to it are taken off. */
+static struct node base_of(struct ranges *ranges, uint32_t index, int64_t *added)
+{
+    struct node node = node_at(ranges->nodes, index);
+
+    for (uint32_t i = 0; i < MAX_CHAIN && node.kind == NODE_SUM && !node.has_rest; i++)
+        node = node_at(ranges->nodes, without_constants(ranges, &node, added));
+    return node;
+}
+
+static bool is_bank_word(const struct node *node, uint32_t bank, uint32_t offset)
+{
+    return node->kind == NODE_BANK && node->space == bank && node->value == offset;
+}
+
+static bool fits(int64_t first, int64_t last, uint32_t size_bytes, uint64_t room)
+{
+    return first >= 0 && size_bytes && (uint64_t)last + size_bytes <= room;
+}
+
+/* R1 is below where it started by the size of the function's frame. */
+static bool is_in_frame(struct ranges *ranges, const struct sass_access *access, uint32_t time)
+{
+    const struct origin_context *context = ranges->nodes->context;
+    int64_t moved = 0;
+
+    if (!context->unit->has_stack || access->base != SASS_SP ||
+        access->uniform_base != SASS_NO_REGISTER)
+        return false;
+
+    struct node start = base_of(ranges, node_before(ranges->nodes, SASS_SP, time), &moved);
+
+    if (moved >= 0 || !fits(access->offset, access->offset, access->size_bytes, (uint64_t)-moved))
+        return false;
+    if (context->function->is_kernel)
+        return is_bank_word(&start, 0, context->program->arch->stack_slot) &&
+               -moved <= context->unit->meta->stack_bytes;
+    return start.kind == NODE_ARGUMENT && start.location == SASS_SP;
+}
+
+static uint64_t static_shared_bytes(const struct origin_context *context)
+{
+    const struct cubin_section *sections = context->program->cubin.sections;
+    uint32_t section = sections[context->unit->section].shared_memory;
+    uint64_t bytes = section && context->unit->meta->is_kernel ? sections[section].header.sh_size : 0;
+
+    return bytes >> (32 - BOUNDS_SHARED_SHIFT) ? 0 : bytes;
+}
+
+static bool is_in_shared(struct ranges *ranges, const struct sass_access *access, uint32_t time)
+{
+    struct nodes *nodes = ranges->nodes;
+    struct range address = range_number((uint32_t)access->offset);
+
+    if (!static_shared_bytes(nodes->context) || access->base_words > 1 || access->uniform_words > 1)
+        return false;
+    if (access->base != SASS_NO_REGISTER)
+        address = range_add(address, range_scale(range_of(ranges, node_operand(nodes, access->base, time)),
+                                                 access->scale));
+    if (access->uniform_base != SASS_NO_REGISTER)
+        address = range_add(address, range_of(ranges, node_before(nodes, access->uniform_base, time)));
+    return fits(address.low, address.high, access->size_bytes, static_shared_bytes(nodes->context));
+}
+
+/* The symbol whose address the pair is, with the addend added to `*offset`. Otherwise FLOW_NONE. */
+static uint32_t variable_of(const struct cubin *cubin, const struct node *low,
+                            const struct node *high, int64_t *offset)
+{
+    const struct cubin_reloc *reloc =
+        low->kind == NODE_BANK && is_bank_word(high, low->space, low->value + WORD_BYTES)
+            ? leaf_variable_at(cubin, low->space, low->value)
+            : NULL;
+
+    /* A table without addends has them in the bank. */
+    if (reloc && reloc->type == CUBIN_RELOC_64 && (uint64_t)reloc->addend <= UINT32_MAX) {
+        struct bytes stored;
+
+        if (!bytes_slice(cubin->sections[cubin->address_bank].data, low->value, sizeof(uint64_t),
+                         &stored) ||
+            load_u64(stored.data))
+            return FLOW_NONE;
+        *offset += reloc->addend;
+        return reloc->symbol;
+    }
+    if (low->kind != NODE_SYMBOL_LOW || high->kind != NODE_SYMBOL || low->space != high->space ||
+        low->value != high->value || !leaf_is_variable(cubin, low->space))
+        return FLOW_NONE;
+    *offset += low->value;
+    return low->space;
+}
+
+static bool is_in_variable(struct ranges *ranges, const struct sass_access *access, uint32_t time)
+{
+    struct nodes *nodes = ranges->nodes;
+    const struct cubin *cubin = &nodes->context->program->cubin;
+    uint32_t pair = access->base_words ? access->base : access->uniform_base;
+    int64_t offset = access->offset;
+    int64_t added[2] = {0, 0};
+
+    if (!cubin->reloc_count || access->base_words + access->uniform_words != 2 ||
+        access->base_words == 1)
+        return false;
+
+    struct node high = node_at(nodes, node_operand(nodes, pair + 1, time));
+
+    if (high.kind != NODE_SUM || high.has_rest)
+        return false;
+    high = base_of(ranges, node_operand(nodes, pair + 1, time), &added[1]);
+
+    struct node low = base_of(ranges, node_operand(nodes, pair, time), &added[0]);
+    uint32_t symbol = variable_of(cubin, &low, &high, &offset);
+
+    return symbol != FLOW_NONE && !added[0] && !added[1] &&
+           fits(offset, offset, access->size_bytes, cubin->symbols[symbol].entry.st_size);
+}
+
+bool proof_of_access(struct ranges *ranges, const struct sass_access *access, uint32_t time)
+{
+    if (access->space == SASS_SPACE_LOCAL)
+        return is_in_frame(ranges, access, time);
+    if (access->space == SASS_SPACE_SHARED)
+        return is_in_shared(ranges, access, time);
+    return access->space != SASS_SPACE_OTHER && is_in_variable(ranges, access, time);
+}
+
+static struct node without_copies(struct nodes *nodes, uint32_t index)
+{
+    struct node node = node_at(nodes, index);
+
+    for (uint32_t i = 0; i < MAX_CHAIN && node.kind == NODE_SUM && !node.has_rest &&
+                         node.input_count == 1 && node_input(nodes, &node, 0).factor == 1;
+         i++)
+        node = node_at(nodes, node_input(nodes, &node, 0).node);
+    return node;
+}
+
+/* Whether all the rest of `high` is the carry out of `low`, which adds just two words. */
+static bool takes_carry(struct nodes *nodes, const struct node *low, const struct node *high)
+{
+    struct sass_instruction first;
+    struct sass_instruction second;
+
+    if (low->kind != NODE_SUM || high->kind != NODE_SUM || low->has_rest || low->input_count != 2 ||
+        !origin_decode(nodes->context, tree_offset(nodes->tree, low->time), &first) ||
+        !origin_decode(nodes->context, tree_offset(nodes->tree, high->time), &second))
+        return false;
+
+    uint32_t carry = sass_carry_between(&first, &second);
+
+    if (low->time == high->time)
+        return carry == SASS_CARRY_WITHIN && high->location == low->location + 1;
+    if (carry >= SASS_NUMBER_COUNT)
+        return false;
+
+    uint32_t write = write_before(nodes->writes, carry, high->time);
+
+    return nodes->writes->items[write].time == low->time;
+}
+
+/* Follows a pair back through copies, and through additions of constants with their carries. */
+static bool is_bank_pair_plus(struct ranges *ranges, uint32_t low_index, uint32_t high_index,
+                              uint32_t slot, int64_t *offset)
+{
+    for (uint32_t i = 0; i < MAX_CHAIN; i++) {
+        struct node low = without_copies(ranges->nodes, low_index);
+        struct node high = without_copies(ranges->nodes, high_index);
+        int64_t added[2] = {0, 0};
+
+        if (!high.has_rest)
+            return is_bank_word(&low, 0, slot) && is_bank_word(&high, 0, slot + WORD_BYTES);
+        if (!takes_carry(ranges->nodes, &low, &high))
+            return false;
+        low_index = without_constants(ranges, &low, &added[0]);
+        high_index = without_constants(ranges, &high, &added[1]);
+        if (added[1] != (added[0] < 0 ? -1 : 0))
+            return false;
+        *offset += added[0];
+    }
+    return false;
+}
+
+uint32_t proof_of_tensor_map(struct ranges *ranges, uint32_t pair, uint32_t time)
+{
+    struct nodes *nodes = ranges->nodes;
+    const struct cubin_meta *meta = nodes->context->unit->meta;
+    uint32_t bias;
+    uint32_t slot = leaf_parameters_slot(nodes->context, &bias);
+    int64_t offset = -(int64_t)bias;
+
+    return meta->is_kernel &&
+                   is_bank_pair_plus(ranges, node_operand(nodes, pair, time),
+                                     node_operand(nodes, pair + 1, time), slot, &offset) &&
+                   fits(offset, offset, TENSOR_MAP_BYTES, meta->param_bytes)
+               ? (uint32_t)offset
+               : FLOW_NONE;
+}

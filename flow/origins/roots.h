@@ -1,0 +1,23 @@
+/* Where a pointer that is known only by its value can be captured, before anything has moved it. */
+#ifndef WARPGUARD_FLOW_ORIGINS_ROOTS_H
+#define WARPGUARD_FLOW_ORIGINS_ROOTS_H
+
+#include "flow/origins/nodes.h"
+
+struct root_place {
+    uint32_t time; /* of the instruction before which both registers hold it, and are live */
+    uint32_t low;
+    uint32_t high;
+};
+
+/*
+ * The latest place that comes before every use of the high word `root`. `condition` is SASS_PT, or
+ * one that must still be there to be read. False if there is no place, or no low word.
+ */
+bool root_find_place(struct nodes *nodes, uint32_t root, uint32_t condition,
+                     struct root_place *place);
+
+/* Notes the arguments and results that the low word of an address is a sum of. */
+void root_note_low_word(struct nodes *nodes, uint32_t node);
+
+#endif
