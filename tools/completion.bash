@@ -15,7 +15,7 @@ _warpguard() {
         return
     fi
     for ((index = 2; index < cword; index++)); do
-        if [[ $command == run && ${words[index]} == -- ]]; then
+        if [[ $command =~ ^(run|learn)$ && ${words[index]} == -- ]]; then
             _command_offset $((index + 1))
             return
         fi

@@ -7,10 +7,11 @@
 #include "tools/output.h"
 
 static const struct command *const commands[] = {
-    &inspect_command, &add_command,      &run_command,    &doctor_command, &explain_command,
-    &report_command,  &list_command,     &show_command,   &stats_command,  &verify_command,
-    &extract_command, &manifest_command, &remove_command, &prune_command,  &rotate_key_command,
-    &keygen_command,  &export_command,   &import_command, &config_command, &host_command,
+    &learn_command,      &inspect_command, &add_command,      &run_command,    &doctor_command,
+    &explain_command,    &report_command,  &list_command,     &show_command,   &stats_command,
+    &verify_command,     &extract_command, &manifest_command, &remove_command, &prune_command,
+    &rotate_key_command, &keygen_command,  &export_command,   &import_command, &config_command,
+    &host_command,       &cdi_command,
 };
 
 static void print_overview(FILE *out)
@@ -34,7 +35,7 @@ static void print_overview(FILE *out)
           "  7                    the driver or the shim is unavailable\n"
           "  8                    `run` could not start its program\n"
           "\nExamples:\n"
-          "  $ warpguard add ./app\n"
+          "  $ warpguard learn -- ./app\n"
           "  $ warpguard run -- ./app\n"
           "  $ warpguard run --mode auto -- python train.py\n",
           out);

@@ -10,8 +10,9 @@ embedded.set_quoted('INSTALLED_SHIM_FOLDER',
 configure_file(output: 'embedded.h', configuration: embedded)
 
 commands = [
-  'add', 'config', 'doctor', 'explain', 'export', 'extract', 'host', 'import', 'inspect', 'keygen',
-  'list', 'manifest', 'prune', 'remove', 'report', 'rotate-key', 'run', 'show', 'stats', 'verify',
+  'add', 'cdi', 'config', 'doctor', 'explain', 'export', 'extract', 'host', 'import', 'inspect',
+  'keygen', 'learn', 'list', 'manifest', 'prune', 'remove', 'report', 'rotate-key', 'run', 'show',
+  'stats', 'verify',
 ]
 tool_sources = files(
   'compile_ptx.c',

@@ -9,13 +9,13 @@ import socket
 import pytest
 from shim.bench import Bench, original
 
-from support.paths import ROOT, WARPGUARD
+from support.paths import ROOT, TOOLCHAIN, WARPGUARD
 from support.process import run, warpguard
 from support.samples import LOADER, STANDIN, add, cubin, load, read_lines, variants, with_own_mounts
 
 ALERTS = ROOT / "examples" / "cluster" / "alerts.yaml"
 ID = "0123456789abcdef" * 4
-needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="no promtool")
+PROMTOOL = shutil.which("promtool") or shutil.which(TOOLCHAIN / "prometheus/usr/bin/promtool")
 
 
 def uuid(device):
@@ -170,9 +170,9 @@ def test_metrics(metrics):
     warpguard("stats", "--prometheus", "-o", "/dev/full", status=3)
 
 
-@needs_promtool
+@pytest.mark.skipif(not PROMTOOL, reason="no promtool")
 def test_promtool_accepts_the_metrics_and_the_alerts_fire(metrics, tmp_path):
-    run("promtool", "check", "metrics", input=metrics)
+    run(PROMTOOL, "check", "metrics", input=metrics)
     series = 'warpguard_last_event_timestamp_seconds{event="violation"}'
     firing = 'count(ALERTS{alertname="WarpGuardViolation"}) or vector(0)'
     case = {
@@ -184,4 +184,4 @@ def test_promtool_accepts_the_metrics_and_the_alerts_fire(metrics, tmp_path):
         ],
     }
     (tmp_path / "case").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [case]}))
-    run("promtool", "test", "rules", tmp_path / "case")
+    run(PROMTOOL, "test", "rules", tmp_path / "case")

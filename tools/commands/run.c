@@ -1,3 +1,5 @@
+#include "tools/commands/run.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -116,10 +118,8 @@ static int finish(const struct invocation *call, const struct tally *tally, stru
 
     bool has_failed = conclude(call, counts, end);
 
-    if (WIFSIGNALED(end->wait_status)) {
-        job_raise(WTERMSIG(end->wait_status));
+    if (WIFSIGNALED(end->wait_status))
         return SIGNAL_STATUS_BASE + WTERMSIG(end->wait_status);
-    }
     return end->wait_status == 0 && has_failed ? STATUS_VERDICT : WEXITSTATUS(end->wait_status);
 }
 
@@ -148,7 +148,7 @@ static bool prepare(const struct invocation *call, struct job *job, struct error
            choose_allocator(&call->config, error) && tally_create(&job->host, error);
 }
 
-static int run(const struct invocation *call)
+int run_job(const struct invocation *call, int *fatal_signal)
 {
     struct job job = {.arguments = call->operands, .config = &call->config};
     struct job_end end = {0};
@@ -163,6 +163,7 @@ static int run(const struct invocation *call)
     bool is_prepared = prepare(call, &job, &error);
     bool has_started = is_prepared && job_run(&job, &end, &error);
 
+    *fatal_signal = has_started && WIFSIGNALED(end.wait_status) ? WTERMSIG(end.wait_status) : 0;
     if (!end.has_leftovers)
         shim_copy_remove(&job.copy);
     if (has_started)
@@ -171,6 +172,16 @@ static int run(const struct invocation *call)
     int status = fail(&error);
 
     return is_prepared ? STATUS_NOT_STARTED : status;
+}
+
+static int run(const struct invocation *call)
+{
+    int fatal_signal;
+    int status = run_job(call, &fatal_signal);
+
+    if (fatal_signal)
+        job_raise(fatal_signal);
+    return status;
 }
 
 const struct command run_command = {
@@ -192,9 +203,7 @@ const struct command run_command = {
                 "  $ warpguard run --mode auto --bounds writes -- ./app\n"
                 "  $ warpguard run --mode auto --guard -- ./app\n"
                 "  $ warpguard run --mode diagnostic --log run.jsonl -- python train.py\n",
-    .options = ALLOW(MODE) | ALLOW(ON_GAP) | ALLOW(PROFILE) | ALLOW(BOUNDS) | ALLOW(LOG) |
-               ALLOW(SUPPRESS_WRITES) | ALLOW(GUARD) | ALLOW(REQUIRE_SHIM) | ALLOW(WAIT) |
-               ALLOW(QUIET),
+    .options = RUN_OPTIONS,
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .operands_end_options = true,
