@@ -1,5 +1,6 @@
 """NVIDIA's tools and libraries, from an installed toolkit or from what tools/setup fetched."""
 
+import fcntl
 import functools
 import hashlib
 import os
@@ -69,11 +70,15 @@ def version(name):
 def once(name, write):
     """The fixture of this name. If no test or run has made it, `write(path)` does."""
     output = FIXTURES / name
-    if not output.exists():
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=output.parent) as folder:
-            write(Path(folder) / output.name)
-            (Path(folder) / output.name).replace(output)
+    if output.exists():
+        return output
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with (output.parent / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not output.exists():
+            with tempfile.TemporaryDirectory(dir=output.parent) as folder:
+                write(Path(folder) / output.name)
+                (Path(folder) / output.name).replace(output)
     return output
 
 

@@ -179,7 +179,7 @@ const struct command cdi_command = {
         "settings of these flags. Only auto mode lets it write the cache. One whose C library\n"
         "cannot load the shim does not start. NAME is `default` unless given.\n",
     .examples = "  $ warpguard cdi -o /etc/cdi/warpguard.json\n"
-                "  $ podman run --device nvidia.com/gpu=all --device " CDI_KIND "=default IMAGE\n",
+                "  $ warpguard cdi --mode auto --cache /var/lib/warpguard-trials trials\n",
     .options = SHIM_OPTIONS | ALLOW(OUTPUT),
     .max_operands = 1,
     .run = run,
