@@ -2,6 +2,7 @@
  */
 #include "abi/private_param.h"
 #include "flow/flow.h"
+#include "patch/bounds/edits.h"
 #include "patch/cfi/check.h"
 #include "patch/cfi/export_list.h"
 #include "patch/insertions.h"
@@ -13,6 +14,7 @@ struct progress {
     const struct manifest *manifest;
     size_t site;
     size_t move;
+    struct bounds_edits *bounds; /* or NULL */
 };
 
 static uint32_t emit_check(struct assembler *out, void *context)
@@ -75,10 +77,12 @@ static bool apply_to_section(struct rewrite *rewrite, struct progress *next, uin
 {
     struct edit_list edits = {0};
     uint32_t registers = 0;
-    bool applied = add_moves(next, section, rewrite->survey, &edits, error) &&
-                   add_checks(next, section, &edits, &registers, error) &&
-                   (!edits.count || rewrite_section(rewrite, section, &edits, error)) &&
-                   (!registers || rewrite_raise_registers(rewrite, section, registers, error));
+    bool applied =
+        add_moves(next, section, rewrite->survey, &edits, error) &&
+        (!next->bounds || bounds_add_edits(next->bounds, section, &edits, &registers, error)) &&
+        add_checks(next, section, &edits, &registers, error) &&
+        (!edits.count || rewrite_section(rewrite, section, &edits, error)) &&
+        (!registers || rewrite_raise_registers(rewrite, section, registers, error));
 
     edit_list_free(&edits);
     return applied;
@@ -92,13 +96,16 @@ static bool apply_to_kernel(struct rewrite *rewrite, const struct manifest_kerne
            rewrite_add_stack(rewrite, kernel->section, kernel->added_stack_bytes, error) &&
            (kernel->private_offset == MANIFEST_NONE ||
             rewrite_add_param(rewrite, kernel->section, kernel->private_offset,
-                              private_param_bytes(kernel->identity), error));
+                              kernel->bounds.private_bytes ? kernel->bounds.private_bytes
+                                                           : private_param_bytes(kernel->identity),
+                              error));
 }
 
 static bool apply(struct bytes cubin, const struct manifest *manifest,
-                  const struct flow_survey *survey, struct buffer *patched, struct error *error)
+                  const struct flow_survey *survey, struct bounds_edits *bounds,
+                  struct buffer *patched, struct error *error)
 {
-    struct progress next = {.manifest = manifest};
+    struct progress next = {.manifest = manifest, .bounds = bounds};
     struct rewrite rewrite;
     bool applied = rewrite_open(&rewrite, cubin, survey, error) &&
                    (!manifest->export_count || patch_list_exports(&rewrite.draft, manifest, error));
@@ -120,27 +127,51 @@ static bool survey_and_apply(struct bytes cubin, const struct manifest *manifest
     struct flow_program program;
     struct flow_survey survey;
 
-    if (!flow_open_for(cubin, manifest->profile, NULL, &program, error))
+    if (!(manifest->bounds ? flow_open_whole : flow_open_for)(cubin, manifest->profile, NULL,
+                                                              &program, error))
         return false;
 
-    bool applied =
-        flow_survey(&program, &survey, error) && apply(cubin, manifest, &survey, patched, error);
+    struct bounds_edits *bounds = NULL;
+    bool applied = flow_survey(&program, &survey, error);
 
+    if (applied && manifest->bounds) {
+        bounds = bounds_edits_new(&program, &survey, manifest, error);
+        applied = bounds != NULL;
+    }
+    applied = applied && apply(cubin, manifest, &survey, bounds, patched, error);
+    bounds_edits_free(bounds);
     flow_survey_free(&survey);
     flow_close(&program);
     return applied;
 }
 
+static bool has_checked_access(const struct manifest *manifest)
+{
+    struct manifest_totals totals = {0};
+    uint64_t checked = 0;
+
+    manifest_count(manifest, &totals);
+    for (size_t space = 0; space < ACCESS_SPACE_COUNT; space++)
+        checked += totals.accesses[space][ACCESS_BOUNDED] + totals.accesses[space][ACCESS_CONFINED];
+    return checked > 0;
+}
+
 bool patch_apply(struct bytes cubin, const struct manifest *manifest, struct buffer *patched,
                  struct error *error)
 {
+    for (size_t i = 0; i < manifest->kernel_count; i++) {
+        if (manifest->kernels[i].bounds.private_bytes)
+            return survey_and_apply(cubin, manifest, patched, error);
+    }
+    if (has_checked_access(manifest))
+        return survey_and_apply(cubin, manifest, patched, error);
     for (size_t i = 0; i < manifest->move_count; i++) {
         if (!manifest->moves[i].reason)
             return survey_and_apply(cubin, manifest, patched, error);
     }
     for (size_t i = 0; i < manifest->site_count; i++) {
         if (manifest->sites[i].rewrite.form != FORM_NONE)
-            return apply(cubin, manifest, NULL, patched, error);
+            return apply(cubin, manifest, NULL, NULL, patched, error);
     }
     return true;
 }

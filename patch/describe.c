@@ -134,13 +134,17 @@ static bool add_kernel(struct plan *plan, uint32_t index, struct manifest *manif
         for (uint32_t k = 0; k < function->site_count; k++)
             rewritten |= provide_for(&plan->sites[function->first_site + k], unit->meta, &kernel);
     }
+    rewritten |= plan->bounds && plan_provide_bounds(plan, index, &kernel);
     if (!rewritten)
         return true;
 
     struct manifest_kernel *slot = ARRAY_PUSH(manifest->kernels, manifest->kernel_count, error);
 
-    if (!slot)
+    if (!slot) {
+        free(kernel.bounds.origins);
+        free(kernel.bounds.limits);
         return false;
+    }
     *slot = kernel;
     return copy_into(&slot->name, program->functions[index].name, error);
 }

@@ -1,3 +1,4 @@
+subdir('bounds')
 subdir('cfi')
 
 patch_lib = static_library('patch',
@@ -8,6 +9,7 @@ patch_lib = static_library('patch',
   'plan.c',
   'review.c',
   'sources.c',
+  patch_bounds_sources,
   patch_cfi_sources,
   dependencies: [rewrite_dep, manifests_dep, dependency('libdw')])
 patch_dep = declare_dependency(link_with: patch_lib, dependencies: [rewrite_dep, manifests_dep])

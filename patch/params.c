@@ -32,7 +32,8 @@ static bool can_take(const struct plan *plan, uint32_t kernel, uint32_t base, ui
     /* No host call is made for a launch from the device, so nothing could supply the value. */
     return !plan->program->functions[kernel].address_taken && unit->meta->param_base == base &&
            cubin_meta_can_append(&plan->program->cubin, unit->section, unit->meta, offset,
-                                 private_param_bytes(unit->shared));
+                                 plan->bounds ? BOUNDS_HEAD_OFFSET + sizeof(struct bounds_head)
+                                              : private_param_bytes(unit->shared));
 }
 
 static void choose_offsets(const struct plan *plan, struct component *components)

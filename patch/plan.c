@@ -45,7 +45,8 @@ static bool start_plan(struct plan *plan, struct error *error)
     for (uint32_t i = 0; i < program->function_count; i++) {
         const struct flow_function *function = &program->functions[i];
 
-        if (function->is_kernel && function->site_count && !flow_list_add(&plan->kernels, i, error))
+        if (function->is_kernel && (function->site_count || plan->bounds) &&
+            !flow_list_add(&plan->kernels, i, error))
             return false;
     }
     return true;
@@ -67,6 +68,7 @@ static bool run_stages(struct plan *plan, struct manifest *manifest, struct erro
         return false;
     plan_identities(plan);
     return plan_scratch(plan, error) && plan_exports(plan, manifest, error) &&
+           (!plan->bounds || plan_bounds(plan, manifest, error)) &&
            plan_to_manifest(plan, manifest, error) &&
            plan_add_sources(&program->cubin, manifest, error) &&
            digest_compute(program->cubin.image, &manifest->module_digest, error) &&
@@ -90,6 +92,11 @@ bool patch_plan(struct bytes cubin, enum profile profile, enum bounds_mode bound
 
     if (!planned)
         manifest_free(manifest);
+    for (size_t i = 0; plan.layouts && i < program.unit_count; i++) {
+        free(plan.layouts[i].origins);
+        free(plan.layouts[i].limits);
+    }
+    free(plan.layouts);
     free(plan.sites);
     free(plan.functions);
     free(plan.kernels.items);

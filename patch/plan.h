@@ -22,6 +22,11 @@ struct plan_function {
     uint32_t private_slot; /* or MANIFEST_NONE */
     bool has_stack;
     uint32_t identity; /* of a kernel that a check must tell from others; otherwise 0 */
+
+    /* What its checks on memory need of those kernels. Without any, `registers` is 0. */
+    uint32_t registers;
+    uint32_t stack_bytes;
+    bool needs_table;
 };
 
 struct plan {
@@ -30,7 +35,8 @@ struct plan {
     enum bounds_mode bounds;
     struct plan_site *sites;         /* one for each of the program's */
     struct plan_function *functions; /* likewise */
-    struct flow_list kernels;        /* functions: the kernels that have sites */
+    struct bounds_layout *layouts;   /* with bounds, one for each unit */
+    struct flow_list kernels;        /* functions: the kernels that may have checks */
     struct flow_reach reach;         /* for any stage to use */
 };
 
@@ -40,7 +46,12 @@ MUST_CHECK bool plan_call_paths(struct plan *plan, struct error *error);
 void plan_identities(struct plan *plan);
 MUST_CHECK bool plan_scratch(struct plan *plan, struct error *error);
 MUST_CHECK bool plan_exports(struct plan *plan, struct manifest *manifest, struct error *error);
+MUST_CHECK bool plan_bounds(struct plan *plan, struct manifest *manifest, struct error *error);
 MUST_CHECK bool plan_to_manifest(struct plan *plan, struct manifest *manifest, struct error *error);
+
+/* Gives the function's kernel what the checks on memory in `plan->reach` need, if there are any. */
+MUST_CHECK bool plan_provide_bounds(struct plan *plan, uint32_t function,
+                                    struct manifest_kernel *kernel);
 
 /* Narrows forward sets to those of `reviewed`, which must agree in everything else. */
 MUST_CHECK bool plan_apply_review(struct manifest *manifest, const struct manifest *reviewed,

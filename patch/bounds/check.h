@@ -1,0 +1,144 @@
+/* The code that is put before a memory instruction, as the planner has decided it. */
+#ifndef WARPGUARD_PATCH_BOUNDS_CHECK_H
+#define WARPGUARD_PATCH_BOUNDS_CHECK_H
+
+#include "flow/origins/origins.h"
+#include "flow/room.h"
+#include "manifests/manifest.h"
+#include "rewrite/assembler.h"
+
+/* What a stub hands the judge, by each register's place in the window. */
+enum {
+    JUDGE_ADDRESS = 0, /* a pair */
+    JUDGE_RETURN = 2,  /* an offset in the section */
+    JUDGE_FRAME,
+    JUDGE_KIND, /* 0 in a lane that makes no access. The judge clears it to suppress one */
+    JUDGE_SIZE,
+    JUDGE_OFFSET,
+    JUDGE_PREDICATES, /* the program's, which the judge restores */
+    JUDGE_ARGUMENT_COUNT,
+};
+
+/* One routine serves all the stubs of a section that agree in these. */
+struct judge {
+    uint32_t window;
+    uint32_t private_slot;
+    uint32_t section;
+    uint32_t label;
+    bool has_label;
+};
+
+enum test_form {
+    TEST_NONE,    /* there is no room for one, so the judge is asked every time */
+    TEST_EARLIER, /* that of the group's first access */
+    TEST_LIMIT,
+    TEST_SHADOW,
+    TEST_SHARED,
+    TEST_LOCAL,
+};
+
+/* Whether a base register may be used with all offsets from `low` up to `high`. It may err to no.
+ */
+struct test {
+    enum test_form form;
+    int32_t low;
+    int32_t high;
+    uint32_t guard;
+    uint32_t place; /* of its limit in the private parameter; for TEST_SHARED it may be 0 */
+    struct flow_wait wait;
+
+    /* Spare registers, each MANIFEST_NONE unless it is needed. */
+    uint32_t predicate;
+    uint32_t address;   /* a pair, or one for a shared or local address */
+    uint32_t bounds[2]; /* likewise, and they may be the same */
+};
+
+/* Where the checks' frame is found: R1, or a spare register that is given the stack's top. */
+struct frame {
+    uint32_t reg;
+    bool is_loaded;
+};
+
+struct access_check {
+    struct flow_pointer pointer;
+    struct sass_insn insn;
+    struct sass_access access;
+    uint32_t guard;
+    uint32_t kind; /* as in an access_record */
+    uint32_t private_slot;
+
+    struct test test;
+    uint32_t verdict; /* a spare predicate, true where the test failed; or MANIFEST_NONE */
+    bool has_followers;
+
+    struct frame frame;
+    uint32_t window;
+    struct judge *judge;
+    uint32_t stub_label;
+    uint32_t back_label;
+};
+
+struct capture_code {
+    struct flow_capture capture;
+    struct flow_wait wait;
+    struct frame frame;
+    uint32_t condition; /* its own, or a spare predicate for a uniform one */
+    uint32_t pair;      /* that it works in, or MANIFEST_NONE */
+    bool borrows;       /* that pair */
+    uint32_t slot;      /* of a sum's bounds in constant bank 0 */
+};
+
+static inline bool space_is_narrow(enum sass_space space)
+{
+    return space == SASS_SPACE_SHARED || space == SASS_SPACE_LOCAL;
+}
+
+static inline uint32_t access_base(const struct sass_access *access)
+{
+    return access->base == SASS_NO_REGISTER ? SASS_RZ : access->base;
+}
+
+static inline uint32_t access_base_high(const struct sass_access *access)
+{
+    return access->base_words == 2 ? access->base + 1 : SASS_RZ;
+}
+
+static inline bool access_has_uniform(const struct sass_access *access)
+{
+    return access->uniform_base != SASS_NO_REGISTER;
+}
+
+static inline uint32_t head_slot(uint32_t private_slot, size_t field)
+{
+    return private_slot + BOUNDS_HEAD_OFFSET + (uint32_t)field;
+}
+
+static inline bool arch_compares_pairs(const struct sass_arch *arch)
+{
+    return sass_op_exists(arch, &op_plain(OP_COMPARE_PAIR));
+}
+
+static inline bool arch_compares_banks(const struct sass_arch *arch)
+{
+    return sass_op_exists(arch, &op_plain(OP_COMPARE_BANK));
+}
+
+static inline void emit_frame(struct assembler *out, struct frame frame)
+{
+    if (frame.is_loaded)
+        emit(out, op_load_bank(frame.reg, out->arch->stack_slot));
+}
+
+/* to = (a shared or local address, with `offset` in place of its own) << shift */
+void emit_narrow_address(struct assembler *out, uint32_t to, const struct sass_access *access,
+                         int32_t offset, uint32_t shift);
+
+/* The parts of edits. Their contexts are an access_check, a capture_code and a judge. */
+void emit_test(struct assembler *out, void *context);
+void emit_stub(struct assembler *out, void *context);
+void emit_capture(struct assembler *out, void *context);
+void emit_judge(struct assembler *out, void *context);
+
+uint32_t judge_label(struct assembler *out, struct judge *judge);
+
+#endif

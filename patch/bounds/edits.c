@@ -1,0 +1,126 @@
+#include "patch/bounds/edits.h"
+
+#include "patch/bounds/planner.h"
+
+struct bounds_edits {
+    struct planner planner;
+    const struct manifest *manifest;
+    size_t next_function;
+    struct judge *judges[SASS_RZ]; /* of the section, by window */
+};
+
+struct bounds_edits *bounds_edits_new(struct flow_program *program,
+                                      const struct flow_survey *survey,
+                                      const struct manifest *manifest, struct error *error)
+{
+    struct bounds_edits *bounds = array_new(1, sizeof(*bounds), error);
+
+    if (!bounds)
+        return NULL;
+    bounds->manifest = manifest;
+    if (planner_open(&bounds->planner, program, survey, manifest->bounds, error))
+        return bounds;
+    bounds_edits_free(bounds);
+    return NULL;
+}
+
+void bounds_edits_free(struct bounds_edits *bounds)
+{
+    if (bounds)
+        planner_close(&bounds->planner);
+    free(bounds);
+}
+
+static struct judge *judge_for(struct bounds_edits *bounds, const struct access_check *check,
+                               struct edit_list *edits, struct error *error)
+{
+    struct judge **judge = &bounds->judges[check->window];
+
+    if (*judge && (*judge)->private_slot == check->private_slot)
+        return *judge;
+
+    struct edit *edit = edit_list_add(edits, check->pointer.offset, sizeof(**judge), error);
+
+    if (!edit)
+        return NULL;
+    edit->emit_cold = emit_judge;
+    *judge = edit->context;
+    **judge = (struct judge){.window = check->window,
+                             .private_slot = check->private_slot,
+                             .section = planner_unit(&bounds->planner)->section};
+    return *judge;
+}
+
+static bool add_function(struct bounds_edits *bounds, struct edit_list *edits, struct error *error)
+{
+    const struct planner *planner = &bounds->planner;
+
+    for (size_t i = 0; i < planner->capture_count; i++) {
+        struct edit *edit = edit_list_add(edits, planner->captures[i].capture.anchor,
+                                          sizeof(struct capture_code), error);
+
+        if (!edit)
+            return false;
+        edit->emit_inline = emit_capture;
+        *(struct capture_code *)edit->context = planner->captures[i];
+    }
+    for (size_t i = 0; i < planner->access_count; i++) {
+        struct access_check check = planner->accesses[i].check;
+
+        if (!access_is_checked(&planner->accesses[i]))
+            continue;
+        check.judge = judge_for(bounds, &check, edits, error);
+
+        struct edit *edit =
+            check.judge ? edit_list_add(edits, check.pointer.offset, sizeof(check), error) : NULL;
+
+        if (!edit)
+            return false;
+        edit->emit_inline = emit_test;
+        edit->emit_cold = emit_stub;
+        *(struct access_check *)edit->context = check;
+    }
+    return true;
+}
+
+static uint32_t kernel_slot(const struct bounds_edits *bounds, uint32_t section)
+{
+    const struct manifest *manifest = bounds->manifest;
+
+    for (size_t i = bounds->next_function;
+         i < manifest->function_count && manifest->functions[i].section == section; i++) {
+        if (manifest->functions[i].private_slot != MANIFEST_NONE)
+            return manifest->functions[i].private_slot;
+    }
+    return MANIFEST_NONE;
+}
+
+bool bounds_add_edits(struct bounds_edits *bounds, uint32_t section, struct edit_list *edits,
+                      uint32_t *registers, struct error *error)
+{
+    const struct manifest *manifest = bounds->manifest;
+    struct planner *planner = &bounds->planner;
+    uint32_t unit = planner->program->unit_of_section[section];
+
+    if (unit == FLOW_NONE)
+        return true;
+    for (size_t i = 0; i < ARRAY_LENGTH(bounds->judges); i++)
+        bounds->judges[i] = NULL;
+    planner_start_unit(planner, unit, kernel_slot(bounds, section));
+    for (; bounds->next_function < manifest->function_count &&
+           manifest->functions[bounds->next_function].section == section;
+         bounds->next_function++) {
+        const struct manifest_function *function = &manifest->functions[bounds->next_function];
+        uint32_t index =
+            flow_function_at(planner->program, (struct flow_place){section, function->offset});
+
+        if (index == FLOW_NONE)
+            return error_set(error, REASON_PATCH_FAILED, "no function starts at %#x",
+                             function->offset);
+        if (!planner_choose(planner, index, function->private_slot) ||
+            !add_function(bounds, edits, error))
+            return false;
+        *registers = planner->registers > *registers ? planner->registers : *registers;
+    }
+    return true;
+}

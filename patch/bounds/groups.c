@@ -1,0 +1,308 @@
+/*
+ * Gives accesses their tests. Those of a block that share a base and a guard share one, as long as
+ * a predicate stays spare to keep its verdict in.
+ */
+#include "patch/bounds/planner.h"
+
+#include "flow/graph.h"
+
+enum {
+    WIDEST_SPAN = 1 << 22,
+    LOOKAHEAD = 48, /* instructions, over which a verdict's predicate is chosen */
+};
+
+/* One that later accesses may still join. */
+struct group {
+    struct planned_access *first; /* NULL if there is none */
+    struct planned_access *last;
+};
+
+struct walk {
+    struct planner *planner;
+    struct group groups[SASS_PT]; /* by the predicate of their verdict */
+    struct sass_instruction instruction;
+    uint32_t offset;
+    uint32_t block_end;
+};
+
+static enum test_form form_of(const struct planned_access *planned)
+{
+    const struct access_check *check = &planned->check;
+
+    if (check->access.space == SASS_SPACE_SHARED)
+        return TEST_SHARED;
+    if (check->access.space == SASS_SPACE_LOCAL)
+        return check->frame.is_loaded ? TEST_NONE : TEST_LOCAL;
+    if (check->access.base_words != 2 && !access_has_uniform(&check->access))
+        return TEST_NONE;
+    if (planned->origin != FLOW_NONE)
+        return TEST_LIMIT;
+    return check->pointer.shadow != FLOW_NONE ? TEST_SHADOW : TEST_NONE;
+}
+
+/* Either condition alone leaves out only lanes that make no access. */
+static uint32_t guard_of(const struct access_check *check)
+{
+    return check->access.predicate != SASS_PT ? check->access.predicate : check->guard;
+}
+
+static int32_t low_of(const struct sass_access *access)
+{
+    return (int32_t)access->offset;
+}
+
+static int32_t high_of(const struct sass_access *access)
+{
+    return (int32_t)access->offset + (int32_t)access->size_bytes;
+}
+
+static bool try_to_join(struct group *group, struct planned_access *planned)
+{
+    struct access_check *first = &group->first->check;
+    struct access_check *check = &planned->check;
+    const struct sass_access *access = &check->access;
+    int32_t low = low_of(access) < first->test.low ? low_of(access) : first->test.low;
+    int32_t high = high_of(access) > first->test.high ? high_of(access) : first->test.high;
+
+    if (form_of(planned) != first->test.form || guard_of(check) != first->test.guard ||
+        access->base != first->access.base || access->base_words != first->access.base_words ||
+        access->uniform_base != first->access.uniform_base ||
+        access->scale != first->access.scale || planned->origin != group->first->origin ||
+        check->pointer.shadow != first->pointer.shadow || high - low > WIDEST_SPAN)
+        return false;
+    first->test.low = low;
+    first->test.high = high;
+    check->test.form = TEST_EARLIER;
+    check->verdict = first->verdict;
+    group->last->check.has_followers = true;
+    group->last = planned;
+    return true;
+}
+
+static bool is_spare(const struct walk *walk, uint32_t offset, uint32_t predicate)
+{
+    return sass_set_has(&flow_room_at(walk->planner->rooms, offset)->spare, SASS_P0 + predicate);
+}
+
+/* One that no group holds if possible; and of those, the one that stays spare for longest. */
+static uint32_t choose_predicate(const struct walk *walk, uint32_t other)
+{
+    uint32_t best = MANIFEST_NONE;
+    uint64_t best_score = 0;
+
+    for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
+        const struct group *holder = &walk->groups[predicate];
+        uint64_t length = 0;
+
+        if (predicate == other || sass_set_has(&walk->instruction.writes, SASS_P0 + predicate))
+            continue;
+        for (uint32_t at = walk->offset;
+             at < walk->block_end && length < LOOKAHEAD && is_spare(walk, at, predicate);
+             at += SASS_INSN_BYTES)
+            length++;
+
+        uint64_t score =
+            holder->first ? 1 + walk->offset - holder->last->check.pointer.offset : length << 32;
+
+        if (length && score > best_score) {
+            best = predicate;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+static bool take_registers(struct planner *planner, struct access_check *check)
+{
+    struct test *test = &check->test;
+    struct scratch scratch = scratch_at(planner, check->pointer.offset);
+    bool narrow = space_is_narrow(check->access.space);
+    bool needs_address = narrow || access_has_uniform(&check->access);
+    bool needs_bound = test->form == TEST_SHADOW || !arch_compares_banks(planner->program->arch);
+
+    test->address = needs_address ? scratch_take(&scratch, narrow ? 1 : 2) : MANIFEST_NONE;
+    test->bounds[0] = needs_bound ? scratch_take(&scratch, narrow ? 1 : 2) : MANIFEST_NONE;
+    test->bounds[1] = test->form == TEST_SHADOW ? scratch_take(&scratch, 2) : MANIFEST_NONE;
+    if (test->bounds[1] == MANIFEST_NONE)
+        test->bounds[1] = test->bounds[0];
+    return (!needs_address || test->address != MANIFEST_NONE) &&
+           (!needs_bound || test->bounds[0] != MANIFEST_NONE);
+}
+
+static void find_wait(const struct planner *planner, struct access_check *check)
+{
+    const struct sass_access *access = &check->access;
+    struct test *test = &check->test;
+    uint32_t offset = check->pointer.offset;
+    uint32_t most = space_is_narrow(access->space) ? 1 : 2;
+
+    for (uint32_t i = 0; i < access->base_words && i < most; i++)
+        wait_for(planner, offset, access->base + i, &test->wait);
+    for (uint32_t i = 0; i < access->uniform_words && i < most; i++)
+        wait_for(planner, offset, access->uniform_base + i, &test->wait);
+    if ((test->guard & SASS_PT) != SASS_PT)
+        wait_for(planner, offset, SASS_P0 + (test->guard & SASS_PT), &test->wait);
+    if ((test->form == TEST_LOCAL || test->form == TEST_SHADOW) && !check->frame.is_loaded)
+        wait_for(planner, offset, SASS_SP, &test->wait);
+}
+
+static void start_group(struct walk *walk, struct planned_access *planned)
+{
+    struct access_check *check = &planned->check;
+    struct test *test = &check->test;
+    bool chains =
+        !space_is_narrow(check->access.space) && !arch_compares_pairs(walk->planner->program->arch);
+
+    check->verdict = choose_predicate(walk, MANIFEST_NONE);
+    if (check->verdict == MANIFEST_NONE)
+        return;
+    walk->groups[check->verdict].first = NULL;
+    *test = (struct test){
+        .form = form_of(planned),
+        .low = low_of(&check->access),
+        .high = high_of(&check->access),
+        .guard = guard_of(check),
+        .predicate = chains ? choose_predicate(walk, check->verdict) : MANIFEST_NONE,
+    };
+    find_wait(walk->planner, check);
+    if (test->form == TEST_NONE || (chains && test->predicate == MANIFEST_NONE) ||
+        test->wait.never || !take_registers(walk->planner, check)) {
+        test->form = TEST_NONE;
+        return;
+    }
+    if (chains)
+        walk->groups[test->predicate].first = NULL;
+    walk->groups[check->verdict] = (struct group){planned, planned};
+}
+
+static void place_access(struct walk *walk, struct planned_access *planned)
+{
+    for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
+        if (walk->groups[predicate].first &&
+            !sass_set_has(&walk->instruction.writes, SASS_P0 + predicate) &&
+            try_to_join(&walk->groups[predicate], planned))
+            return;
+    }
+    start_group(walk, planned);
+}
+
+static bool is_outdated(const struct access_check *first, const struct sass_set *writes)
+{
+    const struct sass_access *access = &first->access;
+    bool outdated = sass_set_has(writes, SASS_P0 + first->verdict) ||
+                    sass_set_has(writes, SASS_SP) ||
+                    sass_set_has(writes, SASS_P0 + (first->test.guard & SASS_PT));
+
+    for (uint32_t i = 0; i < access->base_words; i++)
+        outdated |= sass_set_has(writes, access->base + i);
+    for (uint32_t i = 0; i < access->uniform_words; i++)
+        outdated |= sass_set_has(writes, access->uniform_base + i);
+    return outdated;
+}
+
+/* Returns whether any group is still open at the next instruction. */
+static bool pass_instruction(struct walk *walk)
+{
+    bool any = false;
+
+    walk->offset += SASS_INSN_BYTES;
+    for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
+        struct group *group = &walk->groups[predicate];
+
+        if (group->first && (walk->offset == walk->block_end ||
+                             is_outdated(&group->first->check, &walk->instruction.writes) ||
+                             !is_spare(walk, walk->offset, predicate)))
+            group->first = NULL;
+        any |= group->first != NULL;
+    }
+    return any;
+}
+
+static void pass_captures(struct walk *walk, size_t *next)
+{
+    const struct planner *planner = walk->planner;
+
+    for (;
+         *next < planner->capture_count && planner->captures[*next].capture.anchor <= walk->offset;
+         ++*next) {
+        const struct capture_code *code = &planner->captures[*next];
+
+        for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
+            struct group *group = &walk->groups[predicate];
+
+            if (group->first && (group->first->check.pointer.shadow == code->capture.shadow ||
+                                 code->condition == predicate))
+                group->first = NULL;
+        }
+    }
+}
+
+static void form_groups(struct planner *planner)
+{
+    const struct flow_program *program = planner->program;
+    struct walk walk = {.planner = planner};
+    size_t next_capture = 0;
+    bool any_open = false;
+
+    for (size_t next = 0; next < planner->access_count; any_open = pass_instruction(&walk)) {
+        if (!any_open)
+            walk.offset = planner->accesses[next].check.pointer.offset;
+        if (walk.offset >= walk.block_end)
+            walk.block_end =
+                program->blocks[flow_block_at(program, planner->function, walk.offset)].end;
+        if (!sass_decode(program->arch, flow_insn(planner_unit(planner), walk.offset), walk.offset,
+                         &walk.instruction))
+            return;
+        pass_captures(&walk, &next_capture);
+        for (; next < planner->access_count &&
+               planner->accesses[next].check.pointer.offset == walk.offset;
+             next++) {
+            if (access_is_checked(&planner->accesses[next]))
+                place_access(&walk, &planner->accesses[next]);
+        }
+    }
+}
+
+/* A group for which the parameter has no room makes do with a wider limit, or else the judge. */
+static bool find_limit(struct planner *planner, struct planned_access *planned)
+{
+    struct test *test = &planned->check.test;
+    struct bounds_limit limit = {LIMIT_OBJECT, 0, planned->origin, test->low, test->high};
+
+    if (test->form == TEST_SHADOW && test->low < 0 && test->bounds[0] == test->bounds[1])
+        test->form = TEST_NONE;
+    if (test->form == TEST_SHARED)
+        limit = (struct bounds_limit){.kind = LIMIT_SHARED, .high = test->high - test->low};
+    else if (test->form != TEST_LIMIT)
+        return true;
+    if (!add_limit(planner, limit, &test->place))
+        return false;
+    if (test->form == TEST_LIMIT && !test->place)
+        test->place = covering_limit(planner, planned->origin, test->low, test->high);
+    if (test->form == TEST_LIMIT && !test->place)
+        test->form = TEST_NONE;
+    return true;
+}
+
+bool choose_tests(struct planner *planner)
+{
+    bool tested[SASS_PT] = {false};
+
+    form_groups(planner);
+    for (size_t i = 0; i < planner->access_count; i++) {
+        struct planned_access *planned = &planner->accesses[i];
+        struct access_check *check = &planned->check;
+
+        if (!access_is_checked(planned))
+            continue;
+        if (!find_limit(planner, planned))
+            return false;
+        if (check->test.form == TEST_EARLIER && !tested[check->verdict])
+            check->test.form = TEST_NONE;
+        else if (check->verdict != MANIFEST_NONE)
+            tested[check->verdict] = check->test.form != TEST_NONE;
+        if (planned->stores && (!planned->can_narrow || check->verdict == MANIFEST_NONE))
+            check->kind |= ACCESS_KIND_FINAL;
+    }
+    return true;
+}

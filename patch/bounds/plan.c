@@ -1,0 +1,233 @@
+/* The stage of the plan that lists each function's accesses, and what its kernels must provide. */
+#include "patch/plan.h"
+
+#include <string.h>
+
+#include "patch/bounds/planner.h"
+
+enum {
+    RESERVED_SHARED_BYTES = 1024,
+};
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool list_variables(const struct cubin *cubin, struct manifest *manifest,
+                           struct error *error)
+{
+    for (uint32_t i = 1; i < cubin->symbol_count; i++) {
+        const struct cubin_symbol *symbol = &cubin->symbols[i];
+        const char *section = cubin->sections[symbol->section].name;
+        bool read_only = strcmp(section, ".nv.constant3") == 0;
+
+        if (!symbol->section || GELF_ST_TYPE(symbol->entry.st_info) == STT_SECTION ||
+            (!read_only && !starts_with(section, ".nv.global")))
+            continue;
+
+        struct manifest_variable *variable =
+            ARRAY_PUSH(manifest->variables, manifest->variable_count, error);
+
+        if (!variable)
+            return false;
+        *variable = (struct manifest_variable){plan_copy_text(symbol->name, error), i,
+                                               symbol->entry.st_size, read_only};
+        if (!variable->name)
+            return false;
+    }
+    return true;
+}
+
+static int compare_symbol(const void *symbol, const void *element)
+{
+    uint32_t wanted = *(const uint32_t *)symbol;
+    uint32_t own = ((const struct manifest_variable *)element)->symbol;
+
+    return (wanted > own) - (wanted < own);
+}
+
+static bool number_variables(const struct manifest *manifest, struct bounds_layout *layout,
+                             struct error *error)
+{
+    for (size_t i = 0; i < layout->origin_count; i++) {
+        for (uint32_t k = 0; k < layout->origins[i].word_count; k++) {
+            struct bounds_word *word = &layout->origins[i].words[k];
+            const struct manifest_variable *variable =
+                word->is_variable && manifest->variable_count
+                    ? bsearch(&word->where, manifest->variables, manifest->variable_count,
+                              sizeof(*variable), compare_symbol)
+                    : NULL;
+
+            if (word->is_variable && !variable)
+                return error_set(error, REASON_PATCH_FAILED, "symbol %u is no variable",
+                                 word->where);
+            if (variable)
+                word->where = (uint32_t)(variable - manifest->variables);
+        }
+    }
+    return true;
+}
+
+static bool number_gap(struct manifest *manifest, const char *gap, uint8_t *number,
+                       struct error *error)
+{
+    for (*number = 0; *number < manifest->access_gap_count; ++*number) {
+        if (strcmp(manifest->access_gaps[*number], gap) == 0)
+            return true;
+    }
+
+    char **added = ARRAY_PUSH(manifest->access_gaps, manifest->access_gap_count, error);
+
+    if (added)
+        *added = plan_copy_text(gap, error);
+    return added && *added;
+}
+
+static bool list_accesses(const struct planner *planner, struct manifest *manifest)
+{
+    const struct flow_function *found = &planner->program->functions[planner->function];
+    struct manifest_function *function =
+        ARRAY_PUSH(manifest->functions, manifest->function_count, planner->error);
+
+    if (!function)
+        return false;
+    *function = (struct manifest_function){
+        .name = plan_copy_text(found->name, planner->error),
+        .section = planner_unit(planner)->section,
+        .offset = found->start,
+        .private_slot = planner->private_slot,
+        .accesses = array_new(planner->access_count, sizeof(*function->accesses), planner->error),
+    };
+    if (!function->name || !function->accesses)
+        return false;
+    function->access_count = planner->access_count;
+    for (size_t i = 0; i < planner->access_count; i++) {
+        const struct planned_access *planned = &planner->accesses[i];
+
+        function->accesses[i] = (struct manifest_access){
+            .offset = planned->check.pointer.offset,
+            .space = planned->check.kind & ACCESS_KIND_SPACE,
+            .outcome = (uint8_t)planned->outcome,
+            .stores = planned->stores,
+        };
+        if (planned->gap &&
+            !number_gap(manifest, planned->gap, &function->accesses[i].gap, planner->error))
+            return false;
+    }
+    return true;
+}
+
+static void note_needs(const struct planner *planner, struct plan_function *function)
+{
+    if (!planner->registers)
+        return;
+    function->registers = planner->registers;
+    function->stack_bytes = bounds_shadow_depth(planner->shadow_count - 1);
+    for (size_t i = 0; i < planner->access_count; i++) {
+        const struct planned_access *planned = &planner->accesses[i];
+        const struct access_check *check = &planned->check;
+
+        function->needs_table |=
+            access_is_checked(planned) && !space_is_narrow(check->access.space) &&
+            !check->pointer.driver_slots[0] &&
+            (planned->origin == FLOW_NONE || check->pointer.shadow != FLOW_NONE);
+    }
+}
+
+static bool plan_unit(struct plan *plan, struct planner *planner, uint32_t index,
+                      struct manifest *manifest)
+{
+    const struct flow_unit *unit = &plan->program->units[index];
+
+    for (uint32_t i = unit->first_function; i < unit->first_function + unit->function_count; i++) {
+        if (i == unit->first_function)
+            planner_start_unit(planner, index, plan->functions[i].private_slot);
+        if (!planner_choose(planner, i, plan->functions[i].private_slot) ||
+            (planner->access_count && !list_accesses(planner, manifest)))
+            return false;
+        note_needs(planner, &plan->functions[i]);
+    }
+    plan->layouts[index] = planner->layout;
+    planner->layout = (struct bounds_layout){0};
+    return number_variables(manifest, &plan->layouts[index], planner->error);
+}
+
+/* From sm_90 the driver's 1 KiB comes first. Compilers that name it count it in the section too. */
+static void find_static_shared(struct plan *plan)
+{
+    const struct cubin *cubin = &plan->program->cubin;
+    uint32_t reserved = plan->program->arch->family >= SASS_SM90 ? RESERVED_SHARED_BYTES : 0;
+    bool is_counted = false;
+
+    for (size_t i = 1; i < cubin->symbol_count; i++)
+        is_counted |= starts_with(cubin->symbols[i].name, ".nv.reservedSmem.offset");
+    for (size_t i = 0; i < plan->program->unit_count; i++)
+        plan->layouts[i].static_shared = reserved;
+    for (size_t i = 1; i < cubin->section_count; i++) {
+        const GElf_Shdr *header = &cubin->sections[i].header;
+        uint64_t size = header->sh_size + (is_counted ? 0 : reserved);
+
+        if (starts_with(cubin->sections[i].name, ".nv.shared.") &&
+            header->sh_info < cubin->section_count && size > reserved && size < 1 << 23 &&
+            plan->program->unit_of_section[header->sh_info] != FLOW_NONE)
+            plan->layouts[plan->program->unit_of_section[header->sh_info]].static_shared =
+                (uint32_t)size;
+    }
+}
+
+bool plan_bounds(struct plan *plan, struct manifest *manifest, struct error *error)
+{
+    struct flow_survey survey = {0};
+    struct planner planner = {0};
+
+    if (!plan->program->arch)
+        return true;
+    plan->layouts = array_new(plan->program->unit_count, sizeof(*plan->layouts), error);
+
+    bool planned = plan->layouts && list_variables(&plan->program->cubin, manifest, error) &&
+                   flow_survey(plan->program, &survey, error) &&
+                   planner_open(&planner, plan->program, &survey, plan->bounds, error);
+
+    for (uint32_t i = 0; planned && i < plan->program->unit_count; i++)
+        planned = plan_unit(plan, &planner, i, manifest);
+    if (planned)
+        find_static_shared(plan);
+    planner_close(&planner);
+    flow_survey_free(&survey);
+    return planned;
+}
+
+/* A kernel that can run another module's code provides for the most that this may need. */
+bool plan_provide_bounds(struct plan *plan, uint32_t function, struct manifest_kernel *kernel)
+{
+    uint32_t index = plan->program->functions[function].unit;
+    const struct flow_unit *unit = &plan->program->units[index];
+    struct plan_function needs = {0};
+
+    if (unit->shared)
+        needs = (struct plan_function){.registers = SASS_LEAST_REGISTER_LIMIT,
+                                       .stack_bytes = bounds_shadow_depth(FLOW_MAX_SHADOWS - 1),
+                                       .needs_table = true};
+    for (size_t i = 0; i < plan->reach.count; i++) {
+        const struct plan_function *reached = &plan->functions[plan->reach.functions[i]];
+
+        if (reached->registers > needs.registers)
+            needs.registers = reached->registers;
+        if (reached->stack_bytes > needs.stack_bytes)
+            needs.stack_bytes = reached->stack_bytes;
+        needs.needs_table |= reached->needs_table;
+    }
+    if (!needs.registers || plan->functions[function].private_slot == MANIFEST_NONE)
+        return false;
+    if (needs.registers > kernel->registers + kernel->added_registers)
+        kernel->added_registers = needs.registers - kernel->registers;
+    if (unit->meta->stack_position && unit->meta->stack_bytes < CUBIN_STACK_UNBOUNDED / 2)
+        kernel->added_stack_bytes = needs.stack_bytes;
+    kernel->private_offset = plan->functions[function].private_slot - unit->meta->param_base;
+    kernel->bounds = plan->layouts[index];
+    kernel->bounds.private_bytes = (uint32_t)align_up(kernel->bounds.private_bytes, 8);
+    kernel->bounds.needs_table = needs.needs_table;
+    plan->layouts[index] = (struct bounds_layout){0};
+    return true;
+}

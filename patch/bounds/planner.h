@@ -1,0 +1,101 @@
+/*
+ * Decides one function's checks on memory. Accesses are too many to keep, so the plan and the patch
+ * each ask, in the same order, and get the same answer.
+ */
+#ifndef WARPGUARD_PATCH_BOUNDS_PLANNER_H
+#define WARPGUARD_PATCH_BOUNDS_PLANNER_H
+
+#include "flow/slots.h"
+#include "patch/bounds/check.h"
+
+/* How many registers a function's checks may name, in every kernel that reaches it. */
+struct register_budget {
+    bool is_reached;
+    uint32_t free; /* at no cost in occupancy */
+    uint32_t most; /* without making a launch fail */
+    uint32_t ours; /* those from here on may hold a call path, and can only be borrowed */
+};
+
+/* An access, and what becomes of it. Only one that is bounded or confined has a whole check. */
+struct planned_access {
+    struct access_check check;
+    enum access_outcome outcome;
+    const char *gap;
+    uint32_t origin; /* among the layout's, or FLOW_NONE */
+    bool stores;
+    bool can_narrow; /* a copy of it may run under another condition */
+};
+
+struct planner {
+    struct flow_program *program;
+    const struct flow_survey *survey;
+    enum bounds_mode mode;
+    struct error *error;
+    struct flow_rooms *rooms;
+    struct register_budget *budgets; /* for each function */
+
+    /* Of the unit. A variable's `where` is still its symbol. */
+    struct bounds_layout layout;
+    uint32_t layout_room; /* the most that `private_bytes` may become */
+
+    /* Of the function. */
+    uint32_t function;
+    uint32_t private_slot;
+    struct planned_access *accesses; /* by offset */
+    size_t access_count;
+    struct capture_code *captures; /* likewise */
+    size_t capture_count;
+    uint32_t shadow_count;
+    uint32_t registers; /* that it now names, hidden ones included; 0 without checks */
+};
+
+/* The caller closes the planner, after a failure too. */
+MUST_CHECK bool planner_open(struct planner *planner, struct flow_program *program,
+                             const struct flow_survey *survey, enum bounds_mode mode,
+                             struct error *error);
+void planner_close(struct planner *planner);
+
+/* Starts an empty layout. `private_slot` is that of the unit's first function. */
+void planner_start_unit(struct planner *planner, uint32_t index, uint32_t private_slot);
+MUST_CHECK bool planner_choose(struct planner *planner, uint32_t function, uint32_t private_slot);
+
+static inline bool access_is_checked(const struct planned_access *access)
+{
+    return access->outcome == ACCESS_BOUNDED || access->outcome == ACCESS_CONFINED;
+}
+
+static inline const struct flow_unit *planner_unit(const struct planner *planner)
+{
+    return &planner->program->units[planner->program->functions[planner->function].unit];
+}
+
+/* budget.c */
+MUST_CHECK bool find_budgets(struct planner *planner);
+
+/* limits.c. Where there is no room, an origin is FLOW_NONE and a place is 0. */
+MUST_CHECK bool add_origin(struct planner *planner, const struct flow_sum *sum, bool stores,
+                           uint32_t *origin);
+MUST_CHECK bool add_limit(struct planner *planner, struct bounds_limit limit, uint32_t *place);
+/* The narrowest limit of the origin that covers these offsets, or 0. */
+uint32_t covering_limit(const struct planner *planner, uint32_t origin, int32_t low, int32_t high);
+
+/* scratch.c */
+struct scratch {
+    struct planner *planner;
+    struct sass_set spare;
+    uint32_t end; /* of the general registers that it gives out */
+};
+
+struct scratch scratch_at(struct planner *planner, uint32_t offset);
+/* Each gives MANIFEST_NONE if nothing is left. `words` is 1 or 2. */
+uint32_t scratch_take(struct scratch *scratch, uint32_t words);
+uint32_t scratch_take_predicate(struct scratch *scratch);
+MUST_CHECK bool place_window(struct planner *planner, struct access_check *check);
+MUST_CHECK bool place_capture(struct planner *planner, struct capture_code *code);
+void wait_for(const struct planner *planner, uint32_t offset, uint32_t number,
+              struct flow_wait *wait);
+
+/* groups.c */
+MUST_CHECK bool choose_tests(struct planner *planner);
+
+#endif

@@ -1,0 +1,207 @@
+/* What runs every time: a group's test, and each access's branch on its verdict. */
+#include "patch/bounds/check.h"
+
+/* A number to compare with: in registers, or else at a slot of constant bank 0. */
+struct bound {
+    uint32_t reg;
+    uint32_t slot;
+};
+
+struct testing {
+    struct assembler *out;
+    const struct access_check *check;
+    const struct test *test;
+    bool has_verdict;
+};
+
+static struct bound in_registers(uint32_t reg)
+{
+    return (struct bound){.reg = reg};
+}
+
+static struct bound in_bank(const struct testing *testing, uint32_t slot, bool is_pair)
+{
+    uint32_t spare = testing->test->bounds[0];
+
+    if (arch_compares_banks(testing->out->arch))
+        return (struct bound){MANIFEST_NONE, slot};
+    emit(testing->out,
+         is_pair ? op_load_bank_pair(spare, SASS_RZ, slot) : op_load_bank(spare, slot));
+    return in_registers(spare);
+}
+
+static struct sass_op comparison(enum sass_op_kind with_registers, enum sass_op_kind with_bank,
+                                 uint32_t reg, enum sass_comparison how, struct bound bound,
+                                 uint32_t word)
+{
+    if (bound.reg == MANIFEST_NONE)
+        return SASS_TEST(with_bank, SASS_PT, reg + word, how, .value = bound.slot / 4 + word);
+    return SASS_TEST(with_registers, SASS_PT, reg + word, how, .b = bound.reg + word);
+}
+
+/* The test fails where the comparison holds, but never in a lane that the guard leaves out. */
+static void fail_if(struct testing *testing, struct sass_op op)
+{
+    op.predicate_dst = testing->check->verdict;
+    emit(testing->out, testing->has_verdict
+                           ? op_when(testing->test->guard, op_combined(COMBINE_OR, op))
+                           : op_and(testing->test->guard, op));
+    testing->has_verdict = true;
+}
+
+static void fail_if_word(struct testing *testing, uint32_t reg, enum sass_comparison how,
+                         struct bound bound)
+{
+    fail_if(testing, comparison(OP_COMPARE, OP_COMPARE_BANK, reg, how, bound, 0));
+}
+
+static void fail_if_pair(struct testing *testing, uint32_t pair, enum sass_comparison how,
+                         struct bound bound)
+{
+    if (arch_compares_pairs(testing->out->arch)) {
+        fail_if(testing, comparison(OP_COMPARE_PAIR, OP_COMPARE_PAIR_BANK, pair, how, bound, 0));
+        return;
+    }
+
+    struct sass_op low = comparison(OP_COMPARE, OP_COMPARE_BANK, pair, how, bound, 0);
+    struct sass_op high = comparison(OP_COMPARE_HIGH, OP_COMPARE_HIGH_BANK, pair, how, bound, 1);
+
+    low.predicate_dst = high.chain = testing->test->predicate;
+    emit(testing->out, low);
+    fail_if(testing, high);
+}
+
+void emit_narrow_address(struct assembler *out, uint32_t to, const struct sass_access *access,
+                         int32_t offset, uint32_t shift)
+{
+    uint32_t from = access_base(access);
+    uint32_t scale = (uint32_t)__builtin_ctz(access->scale);
+
+    if (access_has_uniform(access)) {
+        if (scale) {
+            emit(out, op_append_number(to, from, scale, 0));
+            from = to;
+        }
+        emit(out, op_add_uniform(to, from, access->uniform_base - SASS_UR0));
+        from = to;
+        scale = 0;
+    }
+    if (from != to || scale || shift || offset)
+        emit(out, op_append_number(to, from, scale + shift, (uint32_t)offset << shift));
+}
+
+/* The pair that holds a 64-bit address, without its offset. */
+static uint32_t wide_base(const struct testing *testing)
+{
+    const struct sass_access *access = &testing->check->access;
+    uint32_t sum = testing->test->address;
+
+    if (!access_has_uniform(access))
+        return access->base;
+    for (uint32_t word = 0; word < 2; word++)
+        emit(testing->out, op_move_uniform(sum + word, access->uniform_base - SASS_UR0 + word));
+    if (access->base != SASS_NO_REGISTER)
+        emit_add_pairs(testing->out, sum, sum, access->base, access_base_high(access),
+                       testing->check->verdict);
+    return sum;
+}
+
+static void test_limit(struct testing *testing)
+{
+    uint32_t base = wide_base(testing);
+    uint32_t slot = testing->check->private_slot + testing->test->place;
+
+    fail_if_pair(testing, base, COMPARE_LESS, in_bank(testing, slot, true));
+    fail_if_pair(testing, base, COMPARE_GREATER, in_bank(testing, slot + 8, true));
+}
+
+static void load_from_shadow(const struct testing *testing, uint32_t to, size_t field)
+{
+    struct frame frame = testing->check->frame;
+
+    if (frame.is_loaded)
+        frame.reg = to;
+    emit_frame(testing->out, frame);
+    emit(testing->out,
+         op_load_below(to, frame.reg, bounds_shadow_depth(testing->check->pointer.shadow) - field));
+}
+
+/* A shadow without an object ends at 0. Less `high`, that is no number, or else a negative one. */
+static void test_shadow(struct testing *testing)
+{
+    const struct test *test = testing->test;
+    uint32_t base = wide_base(testing);
+    uint32_t first = test->bounds[0];
+    uint32_t last = test->bounds[1];
+
+    load_from_shadow(testing, last, offsetof(struct bounds_range, end));
+    if (first != last)
+        load_from_shadow(testing, first, offsetof(struct bounds_range, start));
+    emit_add_to_pair(testing->out, last, last, test->high > 0 ? -test->high : -1,
+                     testing->check->verdict);
+    if (test->low < 0)
+        emit_add_to_pair(testing->out, first, first, -test->low, testing->check->verdict);
+    fail_if_pair(testing, base, COMPARE_GREATER, in_registers(last));
+    if (!arch_compares_pairs(testing->out->arch))
+        fail_if(testing, op_test(SASS_PT, last + 1, COMPARE_GREATER, INT32_MAX));
+    if (first == last)
+        load_from_shadow(testing, first, offsetof(struct bounds_range, start));
+    fail_if_pair(testing, base, COMPARE_LESS, in_registers(first));
+}
+
+static void test_shared(struct testing *testing)
+{
+    const struct access_check *check = testing->check;
+    const struct test *test = testing->test;
+    struct bound limit = in_bank(
+        testing,
+        test->place ? check->private_slot + test->place
+                    : head_slot(check->private_slot, offsetof(struct bounds_head, shared_limit)),
+        false);
+
+    emit_narrow_address(testing->out, test->address, &check->access, test->low,
+                        BOUNDS_SHARED_SHIFT);
+    fail_if_word(testing, test->address, COMPARE_AT_LEAST, limit);
+    if (test->place)
+        return;
+    emit(testing->out, op_add_number(test->address, test->address,
+                                     (test->high - test->low - 1) << BOUNDS_SHARED_SHIFT));
+    fail_if_word(testing, test->address, COMPARE_AT_LEAST, limit);
+}
+
+static void test_local(struct testing *testing)
+{
+    const struct test *test = testing->test;
+    struct bound top = in_bank(testing, testing->out->arch->stack_slot, false);
+
+    emit_narrow_address(testing->out, test->address, &testing->check->access, test->low, 0);
+    fail_if_word(testing, test->address, COMPARE_LESS, in_registers(SASS_SP));
+    fail_if_word(testing, test->address, COMPARE_GREATER, top);
+    emit(testing->out, op_add_number(test->address, test->address, test->high - test->low));
+    fail_if_word(testing, test->address, COMPARE_GREATER, top);
+}
+
+/* The lanes of a warp go to a stub together, since nothing would bring them together again. */
+void emit_test(struct assembler *out, void *context)
+{
+    static void (*const forms[])(struct testing *) = {[TEST_LIMIT] = test_limit,
+                                                      [TEST_SHADOW] = test_shadow,
+                                                      [TEST_SHARED] = test_shared,
+                                                      [TEST_LOCAL] = test_local};
+    struct access_check *check = context;
+    struct testing testing = {out, check, &check->test, false};
+
+    check->stub_label = new_label(out);
+    check->back_label = new_label(out);
+    if (forms[check->test.form]) {
+        emit_await(out, check->test.wait.scoreboards, check->test.wait.cycles);
+        forms[check->test.form](&testing);
+    }
+    if (check->test.form == TEST_NONE)
+        emit_branch(out, SASS_PT, check->stub_label);
+    else if (check->test.form == TEST_EARLIER && out->arch->family < SASS_SM90)
+        emit_branch(out, check->verdict, check->stub_label); /* the lanes have voted */
+    else
+        emit_branch_if_any(out, check->verdict, check->verdict, check->stub_label);
+    emit_label(out, check->back_label);
+}
