@@ -6,6 +6,7 @@ unit_tests = {
   'test_encodings': [abi_dep, fatbin_dep, dependency('libzstd'), dependency('liblz4')],
   'test_guard': [guard_dep, cc.find_library('iberty', static: true)],
   'test_log': [log_dep, dependency('jansson')],
+  'test_objects': [guard_dep, dependency('threads')],
   'test_placement': declare_dependency(sources: '../../shim/sharing/placement.c'),
   'test_sass': sass_dep,
 }

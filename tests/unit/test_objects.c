@@ -1,0 +1,339 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "shim/memory/books/callers.h"
+#include "shim/memory/books/layout.h"
+#include "shim/memory/books/lookup.h"
+
+enum {
+    MOST_OBJECTS = 4096,
+};
+
+static struct table table;
+static struct allocation_list live;
+
+/* What a listener has been told. */
+static struct bounds_range heard[MOST_OBJECTS];
+static size_t heard_count;
+
+static void hear_added(struct bounds_range range)
+{
+    assert_true(heard_count < MOST_OBJECTS);
+    heard[heard_count++] = range;
+}
+
+static void hear_removed(struct bounds_range range)
+{
+    size_t at = 0;
+
+    while (at < heard_count && memcmp(&heard[at], &range, sizeof(range)) != 0)
+        at++;
+    assert_true(at < heard_count);
+    heard[at] = heard[--heard_count];
+}
+
+static int set_up(void **state)
+{
+    (void)state;
+    table_init(&table);
+    table.listener = (struct objects_listener){hear_added, hear_removed};
+    for (uint64_t i = 0; i < 4; i++)
+        table.digest_keys[i / 2][i % 2] = (i + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    TAILQ_INIT(&live);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    table_free(&table);
+    return heard_count || !TAILQ_EMPTY(&live);
+}
+
+static struct allocation *add_model(struct allocation model)
+{
+    struct error error;
+
+    model.span = (struct range){model.start, model.start + model.size};
+
+    struct allocation *allocation = table_add(&table, &model, &live, &error);
+
+    assert_non_null(allocation);
+    return allocation;
+}
+
+#define ADD(...) add_model((struct allocation){__VA_ARGS__})
+
+static void end(struct allocation *allocation)
+{
+    table_mark_freed(&table, allocation, NULL);
+    table_retire(&table, allocation);
+}
+
+#define ASSERT_FINDS(pointer, wanted, low, high)                                                   \
+    do {                                                                                           \
+        struct object found = lookup_pointer(&table, pointer);                                     \
+                                                                                                   \
+        assert_int_equal(found.state, wanted);                                                     \
+        assert_int_equal(found.range.start, low);                                                  \
+        assert_int_equal(found.range.end, high);                                                   \
+    } while (0)
+
+static void a_pointer_may_lie_at_the_end_or_just_before_the_start(void **state)
+{
+    (void)state;
+    ADD(.start = 1000, .size = 100);
+    ASSERT_FINDS(983, OBJECT_UNKNOWN, 0, 0);
+    ASSERT_FINDS(984, OBJECT_LIVE, 1000, 1100);
+    ASSERT_FINDS(1100, OBJECT_LIVE, 1000, 1100);
+    ASSERT_FINDS(1101, OBJECT_UNKNOWN, 0, 0);
+    ASSERT_FINDS(0, OBJECT_UNKNOWN, 0, 0);
+    ASSERT_FINDS(UINT64_MAX, OBJECT_UNKNOWN, 0, 0);
+}
+
+static void a_pointer_between_neighbours_stands_for_those_that_live(void **state)
+{
+    struct allocation *first = ADD(.start = 1000, .size = 100);
+    struct allocation *second = ADD(.start = 1100, .size = 100);
+
+    (void)state;
+    ASSERT_FINDS(1000, OBJECT_LIVE, 1000, 1100);
+    ASSERT_FINDS(1100, OBJECT_LIVE, 1000, 1200);
+    ASSERT_FINDS(1101, OBJECT_LIVE, 1100, 1200);
+    table_restrict(&table, second, true, false);
+    ASSERT_FINDS(1100, OBJECT_UNKNOWN, 0, 0);
+    end(second);
+    ASSERT_FINDS(1100, OBJECT_LIVE, 1000, 1100);
+    ASSERT_FINDS(1101, OBJECT_FREED, 1100, 1200);
+    end(first);
+    ASSERT_FINDS(1100, OBJECT_FREED, 1100, 1200);
+}
+
+static void adjacent_mappings_of_one_reservation_are_one_object(void **state)
+{
+    (void)state;
+    ADD(.start = 1000, .size = 100, .kind = ALLOCATION_MAPPED, .owner = 1);
+    ADD(.start = 1200, .size = 100, .kind = ALLOCATION_MAPPED, .owner = 1);
+    ADD(.start = 1300, .size = 100, .kind = ALLOCATION_MAPPED, .owner = 2);
+
+    struct allocation *middle =
+        ADD(.start = 1100, .size = 100, .kind = ALLOCATION_MAPPED, .owner = 1);
+
+    ASSERT_FINDS(1000, OBJECT_LIVE, 1000, 1300);
+    ASSERT_FINDS(1250, OBJECT_LIVE, 1000, 1300);
+    end(middle);
+    ASSERT_FINDS(1000, OBJECT_LIVE, 1000, 1100);
+    ASSERT_FINDS(1150, OBJECT_FREED, 1100, 1200);
+    ASSERT_FINDS(1250, OBJECT_LIVE, 1200, 1300);
+}
+
+static void only_the_pieces_of_a_pool_are_live(void **state)
+{
+    struct allocation *block = ADD(.start = 1000, .size = 1000);
+    struct allocation *piece = ADD(.start = 1100, .size = 100, .is_piece = true);
+    struct bounds_range all[2];
+
+    (void)state;
+    ASSERT_FINDS(1100, OBJECT_LIVE, 1100, 1200);
+    ASSERT_FINDS(1500, OBJECT_LIVE, 1000, 2000);
+    table_restrict(&table, block, false, true);
+    ASSERT_FINDS(1500, OBJECT_UNKNOWN, 0, 0);
+    assert_int_equal(lookup_all(&table, false, all, 2), 1);
+    assert_int_equal(all[0].end, 1200);
+    assert_int_equal(lookup_all(&table, true, all, 2), 1);
+    assert_int_equal(all[0].end, 2000);
+    end(piece);
+    ASSERT_FINDS(1100, OBJECT_FREED, 1100, 1200);
+    ADD(.start = 1100, .size = 50, .is_piece = true);
+    end(block);
+    ASSERT_FINDS(1100, OBJECT_FREED, 1000, 2000);
+    assert_int_equal(lookup_all(&table, false, NULL, 0), 0);
+}
+
+static void a_report_gets_the_object_of_the_launchs_time(void **state)
+{
+    struct allocation *old = ADD(.start = 1000, .size = 100);
+    uint64_t launched = table.version / 2;
+
+    (void)state;
+    end(old);
+
+    uint64_t freed = table.version / 2;
+    const struct allocation *new = ADD(.start = 1000, .size = 200);
+
+    assert_ptr_equal(lookup_past(&table, 1000, launched), old);
+    assert_true(old->freed_generation > launched && old->freed_generation <= freed);
+    assert_ptr_equal(lookup_past(&table, 1000, freed), old);
+    assert_ptr_equal(lookup_past(&table, 1000, table.version / 2), new);
+    assert_null(lookup_past(&table, 5000, freed));
+}
+
+static void the_digest_depends_only_on_what_is_live(void **state)
+{
+    struct allocation *first = ADD(.start = 1000, .size = 100);
+    const struct object_digest before = table.digest;
+
+    (void)state;
+    table_restrict(&table, first, true, false);
+    assert_memory_not_equal(&table.digest, &before, sizeof(before));
+    ADD(.start = 1000, .size = 101);
+    assert_memory_not_equal(&table.digest, &before, sizeof(before));
+    ADD(.start = 1000, .size = 100);
+    assert_memory_equal(&table.digest, &before, sizeof(before));
+}
+
+static uint64_t draw(uint64_t *seed, uint64_t limit)
+{
+    *seed = *seed * UINT64_C(6364136223846793005) + 1;
+    return (*seed >> 33) % limit;
+}
+
+/* In cells of 64 bytes from `base`, so that neighbours and overlaps are common. */
+static void change_at_random(uint64_t *seed, uint64_t base, uint64_t cells)
+{
+    uint64_t start = base + 64 * draw(seed, cells);
+    struct allocation *there = table_find(&table, start);
+    uint64_t what = draw(seed, 100);
+
+    if (what == 0)
+        table_forget(&table, (struct range){start, base + 64 * draw(seed, cells)});
+    else if (what < 70 || !there || there->is_freed)
+        ADD(.start = start, .size = 64 * (1 + draw(seed, 3)), .owner = draw(seed, 2),
+            .kind = what % 4 ? ALLOCATION_MAPPED : ALLOCATION_PLAIN);
+    else if (what < 80)
+        table_restrict(&table, there, !there->is_read_only, false);
+    else
+        end(there);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    return COMPARE(((const struct bounds_range *)left)->start,
+                   ((const struct bounds_range *)right)->start);
+}
+
+static void lookups_snapshots_and_notices_agree(void **state)
+{
+    static struct bounds_range all[MOST_OBJECTS];
+    const struct allocation *each;
+    uint64_t seed = 1;
+
+    (void)state;
+    for (int round = 0; round < 200; round++) {
+        for (int i = 0; i < 300; i++)
+            change_at_random(&seed, 4096, 3000);
+
+        size_t count = lookup_all(&table, true, all, MOST_OBJECTS);
+        uint64_t unlisted_bytes = 0;
+
+        ARRAY_SORT(heard, heard_count, compare_starts);
+        assert_int_equal(count, heard_count);
+        assert_memory_equal(all, heard, count * sizeof(all[0]));
+        TAILQ_FOREACH (each, &live, link)
+            unlisted_bytes += each->size;
+        for (size_t i = 0; i < count; i++) {
+            uint64_t high = all[i].end & ~BOUNDS_READ_ONLY;
+
+            assert_true(i + 1 == count || high <= all[i + 1].start);
+            ASSERT_FINDS(all[i].start + 1, OBJECT_LIVE, all[i].start, high);
+            unlisted_bytes -= high - all[i].start;
+        }
+        assert_int_equal(unlisted_bytes, 0);
+    }
+}
+
+static _Atomic bool is_changing;
+
+/* Gives how often it was misled. */
+static void *keep_looking(void *unused)
+{
+    uintptr_t wrong = 0;
+
+    (void)unused;
+    while (is_changing) {
+        struct object found = lookup_pointer(&table, 100500);
+
+        wrong += found.state != OBJECT_LIVE || found.range.start != 100400 ||
+                 found.range.end != 100600;
+    }
+    return (void *)wrong;
+}
+
+static void a_reader_without_the_lock_is_never_misled(void **state)
+{
+    pthread_t reader;
+    uint64_t seed = 2;
+    void *wrong;
+
+    (void)state;
+    ADD(.start = 100400, .size = 200);
+    is_changing = true;
+    assert_int_equal(pthread_create(&reader, NULL, keep_looking, NULL), 0);
+    for (int i = 0; i < 200000; i++)
+        change_at_random(&seed, i % 2 ? 74000 : 101000, 400);
+    is_changing = false;
+    assert_int_equal(pthread_join(reader, &wrong), 0);
+    assert_null(wrong);
+}
+
+static void spacing_is_bought_only_where_needed_and_within_the_budget(void **state)
+{
+    static const uint64_t sizes[] = {2 << 20, 1 << 20, 1 << 18, 1 << 16, 512};
+    uint64_t spent = 0;
+
+    (void)state;
+    assert_int_equal(layout_spacing_cost(ALLOCATION_PLAIN, 1007, 0), 0);
+    assert_int_equal(layout_spacing_cost(ALLOCATION_PLAIN, 1008, 0), 512);
+    assert_int_equal(layout_spacing_cost(ALLOCATION_PLAIN, 1 << 20, 0), 1 << 20);
+    assert_int_equal(layout_spacing_cost(ALLOCATION_STREAM_ORDERED, 1 << 20, 0), 512);
+    assert_int_equal(layout_spacing_cost(ALLOCATION_PLAIN, UINT64_MAX, 0), 0);
+    for (size_t i = 0; i < ARRAY_LENGTH(sizes); i++)
+        for (uint32_t cost; (cost = layout_spacing_cost(ALLOCATION_PLAIN, sizes[i], spent));)
+            spent += cost;
+    assert_in_range(spent, 7 << 20, 8 << 20);
+}
+
+static struct callers_store store;
+
+__attribute__((noinline)) static void keep(const struct callers **kept)
+{
+    *kept = callers_keep(&store);
+}
+
+static void calls_at_one_depth_are_told_apart(void **state)
+{
+    const struct callers *kept[2][2];
+
+    (void)state;
+    for (volatile int round = 0; round < 2; round++) {
+        keep(&kept[round][0]);
+        keep(&kept[round][1]);
+    }
+    assert_ptr_not_equal(kept[0][0], kept[0][1]);
+    assert_memory_equal((void *)kept[0], (void *)kept[1], sizeof(kept[0]));
+}
+
+int main(void)
+{
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        TEST(a_pointer_may_lie_at_the_end_or_just_before_the_start),
+        TEST(a_pointer_between_neighbours_stands_for_those_that_live),
+        TEST(adjacent_mappings_of_one_reservation_are_one_object),
+        TEST(only_the_pieces_of_a_pool_are_live),
+        TEST(a_report_gets_the_object_of_the_launchs_time),
+        TEST(the_digest_depends_only_on_what_is_live),
+        TEST(lookups_snapshots_and_notices_agree),
+        TEST(a_reader_without_the_lock_is_never_misled),
+        TEST(spacing_is_bought_only_where_needed_and_within_the_budget),
+        TEST(calls_at_one_depth_are_told_apart),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
