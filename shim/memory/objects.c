@@ -9,6 +9,11 @@ struct object objects_find(uint64_t pointer)
     return lookup_pointer(&guard.table, pointer);
 }
 
+struct object objects_find_variable(uint64_t address)
+{
+    return lookup_byte(&guard.table, address);
+}
+
 uint64_t objects_generation(void)
 {
     return guard.table.version / 2;

@@ -18,6 +18,9 @@
  */
 struct object objects_find(uint64_t pointer);
 
+/* The same for a variable's own address, which cannot stand for a neighbour. */
+struct object objects_find_variable(uint64_t address);
+
 /* Rises with every change. Takes no lock. */
 uint64_t objects_generation(void);
 

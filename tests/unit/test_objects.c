@@ -106,6 +106,8 @@ static void a_pointer_between_neighbours_stands_for_those_that_live(void **state
     ASSERT_FINDS(1000, OBJECT_LIVE, 1000, 1100);
     ASSERT_FINDS(1100, OBJECT_LIVE, 1000, 1200);
     ASSERT_FINDS(1101, OBJECT_LIVE, 1100, 1200);
+    assert_int_equal(lookup_byte(&table, 1099).range.end, 1100);
+    assert_int_equal(lookup_byte(&table, 1100).range.start, 1100);
     table_restrict(&table, second, true, false);
     ASSERT_FINDS(1100, OBJECT_UNKNOWN, 0, 0);
     end(second);

@@ -27,13 +27,14 @@ static bool must_read_again(const struct table *table, uint64_t version)
     return table->version != version;
 }
 
+/* For the objects that have any byte from `first` to `last`. A freed one must have `pointer`. */
 struct search {
+    uint64_t first, pointer, last;
     struct object found;
     bool is_torn; /* between an object that is writable and one that is not */
 };
 
-RACES_WITH_CHANGES static void consider(struct search *search, const struct allocation *allocation,
-                                        uint64_t pointer)
+RACES_WITH_CHANGES static void consider(struct search *search, const struct allocation *allocation)
 {
     struct object *found = &search->found;
     const struct object own = {
@@ -43,8 +44,8 @@ RACES_WITH_CHANGES static void consider(struct search *search, const struct allo
         .range = {allocation->object.low, allocation->object.high},
     };
 
-    if (pointer + (allocation->is_freed ? 0 : LOOKUP_LEAD_BYTES) < own.range.start ||
-        pointer > own.range.end || (allocation->is_pool && !allocation->is_freed))
+    if ((allocation->is_freed ? search->pointer : search->last) < own.range.start ||
+        search->first >= own.range.end || (allocation->is_pool && !allocation->is_freed))
         return;
     if (found->state != OBJECT_LIVE) {
         *found = own;
@@ -58,37 +59,43 @@ RACES_WITH_CHANGES static void consider(struct search *search, const struct allo
     }
 }
 
-/* What lies under a piece that has the pointer is passed over. */
-RACES_WITH_CHANGES static struct object search_layers(const struct table *table, uint64_t pointer)
+/* What lies under a piece that was found is passed over. */
+RACES_WITH_CHANGES static void search_layer(struct search *search, const struct ordered *layer)
 {
-    struct search search = {0};
+    const struct bounds_range piece = search->found.range;
     struct ordered_cursor cursor;
 
-    for (int is_piece = 1; is_piece >= 0; is_piece--) {
-        const struct object piece = search.found;
-
-        for (const struct allocation *each =
-                 ordered_first(&table->layers[is_piece], pointer - 1, &cursor);
-             each && each->span.low <= pointer + LOOKUP_LEAD_BYTES; each = ordered_next(&cursor)) {
-            if (piece.range.start >= each->span.high || piece.range.end <= each->span.low)
-                consider(&search, each, pointer);
-            if (each->span.high > pointer + LOOKUP_LEAD_BYTES)
-                break;
-        }
+    for (const struct allocation *each = ordered_first(layer, search->first, &cursor);
+         each && each->span.low <= search->last; each = ordered_next(&cursor)) {
+        if (piece.start >= each->span.high || piece.end <= each->span.low)
+            consider(search, each);
+        if (each->span.high > search->last)
+            break;
     }
-    return search.is_torn ? (struct object){0} : search.found;
+}
+
+static struct object look_up(const struct table *table, uint64_t first, uint64_t pointer,
+                             uint64_t last)
+{
+    for (;;) {
+        struct search search = {.first = first, .pointer = pointer, .last = last};
+        uint64_t version = begin_reading(table);
+
+        search_layer(&search, &table->layers[true]);
+        search_layer(&search, &table->layers[false]);
+        if (!must_read_again(table, version))
+            return search.is_torn ? (struct object){0} : search.found;
+    }
 }
 
 struct object lookup_pointer(const struct table *table, uint64_t pointer)
 {
-    struct object object;
-    uint64_t version;
+    return look_up(table, pointer - 1, pointer, pointer + LOOKUP_LEAD_BYTES);
+}
 
-    do {
-        version = begin_reading(table);
-        object = search_layers(table, pointer);
-    } while (must_read_again(table, version));
-    return object;
+struct object lookup_byte(const struct table *table, uint64_t address)
+{
+    return look_up(table, address, address, address);
 }
 
 RACES_WITH_CHANGES struct object_digest lookup_digest(const struct table *table,

@@ -26,8 +26,9 @@ struct object {
     struct bounds_range range;
 };
 
-/* These two need no lock. See shim/memory/objects.h. */
+/* These three need no lock. See shim/memory/objects.h. */
 struct object lookup_pointer(const struct table *table, uint64_t pointer);
+struct object lookup_byte(const struct table *table, uint64_t address);
 struct object_digest lookup_digest(const struct table *table, uint64_t *generation);
 
 size_t lookup_all(const struct table *table, bool has_whole_pools, struct bounds_range *objects,
