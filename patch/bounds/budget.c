@@ -35,15 +35,11 @@ static void limit_by_unit(struct planner *planner, const bool *has_paths)
     for (size_t i = 0; i < program->function_count; i++) {
         const struct flow_unit *unit = &program->units[program->functions[i].unit];
         uint32_t own = unit->meta->registers - least(unit->meta->registers, SASS_HIDDEN_REGISTERS);
-        uint32_t sure = SASS_LEAST_REGISTER_LIMIT - SASS_HIDDEN_REGISTERS;
 
         planner->budgets[i] = (struct register_budget){
             .is_reached = unit->shared,
             .free = SASS_RZ,
-            .most = !unit->shared ? SASS_RZ
-                    : own > sure  ? own
-                                  : sure,
-            .ours = unit->shared || has_paths[unit->component] ? own : SASS_RZ,
+            .most = unit->shared || has_paths[unit->component] ? own : SASS_RZ,
         };
     }
 }

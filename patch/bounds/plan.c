@@ -206,7 +206,7 @@ bool plan_provide_bounds(struct plan *plan, uint32_t function, struct manifest_k
     struct plan_function needs = {0};
 
     if (unit->shared)
-        needs = (struct plan_function){.registers = SASS_LEAST_REGISTER_LIMIT,
+        needs = (struct plan_function){.registers = unit->meta->registers,
                                        .stack_bytes = bounds_shadow_depth(FLOW_MAX_SHADOWS - 1),
                                        .needs_table = true};
     for (size_t i = 0; i < plan->reach.count; i++) {

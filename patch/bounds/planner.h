@@ -12,8 +12,7 @@
 struct register_budget {
     bool is_reached;
     uint32_t free; /* at no cost in occupancy */
-    uint32_t most; /* without making a launch fail */
-    uint32_t ours; /* those from here on may hold a call path, and can only be borrowed */
+    uint32_t most; /* without making a launch fail, or meeting a call path's */
 };
 
 /* An access, and what becomes of it. Only one that is bounded or confined has a whole check. */

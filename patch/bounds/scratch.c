@@ -27,10 +27,8 @@ static void note_use(struct planner *planner, uint32_t end)
 
 static struct scratch scratch_up_to(struct planner *planner, uint32_t offset, uint32_t count)
 {
-    uint32_t ours = planner->budgets[planner->function].ours;
-
     return (struct scratch){planner, flow_room_at(planner->rooms, offset)->spare,
-                            within_limit(planner, offset, count < ours ? count : ours)};
+                            within_limit(planner, offset, count)};
 }
 
 static void strike(struct scratch *scratch, uint32_t number)
