@@ -9,3 +9,5 @@ abi_lib = static_library('abi',
   dependencies: common_dep,
   pic: true)
 abi_dep = declare_dependency(link_with: abi_lib, dependencies: common_dep)
+
+install_headers('warpguard_pool.h')

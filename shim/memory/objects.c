@@ -77,8 +77,9 @@ bool objects_history(uint64_t pointer, uint64_t generation, struct object_histor
 
 bool tensor_map_fits(const struct tensor_map *map, bool stores)
 {
-    const struct object object = objects_find(map->address);
+    const struct object object = lookup_byte(&guard.table, map->address);
+    uint64_t bytes = stores ? align_up(map->span_bytes, TENSOR_MAP_UNIT_BYTES) : map->span_bytes;
 
     return object.state == OBJECT_LIVE && !(stores && object.is_read_only) &&
-           map->address >= object.range.start && map->span_bytes <= object.range.end - map->address;
+ bytes <= object.range.end - map->address;
 }

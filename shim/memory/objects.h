@@ -65,12 +65,15 @@ MUST_CHECK bool objects_history(uint64_t pointer, uint64_t generation,
                                 struct object_history *history);
 
 /*
- * Makes objects of a module's variables in the current context, and of the device heap if the
- * module uses it. Call it before a kernel's first launch there. `addresses` has one for each of the
- * roster's variables, 0 where the driver has none, and lasts as long as the module and the context.
+ * Makes objects of a module's variables in the current context. Call it before a kernel's first
+ * launch there. `addresses` has one for each of the roster's variables, 0 where the driver has none,
+ * and lasts as long as the module and the context.
  */
 MUST_CHECK CUresult objects_enter_module(const struct module *module, const struct edition *edition,
                                          const uint64_t **addresses);
+
+/* The same for the heap of device-side malloc(), but only for a kernel that uses it. */
+MUST_CHECK CUresult objects_enter_heap(void);
 
 /* Whether all of the tensor lies in one live object, which must be writable if it `stores`. */
 bool tensor_map_fits(const struct tensor_map *map, bool stores);

@@ -4,6 +4,10 @@
 
 #include "common/bytes.h"
 
+enum {
+    TENSOR_MAP_UNIT_BYTES = 16, /* of strides, and of what a store writes at the end of a row */
+};
+
 /* What a tensor map's 128 bytes say. */
 struct tensor_map {
     uint32_t tile_bytes; /* that one copy takes of shared memory */
