@@ -24,10 +24,17 @@ const char *const access_outcome_names[ACCESS_OUTCOME_COUNT] = {
 };
 
 const char *const gap_reason_names[GAP_REASON_COUNT] = {
-    [GAP_UNKNOWN_ARCH] = "unknown-arch", [GAP_UNKNOWN_METADATA] = "unknown-metadata",
-    [GAP_UNKNOWN_FLOW] = "unknown-flow", [GAP_UNKNOWN_CONTINUATION] = "unknown-continuation",
-    [GAP_OPERAND_FORM] = "operand-form", [GAP_NO_TARGET] = "no-target",
+    [GAP_UNKNOWN_ARCH] = "unknown-arch",
+    [GAP_UNKNOWN_METADATA] = "unknown-metadata",
+    [GAP_UNKNOWN_FLOW] = "unknown-flow",
+    [GAP_UNKNOWN_CONTINUATION] = "unknown-continuation",
+    [GAP_OPERAND_FORM] = "operand-form",
+    [GAP_NO_TARGET] = "no-target",
     [GAP_PROFILE] = "profile",
+    [GAP_IMMOVABLE] = "immovable",
+    [GAP_NO_PARAMETER] = "no-parameter",
+    [GAP_NO_ROOM] = "no-room",
+    [GAP_UNKNOWN_EXTENT] = "unknown-extent",
 };
 
 /* Stored manifests keep their wording, so a row stays when the patcher stops writing it. */
@@ -50,6 +57,11 @@ static const struct {
     {GAP_OPERAND_FORM, "the target is not in a pair of registers"},
     {GAP_NO_TARGET, "no function of this module can be its target"},
     {GAP_PROFILE, "the profile leaves it out"},
+    {GAP_IMMOVABLE, "its function cannot be moved to make room for a check"},
+    {GAP_NO_PARAMETER, "a kernel that reaches it cannot take the private parameter"},
+    {GAP_NO_ROOM, "nothing may be inserted before it"},
+    {GAP_NO_ROOM, "no registers can be borrowed for its check"},
+    {GAP_UNKNOWN_EXTENT, "a bulk copy whose extent is not known"},
 };
 
 const char *gap_reason_name(const char *sentence)

@@ -32,7 +32,7 @@ enum outcome {
     OUTCOME_COUNT,
 };
 
-/* Why a site is a gap. Rules name these, so a released name keeps its meaning. */
+/* Why a site or an access is a gap. Rules name these, so a released name keeps its meaning. */
 enum gap_reason {
     GAP_UNKNOWN_ARCH,
     GAP_UNKNOWN_METADATA,
@@ -41,6 +41,10 @@ enum gap_reason {
     GAP_OPERAND_FORM,
     GAP_NO_TARGET,
     GAP_PROFILE,
+    GAP_IMMOVABLE,
+    GAP_NO_PARAMETER,
+    GAP_NO_ROOM,
+    GAP_UNKNOWN_EXTENT,
     GAP_REASON_COUNT,
 };
 

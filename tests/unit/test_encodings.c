@@ -61,6 +61,105 @@ static void a_roster_decodes_only_when_whole(void **state)
     buffer_free(&encoded);
 }
 
+/* A kernel with one limit of each kind, at the very edge of what is possible. */
+struct bounded_roster {
+    struct roster_variable variable;
+    struct bounds_origin origin;
+    struct bounds_limit limits[LIMIT_KIND_COUNT];
+    struct roster_kernel kernel;
+};
+
+static struct bounded_roster bounded_roster(void)
+{
+    return (struct bounded_roster){
+        {"table", UINT64_C(5) << 32, true},
+        {true, 2, {{.where = 128}, {.is_variable = true, .negated = true}}},
+        {{LIMIT_OBJECT, 96, 0, -4, 8}, {LIMIT_SHARED, 112, 0, 0, 4}, {LIMIT_TENSOR, 116, 8, 1, 0}},
+        {"kernel", 2, 136, 136,
+         .bounds = {.private_bytes = 120, .origin_count = 1, .limit_count = 3}},
+    };
+}
+
+static void encode_bounded(struct bounded_roster *parts, struct buffer *encoded)
+{
+    const struct roster roster = {.kernels = &parts->kernel,
+                                  .kernel_count = 1,
+                                  .bounds = BOUNDS_WRITES,
+                                  .variables = &parts->variable,
+                                  .variable_count = 1};
+    struct error error;
+
+    parts->kernel.bounds.origins = &parts->origin;
+    parts->kernel.bounds.limits = parts->limits;
+    assert_true(roster_encode(&roster, encoded, &error));
+}
+
+static void a_roster_keeps_its_bounds(void **state)
+{
+    struct bounded_roster parts = bounded_roster();
+    struct buffer encoded = {0};
+    struct roster decoded;
+    struct error error;
+    uint32_t within;
+
+    (void)state;
+    parts.kernel.param_offsets = (struct bytes){(const uint8_t[]){0, 0, 0, 0, 8, 0, 0, 0}, 8};
+    encode_bounded(&parts, &encoded);
+    for (size_t size = 0; size < encoded.size; size++)
+        assert_false(roster_decode((struct bytes){encoded.data, size}, &decoded, &error));
+    assert_true(roster_decode(buffer_bytes(&encoded), &decoded, &error));
+    assert_memory_equal(decoded.kernels[0].bounds.limits, parts.limits, sizeof(parts.limits));
+    assert_true(decoded.kernels[0].bounds.origins[0].words[1].negated);
+    assert_int_equal(decoded.variables[0].size_bytes, parts.variable.size_bytes);
+    assert_int_equal(roster_argument_at(decoded.kernels, 128, &within), 1);
+    assert_int_equal(within, 120);
+    assert_int_equal(roster_argument_at(decoded.kernels, 136, &within), -1);
+    roster_free(&decoded);
+    buffer_free(&encoded);
+}
+
+static void a_roster_cannot_send_the_shim_out_of_its_buffers(void **state)
+{
+#define CHANGE(member, value)                                                                      \
+    {                                                                                              \
+        offsetof(struct bounded_roster, member), value                                             \
+    }
+    static const struct {
+        size_t offset;
+        uint32_t value;
+    } changes[] = {
+        CHANGE(origin.words[0].where, 129),
+        CHANGE(origin.words[0].where, UINT32_MAX),
+        CHANGE(origin.words[1].where, 1),
+        CHANGE(limits[0].kind, LIMIT_KIND_COUNT),
+        CHANGE(limits[0].origin, 1),
+        CHANGE(limits[0].place, 88),
+        CHANGE(limits[0].place, 100),
+        CHANGE(limits[0].place, 112),
+        CHANGE(limits[0].place, UINT32_MAX - 7),
+        CHANGE(limits[1].place, 114),
+        CHANGE(limits[1].place, 120),
+        CHANGE(limits[2].origin, 9),
+        CHANGE(kernel.bounds.private_bytes, 0),
+        CHANGE(kernel.bounds.private_bytes, ROSTER_MAX_PARAM_BYTES - 135),
+    };
+#undef CHANGE
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LENGTH(changes); i++) {
+        struct bounded_roster parts = bounded_roster();
+        struct buffer encoded = {0};
+        struct roster decoded;
+        struct error error;
+
+        store_u32((uint8_t *)&parts + changes[i].offset, changes[i].value);
+        encode_bounded(&parts, &encoded);
+        assert_false(roster_decode(buffer_bytes(&encoded), &decoded, &error));
+        assert_int_equal(error.reason, REASON_BAD_MANIFEST);
+        buffer_free(&encoded);
+    }
+}
+
 static void a_job_cannot_smuggle_in_an_option_that_is_a_pointer(void **state)
 {
     struct ptx_job job;
@@ -93,6 +192,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(hmac_joins_its_parts),
         cmocka_unit_test(a_roster_decodes_only_when_whole),
+        cmocka_unit_test(a_roster_keeps_its_bounds),
+        cmocka_unit_test(a_roster_cannot_send_the_shim_out_of_its_buffers),
         cmocka_unit_test(a_job_cannot_smuggle_in_an_option_that_is_a_pointer),
         cmocka_unit_test(reads_the_target_of_ptx),
     };
