@@ -12,7 +12,8 @@
 #include "tools/gpu.h"
 #include "tools/pipeline/pipeline.h"
 
-#define KERNEL_NAME "self_test"
+#define CALLING_KERNEL "self_test"
+#define STORING_KERNEL "self_test_store"
 #define MPS_DEFAULT_SOCKET "/tmp/nvidia-mps/control"
 
 enum {
@@ -21,17 +22,22 @@ enum {
     /* One instruction into the function: valid code, so only a check has reason to stop the call.
      */
     BAD_SKEW = 16,
+    BAD_INDEX = 1, /* mapped memory, so here too only a check has reason to stop the store */
+    PRIVATE_LIMIT_BYTES = 256,
 };
 
 /* In mapped host memory, which outlives the trap. */
 struct evidence {
     struct violation_record record;
-    uint32_t result;
+    uint32_t result; /* the whole of the storing kernel's object */
+    uint32_t neighbour;
+    _Alignas(64) struct access_record accesses[BOUNDS_RECORD_COUNT];
 };
 
 struct session {
     void *driver;
     CUfunction kernel;
+    const struct bounds_layout *bounds; /* of the storing kernel; NULL for the other */
     volatile struct evidence *evidence; /* NULL on a host that cannot register memory */
     CUdeviceptr evidence_address;       /* and then this is device memory */
     bool is_shared;                     /* with other clients, through MPS */
@@ -46,30 +52,37 @@ static bool succeeded(CUresult result, const char *call, struct error *error)
 
 #define CALL(name, ...) succeeded(DRIVER_CALL(session->driver, name, __VA_ARGS__), #name, error)
 
-static bool check_plan(const struct manifest *plan, struct error *error)
+static bool check_plan(const struct manifest *plan, struct session *session, struct error *error)
 {
     struct manifest_totals totals = {0};
 
     manifest_count(plan, &totals);
-    if (totals.gaps || totals.sites[SITE_INDIRECT_CALL][OUTCOME_PROTECTED] != 1)
+    for (size_t i = 0; i < plan->kernel_count; i++) {
+        const struct bounds_layout *layout = &plan->kernels[i].bounds;
+
+        if (strcmp(plan->kernels[i].name, STORING_KERNEL) == 0 && layout->limit_count &&
+            layout->private_bytes <= PRIVATE_LIMIT_BYTES)
+            session->bounds = layout;
+    }
+    if (totals.gaps || totals.sites[SITE_INDIRECT_CALL][OUTCOME_PROTECTED] != 1 ||
+        (plan->bounds && !session->bounds))
         return error_set(error, REASON_SELF_TEST, "the patcher cannot protect the test kernel");
     return true;
 }
 
-static bool build_kernel(const struct config *config, uint32_t sm, struct cache_entry *entry,
-                         struct error *error)
+/* The caller frees `plan` and `entry`, after a failure too. */
+static bool build_kernel(const struct config *config, const struct self_test *test,
+                         struct manifest *plan, struct cache_entry *entry, struct error *error)
 {
     static const char text[] = EMBEDDED_SELF_TEST_PTX;
-    const struct ptx_job job = {.gpu_sm = sm, .text = {(const uint8_t *)text, sizeof(text) - 1}};
+    const struct ptx_job job = {.gpu_sm = test->sm,
+                                .text = {(const uint8_t *)text, sizeof(text) - 1}};
     struct buffer cubin = {0};
-    struct manifest plan;
     bool ok = compile_ptx(config->driver, &job, &cubin, error) &&
-              patch_plan(buffer_bytes(&cubin), PROFILE_FULL, BOUNDS_OFF, NULL, &plan, error);
+              patch_plan(buffer_bytes(&cubin), PROFILE_FULL,
+                         test->of_bounds ? BOUNDS_WRITES : BOUNDS_OFF, NULL, plan, error) &&
+              protect_cubin(buffer_bytes(&cubin), plan, entry, error);
 
-    if (ok) {
-        ok = check_plan(&plan, error) && protect_cubin(buffer_bytes(&cubin), &plan, entry, error);
-        manifest_free(&plan);
-    }
     buffer_free(&cubin);
     return ok;
 }
@@ -78,7 +91,7 @@ static bool place_evidence(struct session *session, struct error *error)
 {
     static _Alignas(PAGE_BYTES) union {
         struct evidence evidence;
-        uint8_t bytes[PAGE_BYTES];
+        uint8_t bytes[(sizeof(struct evidence) + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES];
     } page;
 
     if (DRIVER_CALL(session->driver, cuMemHostRegister_v2, &page, sizeof(page),
@@ -105,18 +118,53 @@ static bool open_session(struct session *session, int ordinal, const void *cubin
         has_mps = getenv("CUDA_MPS_PIPE_DIRECTORY") || access(MPS_DEFAULT_SOCKET, F_OK) == 0;
     session->is_shared = has_mps;
     return CALL(cuModuleLoadData, &module, cubin) &&
-           CALL(cuModuleGetFunction, &session->kernel, module, KERNEL_NAME) &&
+           CALL(cuModuleGetFunction, &session->kernel, module,
+                session->bounds ? STORING_KERNEL : CALLING_KERNEL) &&
            place_evidence(session, error);
+}
+
+/* What the shim would work out, if the result were an allocation of its own. */
+static void fill_bounds(const struct session *session, uint64_t output, uint8_t *private)
+{
+    const struct bounds_head head = {.records = session->evidence
+                                                    ? session->evidence_address +
+                                                          offsetof(struct evidence, accesses)
+                                                    : 0};
+
+    memcpy(private + BOUNDS_HEAD_OFFSET, &head, sizeof(head));
+    for (size_t i = 0; i < session->bounds->limit_count; i++) {
+        const struct bounds_limit *limit = &session->bounds->limits[i];
+        const struct bounds_range range = {output - (uint64_t)limit->low,
+                                           output + sizeof(uint32_t) - (uint64_t)limit->high};
+
+        if (limit->kind == LIMIT_OBJECT)
+            memcpy(private + limit->place, &range, sizeof(range));
+    }
+}
+
+static bool has_record(const volatile struct evidence *evidence)
+{
+    bool found = evidence->record.site_thread;
+
+    for (size_t i = 0; i < BOUNDS_RECORD_COUNT; i++)
+        found |= evidence->accesses[i].thread != 0;
+    return found;
 }
 
 /* The private parameter's key is zero: nothing here recurses, and nothing is secret. */
 static bool launch(struct session *session, uint64_t skew, struct error *error)
 {
     uint64_t output = session->evidence_address + offsetof(struct evidence, result);
-    struct private_param private = {.record = session->evidence ? session->evidence_address : 0,
-                                    .mode = PRIVATE_MODE_TRAP};
+    union {
+        uint8_t bytes[PRIVATE_LIMIT_BYTES];
+        struct private_param start;
+    } private = {0};
     void *parameters[] = {&output, &skew, &private};
 
+    private.start = (struct private_param){
+        .record = session->evidence ? session->evidence_address : 0, .mode = PRIVATE_MODE_TRAP};
+    if (session->bounds)
+        fill_bounds(session, output, private.bytes);
     if (session->evidence)
         *session->evidence = (struct evidence){0};
     if (!CALL(cuLaunchKernel, session->kernel, 1, 1, 1, 1, 1, 1, 0, NULL, parameters, NULL))
@@ -136,7 +184,7 @@ static bool run_control(struct session *session, struct error *error)
         return error_context(error, "the harmless control run failed");
     if (session->evidence)
         seen = *session->evidence;
-    if (seen.result != EXPECTED_RESULT || seen.record.site_thread)
+    if (seen.result != EXPECTED_RESULT || has_record(&seen))
         return error_set(error, REASON_SELF_TEST, "the harmless control run gave a wrong result");
     return true;
 }
@@ -149,19 +197,22 @@ static bool run_violation(struct session *session, struct error *error)
 {
     const volatile struct evidence *evidence = session->evidence;
 
-    if (launch(session, BAD_SKEW, error) ||
-        (evidence ? evidence->result || !evidence->record.site_thread
+    if (launch(session, session->bounds ? BAD_INDEX : BAD_SKEW, error) ||
+        (evidence ? evidence->result || evidence->neighbour || !has_record(evidence)
                   : session->ending != CUDA_ERROR_LAUNCH_FAILED))
         return error_set(error, REASON_SELF_TEST,
-                         "the check did NOT trap a bad call, so do not rely on WarpGuard here");
+                         "the check did NOT trap a bad %s, so do not rely on WarpGuard here",
+                         session->bounds ? "store" : "call");
     return true;
 }
 
 bool self_test_run(const struct config *config, struct self_test *test, struct error *error)
 {
     struct cache_entry entry = {0};
+    struct manifest plan = {0};
     struct session session = {.driver = real_driver_open(config->driver, error)};
-    bool ok = session.driver && build_kernel(config, test->sm, &entry, error) &&
+    bool ok = session.driver && build_kernel(config, test, &plan, &entry, error) &&
+              check_plan(&plan, &session, error) &&
               open_session(&session, test->ordinal, entry.parts[PART_PAYLOAD].data, error) &&
               run_control(&session, error);
 
@@ -169,5 +220,6 @@ bool self_test_run(const struct config *config, struct self_test *test, struct e
     test->has_no_records = !session.evidence;
     ok = ok && (test->skipped_trap || run_violation(&session, error));
     cache_entry_free(&entry);
+    manifest_free(&plan);
     return ok;
 }

@@ -20,3 +20,8 @@ def test_doctor_sees_a_violation_trap():
     print(details)
     assert details
     assert all("trapped a deliberate violation" in detail for detail in details)
+
+
+def test_doctor_sees_an_overflow_trap():
+    checks = as_json("doctor", "--bounds", "writes")["checks"]
+    assert {check["result"] for check in checks if check["name"] == "bounds"} == {"ok"}

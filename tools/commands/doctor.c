@@ -113,6 +113,21 @@ static void record_pass(json_t *checks, const char *label, const struct self_tes
                                              : ""));
 }
 
+/* Where bounds checks are off, that they would not work is only worth a warning. */
+static void check_bounds(json_t *checks, const char *label, struct probe *probe)
+{
+    probe->test.of_bounds = true;
+    if (in_child(test_gpu, probe)) {
+        record(checks, "bounds", "ok",
+               json_sprintf("%s trapped a deliberate overflow%s", label,
+                            probe->config->bounds ? "" : "; `bounds = writes` turns this on"));
+    } else {
+        error_prepend(&probe->error, "%s", label);
+        record_fault(checks, "bounds", probe->config->bounds ? "failed" : "warning", &probe->error);
+    }
+    probe->test.of_bounds = false;
+}
+
 static void check_gpus(json_t *checks, struct probe *probe)
 {
     if (!in_child(list_gpus, probe)) {
@@ -132,6 +147,8 @@ static void check_gpus(json_t *checks, struct probe *probe)
         probe->test.sm = probe->list.gpus[ordinal].sm;
         if (in_child(test_gpu, probe)) {
             record_pass(checks, json_string_value(label), &probe->test);
+            if (!probe->test.skipped_trap)
+                check_bounds(checks, json_string_value(label), probe);
         } else {
             error_prepend(&probe->error, "%s", json_string_value(label));
             record_fault(checks, "gpu", "failed", &probe->error);
@@ -147,9 +164,9 @@ static void check_all(json_t *checks, const struct config *config, struct probe 
     struct error error;
 
     record(checks, "config", config->mode == MODE_DIAGNOSTIC ? "warning" : "ok",
-           json_sprintf("%s mode%s, profile %s", mode_names[config->mode],
+           json_sprintf("%s mode%s, profile %s, bounds %s", mode_names[config->mode],
                         config->mode == MODE_DIAGNOSTIC ? ", which stops nothing" : "",
-                        profile_names[config->profile]));
+                        profile_names[config->profile], bounds_mode_names[config->bounds]));
     check_cache(checks, config);
     probe->config = config;
     check_gpus(checks, probe);
@@ -207,10 +224,11 @@ const struct command doctor_command = {
     .description =
         "Checks the config, the cache, its key and the shim. Then, on each visible GPU, it\n"
         "runs a small patched kernel with a good function pointer and with a bad one, which\n"
-        "must trap. The driver may log that trap as a GPU fault. Under MPS it is left out\n"
-        "unless --trap is given. Exits with 1 if a check fails or there is no GPU.\n",
+        "must trap, and likewise one that stores past an object's end. The driver may log each\n"
+        "trap as a GPU fault. Under MPS they are left out unless --trap is given. Exits with 1\n"
+        "if a check fails or there is no GPU.\n",
     .examples = "  $ warpguard doctor\n",
-    .options = ALLOW(TRAP) | ALLOW(JSON),
+    .options = ALLOW(BOUNDS) | ALLOW(TRAP) | ALLOW(JSON),
     .tolerates_bad_config = true,
     .run = run,
 };
