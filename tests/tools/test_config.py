@@ -107,11 +107,14 @@ def test_what_show_prints_reads_back_the_same(tmp_path):
     assert read(tmp_path, shown.replace("lock =", "# lock =").encode()) == expected
 
 
-@pytest.mark.parametrize(("name", "mode"), [("strict", "strict"), ("diagnostic", "diagnostic")])
+@pytest.mark.parametrize(
+    ("name", "mode"), [("strict", "strict"), ("hardened", "strict"), ("diagnostic", "diagnostic")]
+)
 def test_the_shipped_configs_are_valid_as_system_files(name, mode, tmp_path):
     text = (ROOT / "examples" / f"{name}.conf").read_text()
     shown = json.loads(under_system_file(tmp_path, text, "config", "show", "--json").stdout)
     assert shown["settings"]["mode"]["value"] == mode
+    assert shown["settings"]["bounds"]["value"] == ("writes" if name == "hardened" else "off")
 
 
 def under_system_file(folder, text, *arguments, env=None, **options):
@@ -149,6 +152,8 @@ require_exact_returns = true
 min_patcher_version = 2
 require_shim = true
 guard = on
+bounds = all
+suppress_writes = true
 cache = /srv/cache
 log = /srv/log
 """
@@ -163,6 +168,8 @@ log = /srv/log
         "require_exact_returns = false",
         "min_patcher_version = 1",
         "require_shim = false",
+        "bounds = writes",
+        "suppress_writes = false",
         "guard = off",
         "guard_fences = off",
         "cache = /tmp/mine",
