@@ -109,6 +109,10 @@ class Trial:
         natives = run([(self.native, tasks), (self.scouts, backwards)], until)
         done = [task for task in tasks if all(task in digests for digests in natives)]
         self.say(f"{len(done)} of {len(tasks)} tasks ran natively")
+        if tasks and not done:
+            sys.exit(
+                f"nothing ran: {[*self.native.deaths.values(), *self.scouts.deaths.values()][:2]}"
+            )
         self.add()
         self.say("their modules were added")
         # However long that took, the tasks get as much time as they had natively.

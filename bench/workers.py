@@ -16,10 +16,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
+# PyTorch's imports must find the package `coverage`, and not our script of that name.
+sys.path.append(sys.path.pop(0))
+
 Item = TypeVar("Item")
 Request = tuple[Any, ...]
 GRACE_SECONDS = 5
-LAST_WORDS = 1500
+LAST_LINES = 8
+CHATTER = " ", "frame #", "Search for", "CUDA kernel errors", "For debugging", "Compile with"
+HOPELESS_DEATHS = 4
 # With this, the driver knows each tensor.
 EXACT_TENSORS = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
 
@@ -47,7 +52,9 @@ class Worker:
     def failure(self, what: str) -> WorkerError:
         self.kill()
         self.errors.seek(0)
-        return WorkerError(f"{what}: {self.errors.read()[-LAST_WORDS:].decode(errors='replace')}")
+        lines = self.errors.read().decode(errors="replace").splitlines()
+        words = [line[:400] for line in lines if line and not line.startswith(CHATTER)]
+        return WorkerError("\n".join([what, *words[-LAST_LINES:]]))
 
     def ask(self, *request: object, seconds: float = 300) -> Any:
         try:
@@ -59,12 +66,6 @@ class Worker:
         if line := self.answers.readline():
             return json.loads(line)
         raise self.failure("died")
-
-    def stop(self) -> None:
-        """`warpguard run` fails after a refusal, also one that a library would have passed over."""
-        self.requests.close()
-        if status := self.process.wait():
-            raise self.failure(f"ended with {status}")
 
     def kill(self) -> None:
         if self.process.poll() is None:
@@ -88,11 +89,14 @@ class Crew:
     def share(
         self, requests: list[Request], deadline: float, patience: float
     ) -> dict[Request, Any]:
-        """The answers that came before the deadline. Each has `patience` seconds."""
-        waiting, answers = iter(requests), {}
+        """The answers that came before the deadline, or before most requests proved fatal."""
+        waiting = iter(requests)
+        answers: dict[Request, Any] = {}
 
         def work(number: int) -> None:
             while (left := deadline - time.monotonic()) > 0 and (request := next(waiting, None)):
+                if len(self.deaths) >= len(answers) + HOPELESS_DEATHS:
+                    return
                 try:
                     seconds = min(patience, left + GRACE_SECONDS)
                     answers[request] = self.workers[number].ask(*request, seconds=seconds)

@@ -1,4 +1,4 @@
-"""Times real workloads natively and in strict mode. It needs nvcc, and a GPU with 70 GB of memory.
+"""Times real workloads natively and under WarpGuard. It needs nvcc, and a GPU with 70 GB of memory.
 
     python3 bench/workloads.py [--bounds MODE]... [--quick] [--only WORKLOAD]... [--cache FOLDER]
 
@@ -152,12 +152,12 @@ class Bench:
     def say(self, text: str) -> None:
         print(f"[{time.monotonic() - self.started:3.0f} s] {text}", flush=True)
 
-    def start(self, label: str, mode: str = "strict") -> Worker:
+    def start(self, label: str) -> Worker:
         launcher: list[object] = []
         if label == SANITIZER:
             launcher = [SANITIZER, "--log-file", self.work / "sanitizer-%p"]
         if label in self.modes:
-            launcher = [self.arguments.build / "tools" / "warpguard", "run", "-q", "--mode", mode]
+            launcher = [self.arguments.build / "tools" / "warpguard", "run", "-q", "--mode", "auto"]
             launcher += ["--cache", self.arguments.cache or self.work / "cache", "--bounds", label]
             launcher += ["--on-gap", "record", "--log", self.work / f"{label}.jsonl", "--"]
         is_exact = label in ("writes", "all") or (label == CONTROL and self.modes != ["off"])
@@ -166,7 +166,7 @@ class Bench:
         return worker
 
     def fill_cache(self, mode: str, fillers: Crew, names: list[str]) -> list[str]:
-        """Runs each workload once in auto mode, and returns those that work."""
+        """Runs each workload once, and returns those that work."""
         seconds = self.arguments.patience
         done = fillers.share([("warm", n, 1) for n in names], time.monotonic() + seconds, seconds)
         fillers.kill()
@@ -189,7 +189,7 @@ class Bench:
 
     def run(self) -> bool:
         arguments = self.arguments
-        fillers = {m: Crew(FILLERS, functools.partial(self.start, m, "auto")) for m in self.modes}
+        fillers = {m: Crew(FILLERS, functools.partial(self.start, m)) for m in self.modes}
         sanitizers = [self.start(SANITIZER) for _ in range(0 if arguments.quick else SANITIZERS)]
         groups: Groups = defaultdict(list)
         # Started in turn, so that no group gets all the memory that is handed out first.
@@ -207,7 +207,11 @@ class Bench:
         def prepare(label: str) -> None:
             if label in fillers:
                 working[label] = self.fill_cache(label, fillers[label], names)
-            side_by_side(lambda worker: warm(worker, working[label], 2), groups[label])
+            try:
+                side_by_side(lambda worker: warm(worker, working[label], 2), groups[label])
+            except WorkerError as error:
+                print(f"FAILED with {label}: {error}")
+                working[label] = []
 
         def prepare_sanitizer(number: int) -> None:
             try:
@@ -219,7 +223,11 @@ class Bench:
         steps += [functools.partial(prepare_sanitizer, n) for n in range(len(sanitizers))]
         side_by_side(lambda step: step(), steps)
         self.say("all are warm")
-        for worker in sum(groups.values(), []):
+        if not all(working[label] for label in (NATIVE, CONTROL)) or not any(
+            map(working.get, self.modes)
+        ):
+            return False
+        for worker in (worker for label in groups if working[label] for worker in groups[label]):
             worker.ask("pin", max(os.sched_getaffinity(0)))
         able = {name: {g: groups[g] for g in groups if name in working[g]} for name in names}
         workloads = measure(able, arguments.seconds)

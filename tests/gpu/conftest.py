@@ -1,13 +1,32 @@
-"""Starts the tests that take longest first, so that none is left running alone at the end."""
+"""The order of the tests, and compiling their programs where there is no GPU."""
 
 import itertools
+import os
+import subprocess
 from pathlib import Path
+
+import pytest
 
 HERE = Path(__file__).parent
 LONG = "framework", "test_workload[", "torch", "tensor_has", "each_bug_is", "test_twins"
 
 
+@pytest.fixture(autouse=True)
+def only_compile(monkeypatch):
+    """Under `run --compile-for`, a test ends when it starts anything but nvcc."""
+
+    class Compiler(subprocess.Popen):
+        def __init__(self, command, **options):
+            if Path(command[0]).name != "nvcc":
+                pytest.skip("only compiling")
+            super().__init__(command, **options)
+
+    if os.environ.get("WARPGUARD_TEST_COMPILE_FOR"):
+        monkeypatch.setattr(subprocess, "Popen", Compiler)
+
+
 def pytest_collection_modifyitems(items):
+    """The longest start first, so that none is left running alone at the end."""
     if not all(HERE in item.path.parents for item in items):
         return
     long = [item for item in items if any(word in item.name for word in LONG)]

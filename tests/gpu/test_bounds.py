@@ -249,9 +249,9 @@ def test_a_tensor_has_bounds_of_its_own(variant, tmp_path):
         twin.assert_quiet()
         assert twin.result.stdout == "1280 0\n"
     else:
-        stopped = Bounded(tmp_path, "writes", "auto", *command, status=1)
+        stopped = Bounded(tmp_path, "writes", "auto", *command)
         found = stopped.violations[0]
         assert (found["kernel"], found["size"], found["argument"]) == ("set_ones", 5120, 1)
         line = int(found["line"].rpartition(":")[2])
         assert "the tail's line" in source.read_text().splitlines()[line - 1]
-        assert stopped.result.stdout == ""
+        assert (found["action"], stopped.result.stdout) == ("trapped", "")

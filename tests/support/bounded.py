@@ -39,7 +39,7 @@ class Bounded:
     def assert_quiet(self):
         """Checked code ran, and raised nothing."""
         assert not self.complaints(), "\n".join(self.complaints())
-        assert self.result.returncode == 0, self.result.stderr[-2000:]
+        assert self.result.returncode == 0, self.result.stdout[-500:] + self.result.stderr[-2000:]
         assert self.count("patched_launches") > 0
 
 

@@ -119,5 +119,7 @@ for attribute in (75, 76):  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _
 @functools.cache
 def gpu_arch():
     """The first GPU's architecture, such as "sm_90", or None."""
+    if arch := os.environ.get("WARPGUARD_TEST_COMPILE_FOR"):
+        return arch
     probe = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, text=True)
     return f"sm_{probe.stdout}" if probe.returncode == 0 else None
