@@ -21,12 +21,12 @@ enum sass_op_kind {
     OP_ADD_UNIFORM,      /* dst = a + uniform register `value` */
     OP_SELECT_IMMEDIATE, /* dst = predicate_src ? a : value */
     /* The halves of a 64-bit sum. The carry goes out in predicate_dst, and in by predicate_src. */
-    OP_ADD_LOW,            /* dst = a + b */
-    OP_ADD_LOW_IMMEDIATE,  /* dst = a + value */
-    OP_ADD_HIGH,           /* dst = a + b + the carry */
-    OP_ADD_HIGH_IMMEDIATE, /* dst = a + value + the carry */
+    OP_ADD_LOW,                /* dst = a + b */
+    OP_ADD_LOW_IMMEDIATE,      /* dst = a + value */
+    OP_ADD_HIGH,               /* dst = a + b + the carry */
+    OP_ADD_HIGH_IMMEDIATE,     /* dst = a + value + the carry */
     OP_FROM_UNIFORM_PREDICATE, /* predicate_dst = the uniform predicate `value` */
-    OP_VOTE,               /* predicate_dst = whether any running lane has predicate_src */
+    OP_VOTE,                   /* predicate_dst = whether any running lane has predicate_src */
     /* predicate_dst = (a `comparison` x) `combination` predicate_src, all unsigned */
     OP_COMPARE,           /* x is b */
     OP_COMPARE_IMMEDIATE, /* x is value */
@@ -178,8 +178,9 @@ enum sass_op_kind sass_op_direct_form(const struct sass_transfer *transfer);
 /* The integer unit hands its results to its own next ops sooner than to any others. */
 static inline bool sass_op_in_integer_unit(const struct sass_op *op)
 {
-    return op->kind <= OP_OVERLAPS && op->kind != OP_MULTIPLY_ADD && op->kind != OP_MOVE_UNIFORM &&
-           op->kind != OP_COMPARE_UNIFORM && op->kind != OP_ADD_UNIFORM && op->kind != OP_FROM_UNIFORM_PREDICATE;
+    return op->kind <= OP_OVERLAPS && op->kind != OP_VOTE && op->kind != OP_MULTIPLY_ADD &&
+           op->kind != OP_MOVE_UNIFORM && op->kind != OP_COMPARE_UNIFORM &&
+           op->kind != OP_ADD_UNIFORM && op->kind != OP_FROM_UNIFORM_PREDICATE;
 }
 
 static inline bool sass_op_in_double_unit(const struct sass_op *op)
