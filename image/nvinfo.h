@@ -14,8 +14,10 @@ enum nvinfo_attribute {
     NVINFO_REGISTER_CEILING = 0x1b,
     NVINFO_REGISTERS = 0x2f,      /* u32 symbol, u32 count */
     NVINFO_BRANCH_TARGETS = 0x34, /* repeated: u32 site, u32 0, u32 n, n u32 targets */
+    NVINFO_USED_LOAD_BYTES = 0x44, /* repeated: u32 site, u32 with a bit for each byte */
     NVINFO_LARGE_PARAM = 0x45,
     NVINFO_RECONFIGURES_REGISTERS = 0x54,
+    NVINFO_SPILLS = 0x55, /* repeated: u32 1, u32 site of a spill or a refill */
 };
 
 enum {

@@ -29,3 +29,23 @@ void origin_add(struct origin_context *context, struct flow_list *list, uint32_t
 {
     context->failed = context->failed || !flow_list_add(list, item, context->error);
 }
+
+bool origin_each_note(struct origin_context *context, enum nvinfo_attribute attribute,
+                      void (*visit)(void *data, struct bytes note), void *data)
+{
+    const struct cubin_section *sections = context->program->cubin.sections;
+    struct bytes records = sections[sections[context->unit->section].info_section].data;
+    struct nvinfo_record record;
+    struct bytes note;
+    bool found = false;
+
+    for (size_t cursor = 0; nvinfo_next(records, &cursor, &record) && origin_spend(context, 1);) {
+        for (size_t at = 0; record.attribute == attribute && origin_spend(context, 1) &&
+                            bytes_slice(record.payload, at, sizeof(uint64_t), &note);
+             at += note.size) {
+            visit(data, note);
+            found = true;
+        }
+    }
+    return found;
+}

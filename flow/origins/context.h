@@ -4,6 +4,7 @@
 
 #include "flow/origins/origins.h"
 #include "flow/slots.h"
+#include "image/nvinfo.h"
 
 /*
  * A failure is sticky. After one, every stage gives its most cautious answer and ends soon, and
@@ -29,6 +30,17 @@ void *origin_grow(struct origin_context *context, void *array, size_t *count, si
 #define ORIGIN_PUSH(context, array, count)                                                         \
     origin_grow(context, &(array), &(count), sizeof(*(array)))
 void origin_add(struct origin_context *context, struct flow_list *list, uint32_t item);
+
+/* Passes each pair of words in the section's records of one kind. Returns whether there are any. */
+bool origin_each_note(struct origin_context *context, enum nvinfo_attribute attribute,
+                      void (*visit)(void *data, struct bytes note), void *data);
+
+static inline const struct cubin_reloc *origin_reloc_at(const struct origin_context *context,
+                                                        uint32_t offset)
+{
+    return cubin_reloc_within(&context->program->cubin.sections[context->unit->section], offset,
+                              SASS_INSN_BYTES);
+}
 
 static inline bool origin_decode(const struct origin_context *context, uint32_t offset,
                                  struct sass_instruction *instruction)

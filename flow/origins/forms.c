@@ -189,7 +189,9 @@ static struct form form_of_node(const struct forms *forms, uint32_t index)
         return form_of_merge(forms, index, node);
     if (!node->input_count)
         return leaf_form(forms->nodes, index);
-    form.is_opaque = node->kind == NODE_LOGIC;
+    /* Pointers are masked, but their high words not by constants. */
+    form.is_opaque = node->kind == NODE_LOGIC &&
+                     forms->nodes->items[node_input(forms->nodes, node, 1).node].kind != NODE_NUMBER;
     for (uint32_t i = 0; i < node->input_count; i++) {
         int32_t factor = form_factor(forms->nodes, node, i);
 

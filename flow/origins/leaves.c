@@ -1,5 +1,7 @@
 #include "flow/origins/leaves.h"
 
+#include "flow/origins/roots.h"
+
 enum {
     WORD_BYTES = 4,
     PARAMETER_BANK = 0,
@@ -124,7 +126,7 @@ static bool is_indexed_workspace(const struct nodes *nodes, const struct node *n
            load.accesses[0].offset + node->value == driver_slots(nodes->context)->workspace;
 }
 
-struct form leaf_form(const struct nodes *nodes, uint32_t index)
+struct form leaf_form(struct nodes *nodes, uint32_t index)
 {
     const struct origin_context *context = nodes->context;
     const struct node *node = &nodes->items[index];
@@ -132,6 +134,8 @@ struct form leaf_form(const struct nodes *nodes, uint32_t index)
     switch (node->kind) {
     case NODE_UNDEFINED:
         return (struct form){.is_null = true};
+    case NODE_ARITHMETIC:
+        return (struct form){0};
     case NODE_NUMBER:
         return (struct form){.is_null = node->value + SMALL_NEGATIVE <= SMALL_NEGATIVE};
     case NODE_SPECIAL:
@@ -143,13 +147,16 @@ struct form leaf_form(const struct nodes *nodes, uint32_t index)
             return single(TERM_VARIABLE, node->space);
         return single(TERM_ROOT, index);
     case NODE_LOADED:
-        return is_indexed_workspace(nodes, node)
-                   ? single(TERM_DRIVER, driver_slots(context)->workspace)
-                   : single(TERM_ROOT, index);
+        if (is_indexed_workspace(nodes, node))
+            return single(TERM_DRIVER, driver_slots(context)->workspace);
+        return root_is_loaded_pair(nodes, index) ? single(TERM_ROOT, index) : (struct form){0};
     case NODE_ARGUMENT:
     case NODE_RETURNED:
         return single(TERM_ROOT, index);
-    default:
-        return (struct form){.is_opaque = true};
+    default: /* what the compiler kept aside may be a difference of its own, such as b - a */
+        return (struct form){
+            .is_opaque = true,
+            .is_lost = node->location >= LOCATION_SLOT || write_call(nodes->tree, node->time),
+        };
     }
 }

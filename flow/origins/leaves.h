@@ -5,7 +5,7 @@
 #include "flow/origins/forms.h"
 
 /* Of a node without inputs. */
-struct form leaf_form(const struct nodes *nodes, uint32_t index);
+struct form leaf_form(struct nodes *nodes, uint32_t index);
 
 /* The relocation that puts a variable's address at `offset` in a bank, or NULL. */
 const struct cubin_reloc *leaf_variable_at(const struct cubin *cubin, uint32_t bank,

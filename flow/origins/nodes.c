@@ -1,10 +1,12 @@
 #include "flow/origins/nodes.h"
 
 #include "flow/origins/calls.h"
+#include "flow/origins/peeks.h"
 #include "sass/table/form.h"
 
 enum {
     MAX_PASSED_WRITES = 8, /* whose condition is known to have failed */
+    MAX_COPIES = 64,
     ALWAYS = SASS_PT,
 };
 
@@ -166,38 +168,13 @@ static struct node relocated(const struct cubin_reloc *reloc)
     };
 }
 
-/* Looks at the write itself, so that building one node never waits for another. */
-static bool holds_number(struct nodes *nodes, uint32_t reg, uint32_t time, uint32_t *number)
-{
-    const struct origin_context *context = nodes->context;
-    uint32_t index = write_before(nodes->writes, reg, time);
-    struct write write = nodes->writes->items[index];
-    struct sass_instruction instruction;
-
-    if (write.kind != WRITE_INSTRUCTION)
-        return false;
-
-    uint32_t offset = tree_offset(nodes->tree, write.time);
-
-    if (!origin_decode(context, offset, &instruction) || instruction.conditional ||
-        cubin_reloc_within(&context->program->cubin.sections[context->unit->section], offset,
-                           SASS_INSN_BYTES))
-        return false;
-
-    struct sass_meaning meaning = sass_meaning_of(context->program->arch, &instruction, reg);
-
-    *number = (uint32_t)meaning.terms[0].value * meaning.terms[0].factor;
-    return meaning.making == SASS_SUM && meaning.term_count == 1 && !meaning.has_rest &&
-           meaning.terms[0].kind == SASS_TERM_IMMEDIATE;
-}
-
 static uint32_t add_load(struct nodes *nodes, const struct node *owner,
                          const struct sass_access *access, uint32_t at)
 {
     uint32_t slot = write_slot(nodes->writes, access, at);
     struct node node = {.location = owner->location, .time = owner->time};
 
-    if (slot == FLOW_NONE) {
+    if (slot == FLOW_NONE || write_slot_is_object(nodes->writes, slot)) {
         node.kind = NODE_LOADED;
         node.space = access->space;
         node.value = at;
@@ -218,9 +195,7 @@ static uint32_t node_of_term(struct nodes *nodes, const struct node *owner,
     if (term->kind == SASS_TERM_REGISTER)
         return node_operand(nodes, term->reg, owner->time);
 
-    const struct cubin_reloc *reloc =
-        cubin_reloc_within(&context->program->cubin.sections[context->unit->section],
-                           tree_offset(nodes->tree, owner->time), SASS_INSN_BYTES);
+    const struct cubin_reloc *reloc = origin_reloc_at(context, tree_offset(nodes->tree, owner->time));
 
     if (reloc)
         return term->kind == SASS_TERM_IMMEDIATE ? add_node(nodes, relocated(reloc)) : NODE_UNKNOWN;
@@ -232,7 +207,7 @@ static uint32_t node_of_term(struct nodes *nodes, const struct node *owner,
     case SASS_TERM_LOADED:
         return add_load(nodes, owner, instruction->accesses, (uint32_t)term->value);
     case SASS_TERM_BANK:
-        if (term->reg != SASS_NO_REGISTER && !holds_number(nodes, term->reg, owner->time, &index))
+        if (term->reg != SASS_NO_REGISTER && !peek_number(nodes->writes, term->reg, owner->time, &index))
             return add_load(nodes, owner, instruction->accesses,
                             (uint32_t)(term->value - instruction->accesses[0].offset));
         return add_node(nodes, (struct node){.kind = NODE_BANK,
@@ -255,8 +230,14 @@ static void expand_register(struct nodes *nodes, struct node *node,
     struct sass_meaning meaning =
         sass_fuller_meaning_of(nodes->context->program->arch, instruction, node->location);
     struct node_input inputs[ARRAY_LENGTH(meaning.terms)];
+    uint32_t swapped = meaning.making == SASS_LOGIC ? peek_swap(nodes->writes, node->location, node->time) : FLOW_NONE;
 
-    node->kind = kinds[meaning.making];
+    if (swapped != FLOW_NONE) {
+        node->kind = NODE_SUM;
+        set_inputs(nodes, node, &(struct node_input){node_of_write(nodes, swapped), 1}, 1);
+        return;
+    }
+    node->kind = meaning.making == SASS_COMPUTED && !instruction->access_count ? NODE_ARITHMETIC : kinds[meaning.making];
     node->has_rest = meaning.has_rest;
     node->value = meaning.detail;
     node->space = meaning.making == SASS_SHIFTED_WITH_SIGN;
@@ -386,4 +367,17 @@ struct node node_at(struct nodes *nodes, uint32_t index)
         node = (struct node){.kind = NODE_COMPUTED};
     nodes->items[index] = node;
     return node;
+}
+
+uint32_t node_original(struct nodes *nodes, uint32_t index, bool through_stack)
+{
+    for (uint32_t i = 0; i < MAX_COPIES; i++) {
+        struct node node = node_at(nodes, index);
+
+        if ((node.kind != NODE_SUM && (node.kind != NODE_KEPT || !through_stack)) || node.has_rest ||
+            node.input_count != 1 || node_input(nodes, &node, 0).factor != 1)
+            break;
+        index = node_input(nodes, &node, 0).node;
+    }
+    return index;
 }

@@ -6,6 +6,7 @@
 
 enum node_kind {
     NODE_COMPUTED,  /* in a way that is not followed */
+    NODE_ARITHMETIC, /* likewise, but by an operation that no pointer goes through */
     NODE_UNDEFINED, /* no correct run uses it */
     NODE_NUMBER,    /* `value` */
     NODE_SPECIAL,   /* special register `value` */
@@ -54,6 +55,7 @@ struct node {
     uint8_t condition;
     bool has_rest; /* a sum also has a carry, a product, or bits from a low word */
     bool is_low_word; /* for flow/origins/roots.h */
+    uint8_t numbers; /* for flow/origins/sources.h */
     uint32_t location;
     uint32_t time;
     uint32_t space;
@@ -86,6 +88,9 @@ uint32_t node_before(struct nodes *nodes, uint32_t location, uint32_t time);
 
 /* A copy, since the graph moves as it grows. */
 struct node node_at(struct nodes *nodes, uint32_t index);
+
+/* What a node is a copy of, or else itself. */
+uint32_t node_original(struct nodes *nodes, uint32_t index, bool through_stack);
 
 static inline struct node_input node_input(const struct nodes *nodes, const struct node *node,
                                            uint32_t index)

@@ -5,13 +5,7 @@
 #include "flow/origins/proofs.h"
 #include "flow/origins/roots.h"
 #include "flow/origins/shadows.h"
-
-/* A global or generic access whose object must be found. */
-struct address {
-    uint32_t pointer;
-    uint32_t time; /* 0 if no path reaches it */
-    struct sass_access access;
-};
+#include "flow/origins/widths.h"
 
 struct search {
     struct origin_context context;
@@ -53,7 +47,7 @@ static void list_pointers(struct search *search, enum bounds_mode mode)
 
             if (pointer)
                 *pointer = (struct flow_pointer){
-                    .offset = offset, .index = i, .shadow = FLOW_NONE, .tensor_map = FLOW_NONE};
+                    .offset = offset, .index = i, .stores = instruction.accesses[i].stores, .needed_bytes = instruction.accesses[i].needed_bytes, .shadow = FLOW_NONE, .tensor_map = FLOW_NONE};
         }
     }
 }
@@ -116,12 +110,13 @@ static struct form form_of_address(struct search *search, const struct address *
 }
 
 /* Returns whether the access needs no shadow. */
-static bool settle(struct search *search, const struct address *address,
-                   const struct source *source)
+static bool settle(struct search *search, const struct address *address, uint32_t found)
 {
+    const struct source *sources = search->sources.items;
+    const struct source *source = &sources[sources[found].only];
     struct flow_pointer *pointer = &search->origins->pointers[address->pointer];
 
-    pointer->sum = search->sources.items[source->likely].sum;
+    pointer->sum = sources[sources[found].likely].sum;
     return source->kind == SOURCE_SUM ||
            (source->kind == SOURCE_DRIVER &&
             leaf_driver_pointer(&search->context, source->which, address->access.stores, pointer));
@@ -144,20 +139,19 @@ static void find_objects(struct search *search)
         const struct address *address = &search->addresses[i];
         struct flow_pointer *pointer = &search->origins->pointers[address->pointer];
 
-        if (!settle(search, address, &search->sources.items[found[i]]))
+        if (!settle(search, address, found[i]))
             uses[use_count++] = (struct shadow_use){
                 .pointer = pointer,
                 .time = address->time,
-                .source = found[i],
+                .source = search->sources.items[found[i]].only,
                 .kin = forms[i].count ? forms[i].terms[forms[i].count - 1].key
                                       : address->access.base,
             };
     }
     if (use_count)
         shadows_plan(&search->sources, uses, use_count, search->origins);
-    /* The likeliest would let an access pass that a lenient shadow knows nothing against. */
     for (size_t i = 0; i < use_count; i++) {
-        if (uses[i].pointer->lenient)
+        if (!uses[i].pointer->lenient)
             uses[i].pointer->sum.count = 0;
     }
     free(forms);
@@ -192,6 +186,8 @@ bool flow_find_origins(struct flow_program *program, const struct flow_survey *s
         prove(&search);
         if (search.address_count)
             find_objects(&search);
+        if (query.mode == BOUNDS_ALL)
+            widths_narrow(&search.nodes, search.addresses, search.address_count, origins);
     }
     free(search.addresses);
     sources_free(&search.sources);

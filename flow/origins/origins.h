@@ -19,10 +19,12 @@ struct flow_sum {
 struct flow_pointer {
     uint32_t offset;
     uint32_t index; /* among the instruction's accesses */
+    bool stores;
+    uint32_t needed_bytes; /* as in a sass_access, but less for a load whose last bytes are unused */
     bool proved;    /* every run stays inside its object */
 
     /* The rest is about global and generic accesses, and tensor maps. */
-    struct flow_sum sum; /* without a shadow, its origin; with one, only the likeliest */
+    struct flow_sum sum; /* without a shadow, its origin; with a lenient one, a guess */
     /*
      * A place on the stack that has the object's bounds, or FLOW_NONE. Each path here has an
      * unconditional capture into it, after R1 last changed and after any call that may use the

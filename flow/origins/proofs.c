@@ -150,17 +150,6 @@ bool proof_of_access(struct ranges *ranges, const struct sass_access *access, ui
     return access->space != SASS_SPACE_OTHER && is_in_variable(ranges, access, time);
 }
 
-static struct node without_copies(struct nodes *nodes, uint32_t index)
-{
-    struct node node = node_at(nodes, index);
-
-    for (uint32_t i = 0; i < MAX_CHAIN && node.kind == NODE_SUM && !node.has_rest &&
-                         node.input_count == 1 && node_input(nodes, &node, 0).factor == 1;
-         i++)
-        node = node_at(nodes, node_input(nodes, &node, 0).node);
-    return node;
-}
-
 /* Whether all the rest of `high` is the carry out of `low`, which adds just two words. */
 static bool takes_carry(struct nodes *nodes, const struct node *low, const struct node *high)
 {
@@ -189,8 +178,8 @@ static bool is_bank_pair_plus(struct ranges *ranges, uint32_t low_index, uint32_
                               uint32_t slot, int64_t *offset)
 {
     for (uint32_t i = 0; i < MAX_CHAIN; i++) {
-        struct node low = without_copies(ranges->nodes, low_index);
-        struct node high = without_copies(ranges->nodes, high_index);
+        struct node low = node_at(ranges->nodes, node_original(ranges->nodes, low_index, false));
+        struct node high = node_at(ranges->nodes, node_original(ranges->nodes, high_index, false));
         int64_t added[2] = {0, 0};
 
         if (!high.has_rest)

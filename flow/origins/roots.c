@@ -8,6 +8,7 @@ enum {
     WORD_BYTES = 4,
     PAIR_BYTES = 8,
     MAX_PARTNER_DISTANCE = 32, /* instructions between the two halves of a pointer */
+    MAX_MERGED = 16,
     MAX_DELAY = 256,           /* and between a pointer and its capture */
 };
 
@@ -101,9 +102,20 @@ static bool find_low_word(struct nodes *nodes, const struct node *high, uint32_t
 
         return nodes->items[low].is_low_word;
     }
+    if (node_is_merge(high))
+        return true;
     if (high->kind == NODE_LOADED && high->value)
         return high->value % PAIR_BYTES == WORD_BYTES;
     return find_partner(nodes, high, reg, time);
+}
+
+bool root_is_loaded_pair(struct nodes *nodes, uint32_t loaded)
+{
+    struct node high = nodes->items[loaded];
+    uint32_t reg;
+    uint32_t time;
+
+    return find_low_word(nodes, &high, &reg, &time);
 }
 
 static bool has_either(const struct sass_set *set, const struct root_place *place)
@@ -206,4 +218,31 @@ bool root_find_place(struct nodes *nodes, uint32_t root, uint32_t condition,
     else if (!nodes->context->blocks[0].predecessor_count)
         delay(nodes, nodes->tree->blocks[0].start + 1, condition, place);
     return place->time != 0;
+}
+
+bool root_stands_for_merge(struct nodes *nodes, uint32_t merge)
+{
+    uint32_t found[MAX_MERGED] = {merge};
+    uint32_t count = 1;
+    bool has_pair = false;
+    bool has_bank = false;
+    bool has_unplaced = false;
+    struct root_place place;
+
+    for (uint32_t i = 0; i < count; i++) {
+        struct node node = node_at(nodes, found[i]);
+
+        if (node_is_merge(&node) && count + node.input_count <= MAX_MERGED) {
+            for (uint32_t k = 0; k < node.input_count; k++)
+                found[count++] = node_original(nodes, node_input(nodes, &node, k).node, true);
+        } else if (node.kind == NODE_LOADED && node.value % PAIR_BYTES == WORD_BYTES) {
+            has_pair |= node.location == nodes->items[merge].location;
+            has_unplaced |= !root_find_place(nodes, found[i], SASS_PT, &place);
+        } else if (node.kind == NODE_BANK) {
+            has_bank = true;
+        } else if (node.kind != NODE_UNDEFINED && (node.kind != NODE_NUMBER || node.value)) {
+            return false;
+        }
+    }
+    return has_pair && (has_unplaced || !has_bank);
 }

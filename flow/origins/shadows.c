@@ -251,6 +251,9 @@ static bool fill(struct plan *plan, uint32_t holder, const struct source *source
 
     if (source->kind == SOURCE_ROOT)
         return fill_root(plan, holder, source->which);
+    if (!source->sum.count && root_stands_for_merge(plan->nodes, source->which) &&
+        fill_root(plan, holder, source->which))
+        return true;
     return node.kind == NODE_JOIN ? fill_join(plan, holder, source, &node)
                                   : fill_choice(plan, holder, source, &node);
 }

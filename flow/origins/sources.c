@@ -2,6 +2,11 @@
 
 enum {
     MAX_SOURCES = 1 << 14,
+    MAX_FOLLOWED = 64,
+
+    /* As a node's `numbers`, once that is known. */
+    HAS_NUMBERS = 1,
+    HAS_NONE,
 };
 
 static struct origin_context *context_of(const struct sources *sources)
@@ -129,6 +134,37 @@ static bool merges_numbers(struct sources *sources, struct term term)
     return has_number;
 }
 
+/* The same through further merges. It is weaker evidence, since a number may be a leftover. */
+static bool reaches_numbers(struct sources *sources, struct term term)
+{
+    struct nodes *nodes = sources->forms->nodes;
+    uint32_t found[MAX_FOLLOWED] = {term_which(term.key)};
+    uint32_t count = 1;
+
+    if (term_kind(term.key) != TERM_MERGE || is_known_pointer(sources, term))
+        return false;
+    for (uint32_t i = 0; i < count && !nodes->items[found[0]].numbers; i++) {
+        struct node merge = node_at(nodes, found[i]);
+
+        for (uint32_t k = 0; k < merge.input_count && origin_spend(nodes->context, 2); k++) {
+            struct form input = form_of(sources->forms, node_input(nodes, &merge, k).node);
+            uint32_t next = term_which(input.terms[0].key);
+            uint32_t seen = 0;
+
+            if (!input.count && !input.is_lost && node_input(nodes, &merge, k).node != NODE_NEVER)
+                nodes->items[found[0]].numbers = HAS_NUMBERS;
+            while (seen < count && found[seen] != next)
+                seen++;
+            if (input.count == 1 && term_kind(input.terms[0].key) == TERM_MERGE && seen == count &&
+                count < MAX_FOLLOWED)
+                found[count++] = next;
+        }
+    }
+    if (!nodes->items[found[0]].numbers)
+        nodes->items[found[0]].numbers = HAS_NONE;
+    return nodes->items[found[0]].numbers == HAS_NUMBERS;
+}
+
 static bool subtracts_unknown(struct sources *sources, struct term term)
 {
     return term.factor < 0 && !is_known_pointer(sources, term);
@@ -144,6 +180,8 @@ static void narrow(struct sources *sources, struct form *form)
         drop_offsets(sources, form, subtracts_unknown);
     if (count_positive(form) == form->count)
         drop_offsets(sources, form, is_not_known_pointer);
+    if (count_positive(form) == form->count && !is_word(form->terms[0]))
+        drop_offsets(sources, form, reaches_numbers);
 }
 
 static uint32_t source_of_term(struct sources *sources, struct term term, struct flow_sum sum)
@@ -182,8 +220,10 @@ static uint32_t choose(struct sources *sources, struct form form)
     struct flow_sum sum = {0};
     uint32_t added_words = 0;
 
-    if (form.is_lost || !form.count)
-        return form.is_null && !form.is_lost ? SOURCE_NULL : SOURCE_LOST;
+    if (form.is_lost || (!form.count && form.is_opaque))
+        return SOURCE_LOST;
+    if (!form.count)
+        return form.is_null ? SOURCE_NULL : SOURCE_NUMBER;
     narrow(sources, &form);
     for (; sum.count < form.count && is_word(form.terms[sum.count]); sum.count++) {
         struct term term = form.terms[sum.count];
@@ -288,7 +328,7 @@ bool sources_find(struct forms *forms, const struct form *addresses, size_t coun
     const struct origin_context *context = forms->nodes->context;
 
     *sources = (struct sources){.forms = forms};
-    for (uint32_t kind = SOURCE_KIND_LOST; kind <= SOURCE_KIND_WINDOW; kind++)
+    for (uint32_t kind = SOURCE_KIND_LOST; kind <= SOURCE_KIND_NUMBER; kind++)
         add_source(sources, (struct source){.kind = kind});
     note_pointers(sources, addresses, count);
     for (size_t i = 0; i < count && !context->failed; i++)
@@ -302,7 +342,5 @@ bool sources_find(struct forms *forms, const struct form *addresses, size_t coun
         for (uint32_t i = (uint32_t)sources->count; i-- > 0;)
             changed |= sources->items[i].kind == SOURCE_MERGE && summarise(sources, i);
     }
-    for (size_t i = 0; i < count && !context->failed; i++)
-        found[i] = sources->items[found[i]].only;
     return !context->failed;
 }

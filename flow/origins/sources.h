@@ -8,6 +8,7 @@ enum source_kind {
     SOURCE_KIND_LOST,
     SOURCE_KIND_NULL,
     SOURCE_KIND_WINDOW,
+    SOURCE_KIND_NUMBER, /* as an input of a merge, mostly what an unused register was left with */
     SOURCE_DRIVER, /* `which` is as in a term */
     SOURCE_SUM,
     SOURCE_BANK,
@@ -15,11 +16,12 @@ enum source_kind {
     SOURCE_MERGE, /* with `sum` added to each input */
 };
 
-/* The indexes of the sources of the first three kinds. */
+/* The indexes of the sources of the first four kinds. */
 enum {
     SOURCE_LOST,
     SOURCE_NULL,
     SOURCE_WINDOW,
+    SOURCE_NUMBER,
 };
 
 struct source {
@@ -48,8 +50,7 @@ struct sources {
 };
 
 /*
- * Finds the source of each of a function's addresses. None is a merge whose inputs all come to one
- * source. The caller frees `sources`, after a failure too.
+ * Finds the source of each of a function's addresses. The caller frees `sources`, after a failure too.
  */
 MUST_CHECK bool sources_find(struct forms *forms, const struct form *addresses, size_t count,
                              struct sources *sources, uint32_t *found);

@@ -6,12 +6,14 @@
 enum {
     WORD_BYTES = 4,
     MAX_HELPER_BYTES = 1 << 14,
+    FIRST_ABI_WITH_SPILLS = 8, /* every compiler that writes this version lists its spills */
 };
 
 struct history {
     uint32_t last_mention; /* plus 1 */
     uint32_t first_change;
     uint32_t change_count; /* 0 until the location is read */
+    bool is_spill;
 };
 
 /* An instruction that writes a location. */
@@ -151,6 +153,29 @@ static uint32_t add_write(struct writes *writes, enum write_kind kind, uint32_t 
     return (uint32_t)writes->count - 1;
 }
 
+static void note_spill(void *data, struct bytes note)
+{
+    struct writes *writes = data;
+    const struct flow_function *function = writes->context->function;
+    uint32_t offset = load_u32(note.data + WORD_BYTES);
+    struct sass_instruction spill;
+
+    if (offset < function->start || offset >= function->end || offset % SASS_INSN_BYTES ||
+        !origin_decode(writes->context, offset, &spill))
+        return;
+    for (uint32_t at = 0; at < spill.accesses[0].size_bytes; at += WORD_BYTES) {
+        uint32_t slot = write_slot(writes, spill.accesses, at);
+
+        if (slot != FLOW_NONE)
+            writes->histories[slot].is_spill = true;
+    }
+}
+
+bool write_slot_is_object(const struct writes *writes, uint32_t slot)
+{
+    return writes->knows_spills && !writes->histories[slot].is_spill;
+}
+
 bool writes_start(const struct tree *tree, struct writes *writes)
 {
     struct origin_context *context = tree->context;
@@ -170,6 +195,10 @@ bool writes_start(const struct tree *tree, struct writes *writes)
             note_instruction(writes, offset, ++time);
         time++;
     }
+    writes->knows_spills =
+        writes->frame_escapes && !context->failed &&
+        (origin_each_note(context, NVINFO_SPILLS, note_spill, writes) ||
+         context->program->cubin.header.e_ident[EI_ABIVERSION] >= FIRST_ABI_WITH_SPILLS);
     return !context->failed;
 }
 
@@ -262,7 +291,7 @@ static void build_history(struct writes *writes, uint32_t location)
     list_mentions(writes, location);
     if (location >= LOCATION_SLOT)
         list_mentions(writes, SASS_SP);
-    if (location >= LOCATION_SLOT && writes->frame_escapes)
+    if (location >= LOCATION_SLOT && writes->frame_escapes && !writes->knows_spills)
         list_mentions(writes, LOCATION_FRAME);
     list_joins(writes, location);
     flow_list_normalize(&writes->times);

@@ -32,6 +32,7 @@ struct writes {
     struct write *items;
     size_t count;
     bool frame_escapes; /* some other register gets an address in the frame */
+    bool knows_spills;  /* and the compiler says which words it alone uses */
 
     struct history *histories; /* for each location */
     struct mention *mentions;
@@ -52,6 +53,9 @@ uint32_t write_before(struct writes *writes, uint32_t location, uint32_t time);
 
 /* The location of the word `at` bytes into an access at R1 plus a constant, or FLOW_NONE. */
 uint32_t write_slot(const struct writes *writes, const struct sass_access *access, uint32_t at);
+
+/* Whether a slot is an ordinary object of the program's, which a pointer may reach. */
+bool write_slot_is_object(const struct writes *writes, uint32_t slot);
 
 /* The call that the instruction at `time` is, or NULL. */
 const struct flow_site *write_call(const struct tree *tree, uint32_t time);

@@ -5,7 +5,7 @@
  *
  *   function NAME SECTION SHADOWS
  *   capture OFFSET CONDITION SHADOW KIND DETAIL...
- *   access OFFSET SPACE load|store VERDICT DETAIL...
+ *   access OFFSET SPACE load|store:BYTES VERDICT DETAIL...
  *
  * A sum's words are +pOFFSET or -pOFFSET for parameters, and +NAME for variables.
  */
@@ -59,8 +59,8 @@ static void print_pointer(const struct flow_program *program, const struct flow_
 
     if (!sass_decode(program->arch, flow_insn(unit, pointer->offset), pointer->offset, &instruction))
         return;
-    printf("access %#x %s %s ", pointer->offset, spaces[access->space],
-           access->stores ? "store" : "load");
+    printf("access %#x %s %s:%u ", pointer->offset, spaces[access->space],
+           pointer->stores ? "store" : "load", pointer->needed_bytes);
     if (pointer->proved)
         printf("proved");
     else if (pointer->tensor_map != FLOW_NONE)

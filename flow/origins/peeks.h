@@ -1,0 +1,16 @@
+/* Idioms that are told from the instructions themselves, so that no node waits for another. */
+#ifndef WARPGUARD_FLOW_ORIGINS_PEEKS_H
+#define WARPGUARD_FLOW_ORIGINS_PEEKS_H
+
+#include "flow/origins/writes.h"
+
+/* Whether a register was set to a number before the instruction at `time`. */
+bool peek_number(struct writes *writes, uint32_t reg, uint32_t time, uint32_t *number);
+
+/*
+ * The compiler swaps two registers with three exclusive ors. If the instruction at `time` is the
+ * second or third, this gives the write whose value it restores to `reg`. Otherwise FLOW_NONE.
+ */
+uint32_t peek_swap(struct writes *writes, uint32_t reg, uint32_t time);
+
+#endif
