@@ -163,3 +163,12 @@ bool cubin_meta_can_append(const struct cubin *cubin, uint32_t section,
            meta->param_base + end <= BANK_REACH_BYTES &&
            (meta->large_params || end <= SMALL_PARAM_BYTES);
 }
+
+bool cubin_meta_can_grow(const struct cubin *cubin, uint32_t section, const struct cubin_meta *meta,
+                         uint32_t offset, uint32_t size_bytes)
+{
+    struct cubin_meta grown = *meta;
+
+    grown.large_params |= cubin_params_can_grow(cubin);
+    return cubin_meta_can_append(cubin, section, &grown, offset, size_bytes);
+}

@@ -43,4 +43,16 @@ void cubin_meta_param_offsets(const struct cubin *cubin, uint32_t section, uint3
 bool cubin_meta_can_append(const struct cubin *cubin, uint32_t section,
                            const struct cubin_meta *meta, uint32_t offset, uint32_t size_bytes);
 
+/*
+ * The same, but from sm_90 small parameters may grow as large as any: their base is the same, and
+ * the driver takes their records at any offset. Checks on memory cannot do without a parameter.
+ */
+bool cubin_meta_can_grow(const struct cubin *cubin, uint32_t section, const struct cubin_meta *meta,
+                         uint32_t offset, uint32_t size_bytes);
+
+static inline bool cubin_params_can_grow(const struct cubin *cubin)
+{
+    return cubin->sm >= 90;
+}
+
 #endif

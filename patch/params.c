@@ -28,16 +28,21 @@ static uint32_t own_offset(const struct flow_unit *kernel)
 static bool can_take(const struct plan *plan, uint32_t kernel, uint32_t base, uint32_t offset)
 {
     const struct flow_unit *unit = unit_of(plan, kernel);
+    const struct cubin *cubin = &plan->program->cubin;
 
     /* No host call is made for a launch from the device, so nothing could supply the value. */
-    return !plan->program->functions[kernel].address_taken && unit->meta->param_base == base &&
-           cubin_meta_can_append(&plan->program->cubin, unit->section, unit->meta, offset,
-                                 plan->bounds ? BOUNDS_HEAD_OFFSET + sizeof(struct bounds_head)
-                                              : private_param_bytes(unit->shared));
+    if (plan->program->functions[kernel].address_taken || unit->meta->param_base != base)
+        return false;
+    return plan->bounds ? cubin_meta_can_grow(cubin, unit->section, unit->meta, offset,
+                                              BOUNDS_HEAD_OFFSET + sizeof(struct bounds_head))
+                        : cubin_meta_can_append(cubin, unit->section, unit->meta, offset,
+                                                private_param_bytes(unit->shared));
 }
 
 static void choose_offsets(const struct plan *plan, struct component *components)
 {
+    bool can_grow = plan->bounds && cubin_params_can_grow(&plan->program->cubin);
+
     for (size_t i = 0; i < plan->kernels.count; i++)
         components[unit_of(plan, plan->kernels.items[i])->component].kernel_count++;
     for (size_t i = 0; i < plan->kernels.count; i++) {
@@ -50,7 +55,7 @@ static void choose_offsets(const struct plan *plan, struct component *components
             continue;
         }
         /* One kernel with large parameters would put the place out of all the others' reach. */
-        if ((unit->meta->large_params && component->kernel_count > 1) ||
+        if ((unit->meta->large_params && component->kernel_count > 1 && !can_grow) ||
             !can_take(plan, plan->kernels.items[i], unit->meta->param_base, own_offset(unit)))
             continue;
         component->base = unit->meta->param_base;
