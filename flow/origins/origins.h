@@ -20,8 +20,9 @@ struct flow_pointer {
     uint32_t offset;
     uint32_t index; /* among the instruction's accesses */
     bool stores;
-    uint32_t needed_bytes; /* as in a sass_access, but less for a load whose last bytes are unused */
-    bool proved;    /* every run stays inside its object */
+    uint32_t
+        needed_bytes; /* as in a sass_access, but less for a load whose last bytes are unused */
+    bool proved;      /* every run stays inside its object */
 
     /* The rest is about global and generic accesses, and tensor maps. */
     struct flow_sum sum; /* without a shadow, its origin; with a lenient one, a guess */
@@ -53,6 +54,9 @@ struct flow_capture {
     uint32_t anchor;
     uint32_t condition; /* as in an instruction. The capture may be its predicate's last reader */
     bool uniform_condition;
+    /* Instead of a condition: only where the high word of the shadow's start is 0, as no pointer's
+     * is. */
+    bool if_empty;
     uint32_t shadow;
     enum flow_capture_kind kind;
     uint32_t low;
@@ -60,7 +64,8 @@ struct flow_capture {
     struct flow_sum sum;
 };
 
-/* Of one function. Both lists are by offset. An anchor's captures run in order, before its checks. */
+/* Of one function. Both lists are by offset. An anchor's captures run in order, before its checks.
+ */
 struct flow_origins {
     struct flow_pointer *pointers;
     size_t pointer_count;
