@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "cache/admission.h"
+#include "cache/record.h"
 #include "image/fatbin.h"
 #include "shim/miss.h"
 #include "shim/process.h"
@@ -101,8 +102,7 @@ static bool take_entry(struct pick *pick, struct cache_entry *entry, struct edit
         return error_set(error, REASON_CACHE_CORRUPT, "the entry for this PTX has no cubin");
     if (!edition_take_roster(edition, &entry->parts[PART_ROSTER], error))
         return false;
-    edition->is_patched = payload->size > 0 &&
-                          (entry->record.protected_count > 0 || edition->roster.kernel_count > 0);
+    edition->is_patched = payload->size > 0 && record_has_checks(&entry->record);
     edition->is_gapless = entry->record.gap_count == 0;
     if (edition->is_patched)
         edition->outcome = OUTCOME_PROTECTED;

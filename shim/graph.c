@@ -99,9 +99,14 @@ static CUresult end_exec_node(struct node *node, CUresult result, CUgraphExec ex
 {
     CUDA_KERNEL_NODE_PARAMS_v2 copy;
 
-    if (result == CUDA_SUCCESS && process.config.bounds != BOUNDS_OFF)
-        result = replay_set_kernel(exec, target, memcpy(&copy, params, sizeof(copy)));
-    return end_node(node, result);
+    if (result != CUDA_SUCCESS || process.config.bounds == BOUNDS_OFF)
+        return end_node(node, result);
+    memcpy(&copy, params, sizeof(copy));
+    if (copy.func) {
+        copy.kern = NULL;
+        copy.ctx = NULL;
+    }
+    return end_node(node, replay_set_kernel(exec, target, &copy));
 }
 
 CUresult hook_cuGraphAddKernelNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *parents,

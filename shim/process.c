@@ -11,6 +11,7 @@
 #include "shim/bounds/station.h"
 #include "shim/records.h"
 #include "shim/report.h"
+#include "shim/unload.h"
 
 _Static_assert(MODE_STRICT == 0, "a config that failed to load must read as strict");
 
@@ -60,6 +61,7 @@ static void enter_child(void)
     stations_forget_parent();
     changes_forget_parent();
     report_forget_parent();
+    unload_forget_parent();
     process_unlock();
 }
 

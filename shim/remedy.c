@@ -23,6 +23,7 @@ static struct suggest_flags flags_in_force(void)
         .config = named && config->user_file ? config->user_file : named,
         .cache = cache_origin && cache_origin[0] != '/' ? config->cache : NULL,
         .profile = config->is_overridden[SETTING_PROFILE] ? profile_names[config->profile] : NULL,
+        .bounds = config->is_overridden[SETTING_BOUNDS] ? bounds_mode_names[config->bounds] : NULL,
     };
 }
 

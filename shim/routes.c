@@ -13,6 +13,7 @@
 #include "shim/process.h"
 #include "shim/records.h"
 #include "shim/report.h"
+#include "shim/unload.h"
 
 enum route_index {
 #define EXPORT(name) ROUTE_##name,
@@ -24,6 +25,7 @@ enum route_index {
 struct route {
     void *in_driver; /* or NULL */
     bool may_wait;   /* the call can tell the program that a kernel has finished */
+    bool gives_context;
 };
 
 static const char *const names[ROUTE_COUNT] = {
@@ -78,21 +80,6 @@ static bool may_wait(const char *name)
            (strstr(name, "Memcpy") && !strstr(name, "Async"));
 }
 
-static any_function bounds_route(const char *name, any_function target)
-{
-    static const struct watch *const tables[] = {bounds_graph_watches, bounds_legacy_watches};
-
-    for (size_t i = 0; i < ARRAY_LENGTH(tables); i++) {
-        for (const struct watch *watch = tables[i]; watch->name; watch++) {
-            if (strcmp(watch->name, name) == 0) {
-                memcpy(watch->next, &target, sizeof(target));
-                return watch->function;
-            }
-        }
-    }
-    return target;
-}
-
 static void route_to_driver(void *library)
 {
     for (unsigned i = 0; i < ROUTE_COUNT; i++) {
@@ -101,8 +88,11 @@ static void route_to_driver(void *library)
         if (guard_keeps_books() && routes[i].in_driver)
             route_targets[i] = guard_route(names[i], route_targets[i]);
         if (process.config.bounds != BOUNDS_OFF && routes[i].in_driver)
-            route_targets[i] = bounds_route(names[i], route_targets[i]);
+            route_targets[i] =
+                watches_route(bounds_graph_watches, names[i],
+                              watches_route(bounds_legacy_watches, names[i], route_targets[i]));
         routes[i].may_wait = may_wait(names[i]);
+        routes[i].gives_context = strstr(names[i], "CtxCreate") || strstr(names[i], "CtxRetain");
     }
     (void)dlerror(); /* a name that this driver lacks is none of the program's business */
 
@@ -174,6 +164,8 @@ uintptr_t route_finish(uintptr_t result, unsigned index)
 {
     CUresult status = (CUresult)result;
 
+    if (routes[index].gives_context)
+        unload_await_contexts();
     /* Under enforcement a violation traps, so only a call that fails can follow one. */
     if (status == CUDA_SUCCESS ? !process_enforces() && routes[index].may_wait
                                : status != CUDA_ERROR_NOT_READY) {

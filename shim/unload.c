@@ -1,7 +1,41 @@
 /* The calls that end handles. What is forgotten here is refused if it is launched again. */
+#include "shim/unload.h"
+
+#include <pthread.h>
+
 #include "shim/driver.h"
+#include "shim/memory/guard.h"
 #include "shim/registry.h"
 #include "shim/sharing/sharing.h"
+
+/* Held across driver calls, where a profiler's callback can come back in. */
+static pthread_mutex_t ending = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+/* Comes before a call that may end a context, and gives the registry's mark. */
+static uint64_t begin_ending(void)
+{
+    if (guard_keeps_books())
+        (void)pthread_mutex_lock(&ending);
+    return registry_mark();
+}
+
+static CUresult finish_ending(CUresult result)
+{
+    if (guard_keeps_books())
+        (void)pthread_mutex_unlock(&ending);
+    return result;
+}
+
+void unload_await_contexts(void)
+{
+    (void)begin_ending();
+    (void)finish_ending(CUDA_SUCCESS);
+}
+
+void unload_forget_parent(void)
+{
+    ending = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}
 
 static CUresult unload_module(CUmodule module)
 {
@@ -43,12 +77,12 @@ CUresult hook_cuLibraryUnload(CUlibrary library)
 
 static CUresult destroy_context(__typeof__(cuCtxDestroy) *destroy, CUcontext context)
 {
-    uint64_t mark = registry_mark();
+    uint64_t mark = begin_ending();
     CUresult result = destroy(context);
 
     if (result == CUDA_SUCCESS && context)
         registry_end_context(context, mark);
-    return result;
+    return finish_ending(result);
 }
 
 CUresult hook_cuCtxDestroy(CUcontext context)
@@ -64,12 +98,12 @@ CUresult hook_cuCtxDestroy_v2(CUcontext context)
 /* The context must be current, and stays so unless this was its last user. */
 CUresult hook_cuCtxDetach(CUcontext context)
 {
-    uint64_t mark = registry_mark();
+    uint64_t mark = begin_ending();
     CUresult result = driver.cuCtxDetach(context);
 
     if (result == CUDA_SUCCESS && context && driver_current_context() != context)
         registry_end_context(context, mark);
-    return result;
+    return finish_ending(result);
 }
 
 static bool primary_is_active(CUdevice device)
@@ -97,13 +131,13 @@ static CUcontext find_primary(CUdevice device)
 static CUresult end_primary(__typeof__(cuDevicePrimaryCtxReset) *end, CUdevice device,
                             bool always_ends)
 {
-    uint64_t mark = registry_mark();
+    uint64_t mark = begin_ending();
     CUcontext context = find_primary(device);
     CUresult result = end(device);
 
     if (result == CUDA_SUCCESS && context && (always_ends || !primary_is_active(device)))
         registry_end_context(context, mark);
-    return result;
+    return finish_ending(result);
 }
 
 CUresult hook_cuDevicePrimaryCtxRelease(CUdevice device)
@@ -129,7 +163,7 @@ CUresult hook_cuDevicePrimaryCtxReset_v2(CUdevice device)
 /* A green context holds a reference to the primary one, which may be the last. */
 CUresult hook_cuGreenCtxDestroy(CUgreenCtx green)
 {
-    uint64_t mark = registry_mark();
+    uint64_t mark = begin_ending();
     CUcontext context = NULL;
     CUcontext primary = NULL;
     CUdevice device = 0;
@@ -144,5 +178,5 @@ CUresult hook_cuGreenCtxDestroy(CUgreenCtx green)
         registry_end_context(context, mark);
     if (result == CUDA_SUCCESS && primary && !primary_is_active(device))
         registry_end_context(primary, mark);
-    return result;
+    return finish_ending(result);
 }

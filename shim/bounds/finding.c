@@ -167,7 +167,7 @@ static void judge_global(const struct access_record *record, struct verdict *ver
     struct object_history *object = &verdict->object;
     bool had_bounds = !limits_admit_nothing(range) && !(record->kind & ACCESS_KIND_LENIENT);
     uint64_t pointer = had_bounds                      ? range.start
-                       : range.end == BOUNDS_EMPTY.end ? range.start & ~BOUNDS_EMPTY.start
+                       : range.end == BOUNDS_EMPTY.end ? limits_freed_pointer(range)
                                                        : 0;
     uint64_t generation = record->launch % (UINT64_C(1) << LAUNCH_GENERATION_BITS);
 

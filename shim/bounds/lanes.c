@@ -35,6 +35,7 @@ struct lane {
     size_t slot_bytes;
     size_t slot_count;
     size_t used_count; /* of the slots that have been written, or are the graphs' */
+    size_t last_found; /* the next one wanted is most often this, or the one after */
     struct slot {
         bool is_known;
         struct moment moment;
@@ -134,7 +135,7 @@ static bool widen_slots(struct lane *lane, CUcontext context, size_t needed_byte
     lane->slot_count = lane->memory_bytes / slot_bytes;
     if (lane->slot_count > MAX_SLOTS)
         lane->slot_count = MAX_SLOTS;
-    lane->used_count = GRAPH_SLOT + 1;
+    lane->used_count = lane->last_found = GRAPH_SLOT + 1;
     lane->slots[GRAPH_SLOT].is_known = false;
     return true;
 }
@@ -189,6 +190,8 @@ static uint64_t upload(struct lane *lane, CUstream stream, enum table_use use,
     size_t slot = choose_slot(lane, use, now);
     size_t size = table_bytes(lane->draft->count);
 
+    if (use == TABLE_FOR_KERNEL)
+        lane->last_found = slot;
     lane->slots[slot].is_known = false;
     for (size_t at = 0; at < size; at += INLINE_COPY_BYTES) {
         size_t part = size - at < INLINE_COPY_BYTES ? size - at : INLINE_COPY_BYTES;
@@ -202,15 +205,23 @@ static uint64_t upload(struct lane *lane, CUstream stream, enum table_use use,
     return slot_address(lane, slot);
 }
 
+static bool holds(const struct lane *lane, size_t slot, const struct moment *now)
+{
+    return moment_same_objects(&lane->slots[slot].moment, now) && lane->slots[slot].is_known;
+}
+
 static uint64_t find_table(const struct station *station, struct lane *lane, CUstream stream,
                            enum table_use use)
 {
     const struct moment now = read_moment(use);
-    size_t end = use == TABLE_FOR_GRAPH ? GRAPH_SLOT + 1 : lane->used_count;
 
-    for (size_t i = use == TABLE_FOR_GRAPH ? GRAPH_SLOT : GRAPH_SLOT + 1; i < end; i++)
-        if (moment_same_objects(&lane->slots[i].moment, &now) && lane->slots[i].is_known)
-            return slot_address(lane, i);
+    if (use == TABLE_FOR_GRAPH && holds(lane, GRAPH_SLOT, &now))
+        return slot_address(lane, GRAPH_SLOT);
+    for (size_t i = 1; use == TABLE_FOR_KERNEL && i < lane->used_count; i++) {
+        if (holds(lane, lane->last_found, &now))
+            return slot_address(lane, lane->last_found);
+        lane->last_found = lane->last_found + 1 < lane->used_count ? lane->last_found + 1 : 1;
+    }
     return write_draft(lane, station, use) ? upload(lane, stream, use, &now) : 0;
 }
 

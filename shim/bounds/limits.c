@@ -39,6 +39,11 @@ const uint8_t *limits_tensor_map(const struct given *given, const struct plan_li
     return find_bytes(given, limit->tensor_map, limit->limit.origin);
 }
 
+static struct object find_object(const struct plan_word *word, uint64_t value)
+{
+    return word->word.is_variable ? objects_find_variable(value) : objects_find(value);
+}
+
 static struct resolution bound(const struct object *object, uint64_t pointer, bool stores)
 {
     struct resolution found = {object->range, object->is_lent};
@@ -74,7 +79,7 @@ static struct resolution resolve_sum(const struct seat *seat, const struct given
 
     for (unsigned i = 0; i < origin->word_count; i++) {
         words[i] = limits_read_word(seat, given, &origin->words[i]);
-        objects[i] = objects_find(words[i]);
+        objects[i] = find_object(&origin->words[i], words[i]);
         pointers |= (unsigned)(objects[i].state != OBJECT_UNKNOWN) << i;
     }
     for (unsigned i = 0; i < origin->word_count; i++)
@@ -98,7 +103,7 @@ struct resolution limits_resolve(const struct seat *seat, const struct given *gi
         return resolve_sum(seat, given, origin);
 
     uint64_t pointer = limits_read_word(seat, given, &origin->words[0]);
-    struct object object = objects_find(pointer);
+    struct object object = find_object(&origin->words[0], pointer);
 
     return bound(&object, pointer, origin->stores);
 }

@@ -27,6 +27,11 @@ static inline bool limits_admit_nothing(struct bounds_range range)
     return range.end <= BOUNDS_EMPTY.end;
 }
 
+static inline uint64_t limits_freed_pointer(struct bounds_range empty)
+{
+    return empty.start & ~BOUNDS_EMPTY.start;
+}
+
 static inline struct bounds_range limits_narrow(struct bounds_range object, int64_t low,
                                                 int64_t high)
 {

@@ -151,6 +151,15 @@ static bool commit(struct draft *draft, CUgraphExec exec, struct error *error)
                      draft->layout->name, result);
 }
 
+/* A freed piece is the graph's to use for as long as its block lives. */
+static bool is_gone(struct bounds_range range, const struct ranges *usable)
+{
+    uint64_t pointer = limits_freed_pointer(range);
+
+    return range.end == BOUNDS_EMPTY.end &&
+           !ranges_touch(usable, (struct bounds_range){pointer, pointer + 1});
+}
+
 /* Lent memory is the graph's to use as it was laid out at the capture, whatever lies there now. */
 static bool refresh_object(struct draft *draft, const struct bounds_limit *limit,
                            const struct ranges *usable, struct ranges *watched, struct error *error)
@@ -164,11 +173,11 @@ static bool refresh_object(struct draft *draft, const struct bounds_limit *limit
         memcpy(&old, draft->old + limit->place, sizeof(old));
         object = limits_narrow(old, -(int64_t)limit->low, -(int64_t)limit->high);
         if (limits_admit_nothing(object) || !ranges_cover(usable, object))
-            object = BOUNDS_UNKNOWN;
+            object = is_gone(now.range, usable) ? now.range : BOUNDS_UNKNOWN;
     }
 
     struct bounds_range range = limits_narrow(object, limit->low, limit->high);
-    uint64_t pointer = object.start & ~BOUNDS_EMPTY.start;
+    uint64_t pointer = limits_freed_pointer(object);
 
     memcpy(draft->new + limit->place, &range, sizeof(range));
     if (object.end == BOUNDS_UNKNOWN.end) {
