@@ -121,12 +121,18 @@ enum bounds_limit_kind {
      */
     LIMIT_SHARED,
     /*
-     * The same for a tile of the tensor map at the parameters' offset `origin`. It is 0 unless the
-     * shim saw that map encoded, and all of its tensor lies in one live object. `low` is 1 if the
-     * tensor is stored to.
+     * The same for `high` + 1 tiles of the tensor map at the parameters' offset `origin`, or 0 if
+     * there is none. `low` is an enum tensor_use, and unless that is TENSOR_UNCHECKED the limit is
+     * also 0 if the tensor is not all in one live object.
      */
     LIMIT_TENSOR,
     LIMIT_KIND_COUNT,
+};
+
+enum tensor_use {
+    TENSOR_LOADED,
+    TENSOR_STORED,
+    TENSOR_UNCHECKED,
 };
 
 /* Something that the shim works out at each launch. */
@@ -160,6 +166,7 @@ enum {
     /* What the judge has looked up so far. */
     ACCESS_KIND_ROOT_SOUGHT = 1 << 7,
     ACCESS_KIND_ADDRESS_SOUGHT = 1 << 8,
+    ACCESS_KIND_TENSOR = 1 << 9, /* its extent was read from a tensor map */
     /* Without a shadow: the place of the limit that it broke, or 0. */
     ACCESS_KIND_PLACE_SHIFT = 16,
 };

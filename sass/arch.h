@@ -40,8 +40,9 @@ struct sass_arch {
     uint16_t stack_slot;
     uint16_t block_size_slot;
     uint16_t grid_size_slot;
-    uint16_t bank_address_slot; /* of the bank before sm_90, and from then on of the parameters */
-    uint16_t params_slot;       /* of a kernel with at most 4,352 bytes of them */
+    uint16_t bank_address_slot;   /* of the bank before sm_90, and from then on of the parameters */
+    uint16_t params_slot;         /* of a kernel with at most 4,352 bytes of them */
+    uint16_t params_address_slot; /* where they lie in global memory; 0 before sm_90 */
 };
 
 /* NULL for an architecture that has no table. */

@@ -38,6 +38,10 @@
 #define op_store_system(pair, quad) SASS_OP(OP_STORE_SYSTEM, .a = (pair), .b = (quad))
 
 #define op_add_uniform(to, x, y) SASS_OP(OP_ADD_UNIFORM, .dst = (to), .a = (x), .value = (y))
+#define op_subtract(to, x, y) SASS_OP(OP_SUBTRACT, .dst = (to), .b = (x), .a = (y))
+#define op_multiply_high(to, x, y) SASS_OP(OP_MULTIPLY_HIGH, .dst = (to), .a = (x), .b = (y))
+#define op_funnel_left(to, high, low, bits)                                                        \
+    SASS_OP(OP_FUNNEL_LEFT, .dst = (to), .a = (low), .c = (high), .value = (bits))
 #define op_select(to, predicate, x, number)                                                        \
     SASS_OP(OP_SELECT_IMMEDIATE, .dst = (to), .predicate_src = (predicate), .a = (x),              \
             .value = (number))

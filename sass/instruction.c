@@ -9,6 +9,8 @@ enum {
     TRIES_TO_ALLOCATE = SASS_FIELD(73, 1),
     REGISTER_LIMIT = SASS_FIELD(32, 10),
     BARRIER_BYTES = 8,
+    MATRIX_ROWS = 8,
+    WARP_LANES = 32,
 };
 
 static inline void add_range(struct sass_set *set, uint32_t first, uint32_t count)
@@ -96,6 +98,9 @@ static bool add_access(const struct sass_arch *arch, const struct sass_address *
         .size_register = uniform_or_none(arch, insn, address->size),
         .map = uniform_or_none(arch, insn, address->map),
         .size_shift = address->size_shift,
+        .lanes =
+            address->matrices ? (uint8_t)(MATRIX_ROWS * address->matrices(insn) % WARP_LANES) : 0,
+        .size_mask = address->size_mask,
         .predicate = wanted_predicate(address, insn),
     };
     return true;

@@ -64,10 +64,12 @@ struct sass_access {
     int64_t offset;
 
     /* Where there is no `size_bytes`: uniform registers, or SASS_NO_REGISTER. */
-    uint16_t size_register; /* it counts in units of 1 << size_shift bytes */
+    uint32_t size_mask;
+    uint16_t size_register; /* its bits in the mask count units of 1 << size_shift bytes */
     uint16_t map;           /* a pair that points to the tensor map of this tile or tensor */
     uint8_t size_shift;
 
+    uint8_t lanes;     /* only this many of a warp's first lanes give an address; 0 if all do */
     uint8_t predicate; /* a further condition, without which there is no access; or SASS_PT */
 };
 

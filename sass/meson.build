@@ -12,6 +12,7 @@ sass_lib = static_library('sass',
   'table/memory.c',
   'table/texture.c',
   'table/uniform.c',
+  'tile.c',
   'transfer.c',
   dependencies: common_dep)
 sass_dep = declare_dependency(link_with: sass_lib, dependencies: common_dep)

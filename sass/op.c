@@ -15,6 +15,8 @@ enum {
     LONGEST_STALL_WITHOUT_YIELD = 11,
     SCOREBOARD_COUNT = 6,
     FENCE_STALL = 6,
+    OLD_UNIFORM_COUNT = 64,
+    UNIFORM_COUNT = 80,
 };
 
 /* What goes in an operand: a member of the op, or a constant. */
@@ -37,6 +39,7 @@ enum {
 #define SASS_VOTE 0x006
 #define SASS_PLOP3 0x01c
 #define SASS_SEL 0x007
+#define SASS_IMAD_HIGH 0x027
 #define SASS_DSETP 0x02a
 #define SASS_QSPC 0x1aa
 
@@ -45,6 +48,7 @@ enum {
 #define SIGNED_WITHOUT_CARRY 0xe0200
 #define RIGHT_U32_HI 0x11600
 #define LEFT_WRAPPED_U32_HI 0x10e00
+#define NEGATED_A 0x100
 #define EXTENDED 0x400
 #define ALL_THREE_WITH_UNIFORM 0x1008
 #define CHAINED 0x100
@@ -75,7 +79,7 @@ static const struct spelling {
     [OP_NOP]                = {SASS_NOP,      4, 0, 0, NO_OPERANDS},
     [OP_MOVE]               = {SASS_MOV,      1, ALL_LANES, 0, {D, B}},
     [OP_MOVE_IMMEDIATE]     = {SASS_MOV,      4, ALL_LANES, 0, {D, VALUE}},
-    [OP_MOVE_UNIFORM]       = {SASS_MOV,      6 + WITH_UNIFORM, ALL_LANES, 6, {D, VALUE}},
+    [OP_MOVE_UNIFORM]       = {SASS_MOV,      6 + WITH_UNIFORM, ALL_LANES, 8, {D, VALUE}},
     [OP_ADD]                = {SASS_IADD3,    1, 0, 0, {D, PT, PT, A, B, RZ, NOT_PT, NOT_PT}},
     [OP_XOR]                = {SASS_LOP3,     1, 0, 0, {PT, D, A, B, RZ, FIXED(0x3c), NOT_PT}},
     [OP_OR]                 = {SASS_LOP3,     1, 0, 0, {PT, D, A, B, RZ, FIXED(0xfc), NOT_PT}},
@@ -85,7 +89,10 @@ static const struct spelling {
     [OP_APPEND_IMMEDIATE]   = {SASS_LEA,      4, 0, 0, {D, PT, A, VALUE, RZ, ROLE_SHIFT, NOT_PT}},
     [OP_SHIFT_RIGHT]        = {SASS_SHF,      4, RIGHT_U32_HI, 5, {D, RZ, VALUE, C}},
     [OP_FUNNEL_LEFT]        = {SASS_SHF,      4, LEFT_WRAPPED_U32_HI, 5, {D, A, VALUE, C}},
-    [OP_ADD_UNIFORM]        = {SASS_IADD3,    6 + WITH_UNIFORM, 0, 6, {D, PT, PT, A, VALUE, RZ, NOT_PT, NOT_PT}},
+    [OP_ADD_UNIFORM]        = {SASS_IADD3,    6 + WITH_UNIFORM, 0, 8, {D, PT, PT, A, VALUE, RZ, NOT_PT, NOT_PT}},
+    [OP_SUBTRACT]           = {SASS_IADD3,    1, NEGATED_A, 0, {D, PT, PT, A, B, RZ, NOT_PT, NOT_PT}},
+    [OP_SUBTRACT_UNIFORM]   = {SASS_IADD3,    6 + WITH_UNIFORM, NEGATED_A, 8, {D, PT, PT, A, VALUE, RZ, NOT_PT, NOT_PT}},
+    [OP_MULTIPLY_HIGH]      = {SASS_IMAD_HIGH, 1, 0, 0, {D, PT, A, B, RZ, NOT_PT}},
     [OP_SELECT_IMMEDIATE]   = {SASS_SEL,      4, 0, 0, {D, A, VALUE, P_IN}},
     [OP_ADD_LOW]            = {SASS_IADD3,    1, 0, 0, {D, P_OUT, PT, A, B, RZ, NOT_PT, NOT_PT}},
     [OP_ADD_LOW_IMMEDIATE]  = {SASS_IADD3,    4, 0, 0, {D, P_OUT, PT, A, VALUE, RZ, NOT_PT, NOT_PT}},
@@ -95,7 +102,7 @@ static const struct spelling {
     [OP_VOTE]               = {SASS_VOTE,     4, ANY_LANE, 0, {RZ, P_OUT, P_IN}},
     [OP_COMPARE]            = {SASS_ISETP,    1, 0, 0, {P_OUT, PT, A, B, P_IN, PT}},
     [OP_COMPARE_IMMEDIATE]  = {SASS_ISETP,    4, 0, 0, {P_OUT, PT, A, VALUE, P_IN, PT}},
-    [OP_COMPARE_UNIFORM]    = {SASS_ISETP,    6 + WITH_UNIFORM, 0, 6, {P_OUT, PT, A, VALUE, P_IN, PT}},
+    [OP_COMPARE_UNIFORM]    = {SASS_ISETP,    6 + WITH_UNIFORM, 0, 8, {P_OUT, PT, A, VALUE, P_IN, PT}},
     [OP_COMPARE_BANK]       = {SASS_ISETP,    5, 0, 0, {P_OUT, PT, A, VALUE, P_IN, PT}},
     [OP_COMPARE_HIGH]       = {SASS_ISETP,    1, CHAINED, 0, {P_OUT, PT, A, B, P_IN, ROLE_CHAIN}},
     [OP_COMPARE_HIGH_BANK]  = {SASS_ISETP,    5, CHAINED, 0, {P_OUT, PT, A, VALUE, P_IN, ROLE_CHAIN}},
@@ -111,6 +118,8 @@ static const struct spelling {
     [OP_STORE_LOCAL]        = {SASS_STL,      1, WORD | USUAL_EVICTION, 0, {A, VALUE, B}},
     [OP_LOAD_SYSTEM]        = {SASS_LDG,      1, FAR | WORD | USUAL_EVICTION, 0, {PT, D, A, VALUE, PT}},
     [OP_LOAD_BANK_PAIR]     = {SASS_LDC,      5, PAIR, 15, {D, A, VALUE}},
+    [OP_LOAD_BANK_INDEXED]  = {SASS_LDC,      5, WORD, 15, {D, A, VALUE}},
+    [OP_LOAD_SHARED]        = {SASS_LDS,      4, WORD, 0, {D, RZ, FIXED(0)}},
     [OP_LOAD_LOCAL_PAIR]    = {SASS_LDL,      4, PAIR | USUAL_EVICTION, 0, {D, A, VALUE}},
     [OP_STORE_LOCAL_PAIR]   = {SASS_STL,      1, PAIR | USUAL_EVICTION, 0, {A, VALUE, B}},
     [OP_LOAD_QUAD]          = {SASS_LDG,      1, FAR | QUAD | USUAL_EVICTION, 0, {PT, D, A, VALUE, PT}},
@@ -250,6 +259,8 @@ static bool schedule_is_valid(struct sass_insn insn, const struct sass_op *op)
 
 bool sass_op_exists(const struct sass_arch *arch, const struct sass_op *op)
 {
+    if (spellings[op->kind].shape == SHAPE_UNIFORM_B + WITH_UNIFORM)
+        return op->value < (arch->family < SASS_SM100 ? OLD_UNIFORM_COUNT : UNIFORM_COUNT);
     if (sass_op_in_double_unit(op))
         return arch->family == SASS_SM90;
     if (op->kind == OP_COMPARE_BANK || op->kind == OP_COMPARE_HIGH_BANK)

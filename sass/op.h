@@ -19,6 +19,9 @@ enum sass_op_kind {
     OP_SHIFT_RIGHT,      /* dst = c >> value */
     OP_FUNNEL_LEFT,      /* dst = c << value | a >> (32 - value) */
     OP_ADD_UNIFORM,      /* dst = a + uniform register `value` */
+    OP_SUBTRACT,         /* dst = b - a */
+    OP_SUBTRACT_UNIFORM, /* dst = uniform register `value` - a */
+    OP_MULTIPLY_HIGH,    /* dst = a * b >> 32, unsigned */
     OP_SELECT_IMMEDIATE, /* dst = predicate_src ? a : value */
     /* The halves of a 64-bit sum. The carry goes out in predicate_dst, and in by predicate_src. */
     OP_ADD_LOW,                /* dst = a + b */
@@ -53,6 +56,8 @@ enum sass_op_kind {
     OP_STORE_LOCAL,        /* local memory at a + value = b */
     OP_LOAD_SYSTEM,        /* dst = memory at the pair a + value, as the host sees it */
     OP_LOAD_BANK_PAIR,     /* the pair dst = constant bank `bank` at a + value */
+    OP_LOAD_BANK_INDEXED,  /* dst = constant bank 0 at a + value */
+    OP_LOAD_SHARED,        /* dst = shared memory at 0 */
     OP_LOAD_LOCAL_PAIR,
     OP_STORE_LOCAL_PAIR,
     OP_LOAD_QUAD,        /* dst to dst + 3 = memory at the pair a + value, which must not change */
@@ -92,6 +97,7 @@ enum sass_window {
 };
 
 enum sass_special {
+    SPECIAL_LANE = 0,
     SPECIAL_THREAD = 0x20, /* x, y and z in one word */
     SPECIAL_THREAD_X = 0x21,
     SPECIAL_BLOCK_X = 0x25,
@@ -180,7 +186,8 @@ static inline bool sass_op_in_integer_unit(const struct sass_op *op)
 {
     return op->kind <= OP_OVERLAPS && op->kind != OP_VOTE && op->kind != OP_MULTIPLY_ADD &&
            op->kind != OP_MOVE_UNIFORM && op->kind != OP_COMPARE_UNIFORM &&
-           op->kind != OP_ADD_UNIFORM && op->kind != OP_FROM_UNIFORM_PREDICATE;
+           op->kind != OP_ADD_UNIFORM && op->kind != OP_SUBTRACT_UNIFORM &&
+           op->kind != OP_MULTIPLY_HIGH && op->kind != OP_FROM_UNIFORM_PREDICATE;
 }
 
 static inline bool sass_op_in_double_unit(const struct sass_op *op)

@@ -53,7 +53,7 @@ static void pass_call(struct timeline *timeline, const struct flow_site *call,
     }
     if (!seen)
         flow_into(timeline, flow_continuation(program, call), &timeline->elsewhere, solver);
-    if (!seen || call->transfer.conditional)
+    if (call->transfer.conditional)
         flow_into(timeline, flow_continuation(program, call), pending, solver);
 }
 

@@ -2,10 +2,12 @@
 #ifndef WARPGUARD_PATCH_BOUNDS_CHECK_H
 #define WARPGUARD_PATCH_BOUNDS_CHECK_H
 
+#include "abi/tensor_map.h"
 #include "flow/origins/origins.h"
 #include "flow/room.h"
 #include "manifests/manifest.h"
 #include "rewrite/assembler.h"
+#include "sass/tile.h"
 
 /* What a stub hands the judge, by each register's place in the window. */
 enum {
@@ -19,6 +21,14 @@ enum {
     JUDGE_ARGUMENT_COUNT,
 };
 
+/* The way into a judge for copies of tensors: for their tile in shared memory, or their tensor. */
+struct map_reader {
+    uint32_t label;
+    bool has_label;
+    bool of_tensor;
+    struct sass_tile tile;
+};
+
 /* One routine serves all the stubs of a section that agree in these. */
 struct judge {
     uint32_t window;
@@ -26,6 +36,7 @@ struct judge {
     uint32_t section;
     uint32_t label;
     bool has_label;
+    struct map_reader readers[2][SASS_TILE_MODE_COUNT][MAP_MAX_RANK];
 };
 
 enum test_form {
@@ -35,6 +46,7 @@ enum test_form {
     TEST_SHADOW,
     TEST_SHARED,
     TEST_LOCAL,
+    TEST_MAP,
 };
 
 /* Whether a base register may be used with all offsets from `low` up to `high`. It may err to no.
@@ -46,6 +58,10 @@ struct test {
     uint32_t guard;
     uint32_t place; /* of its limit in the private parameter; for TEST_SHARED it may be 0 */
     struct flow_wait wait;
+
+    /* For TEST_MAP, `place` starts a row of limits. The first is for this offset's map. */
+    uint32_t first_map;
+    uint32_t map_count;
 
     /* Spare registers, each MANIFEST_NONE unless it is needed. */
     uint32_t predicate;
@@ -64,7 +80,10 @@ struct access_check {
     struct sass_insn insn;
     struct sass_access access;
     uint32_t guard;
-    uint32_t kind; /* as in an access_record */
+    uint32_t uniform_guard; /* or SASS_PT. Only the stub looks at it */
+    struct sass_tile tile;  /* if the access has a map */
+    bool map_is_parameter;  /* so the shim can tell whether the judge will need the table */
+    uint32_t kind;          /* as in an access_record */
     uint32_t private_slot;
 
     struct test test;
@@ -73,6 +92,7 @@ struct access_check {
 
     struct frame frame;
     uint32_t window;
+    bool loads_first; /* see flow_room.unsettled_after_load */
     struct judge *judge;
     uint32_t stub_label;
     uint32_t back_label;
@@ -108,6 +128,17 @@ static inline bool access_has_uniform(const struct sass_access *access)
     return access->uniform_base != SASS_NO_REGISTER;
 }
 
+static inline bool access_has_map(const struct sass_access *access)
+{
+    return access->map != SASS_NO_REGISTER;
+}
+
+/* How many of its coordinates are those of a box. In other dimensions it may reach any index. */
+static inline uint32_t tile_box_rank(struct sass_tile tile)
+{
+    return tile.mode == SASS_TILE_BOX ? tile.rank : tile.mode == SASS_TILE_FOUR_ROWS;
+}
+
 static inline uint32_t head_slot(uint32_t private_slot, size_t field)
 {
     return private_slot + BOUNDS_HEAD_OFFSET + (uint32_t)field;
@@ -138,6 +169,9 @@ void emit_test(struct assembler *out, void *context);
 void emit_stub(struct assembler *out, void *context);
 void emit_capture(struct assembler *out, void *context);
 void emit_judge(struct assembler *out, void *context);
+
+/* Goes on to the judge, with the map's address and a tile's offset for address and size. */
+void emit_map_reader(struct assembler *out, const struct access_check *check);
 
 uint32_t judge_label(struct assembler *out, struct judge *judge);
 

@@ -37,6 +37,7 @@ void planner_close(struct planner *planner)
     free(planner->layout.limits);
     free(planner->budgets);
     flow_rooms_free(planner->rooms);
+    flow_values_free(planner->values);
 }
 
 /* Only a kernel's own section can have limits, since other code runs under several kernels. */
@@ -111,6 +112,8 @@ static void describe(const struct planner *planner, const struct flow_pointer *p
                   .insn = insn,
                   .access = *access,
                   .guard = instruction.uniform_condition ? SASS_PT : sass_get(insn, SASS_CONDITION),
+                  .uniform_guard =
+                      instruction.uniform_condition ? sass_get(insn, SASS_CONDITION) : SASS_PT,
                   .kind = ACCESS_KIND_CHECKED | space_of(access->space) |
                           (access->stores ? ACCESS_KIND_STORES : 0),
                   .private_slot = planner->private_slot,
@@ -120,6 +123,8 @@ static void describe(const struct planner *planner, const struct flow_pointer *p
         .stores = access->stores,
         .can_narrow = known && can_narrow(planner, &instruction, pointer),
     };
+    if (access_has_map(access) && sass_tile_of(&instruction, &planned->check.tile))
+        planned->check.kind |= ACCESS_KIND_TENSOR;
 }
 
 /* A store's stub goes on past its instruction, so that store is the instruction's last check. */
@@ -145,7 +150,8 @@ static const char *obstacle_to(struct planner *planner, struct planned_access *p
     if (flow_slot_at(planner->survey, function->unit, check->pointer.offset)->marks &
         FLOW_SLOT_SEALED)
         return "nothing may be inserted before it";
-    if (!check->access.size_bytes || check->access.space == SASS_SPACE_OTHER)
+    if (!check->access.size_bytes && check->access.size_register == SASS_NO_REGISTER &&
+        !(check->kind & ACCESS_KIND_TENSOR))
         return "a bulk copy whose extent is not known";
     return place_window(planner, check) ? NULL : "no registers can be borrowed for its check";
 }
@@ -227,7 +233,7 @@ static void name_object(const struct planner *planner, struct planned_access *pl
 
     if (space_is_narrow(check->access.space)) {
         check->kind |= ACCESS_KIND_ADDRESS_SOUGHT;
-    } else if (pointer->driver_slots[0]) {
+    } else if (access_has_map(&check->access) || pointer->driver_slots[0]) {
         check->kind |= ACCESS_KIND_SHADOW;
         place = BOUNDS_DEPTH_OBJECT;
     } else if (pointer->shadow != FLOW_NONE) {

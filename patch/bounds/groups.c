@@ -29,6 +29,10 @@ static enum test_form form_of(const struct planned_access *planned)
 {
     const struct access_check *check = &planned->check;
 
+    if (access_has_map(&check->access))
+        return TEST_MAP;
+    if (!check->access.size_bytes)
+        return TEST_NONE;
     if (check->access.space == SASS_SPACE_SHARED)
         return TEST_SHARED;
     if (check->access.space == SASS_SPACE_LOCAL)
@@ -64,8 +68,9 @@ static bool try_to_join(struct group *group, struct planned_access *planned)
     int32_t low = low_of(access) < first->test.low ? low_of(access) : first->test.low;
     int32_t high = high_of(access) > first->test.high ? high_of(access) : first->test.high;
 
-    if (form_of(planned) != first->test.form || guard_of(check) != first->test.guard ||
-        access->base != first->access.base || access->base_words != first->access.base_words ||
+    if (form_of(planned) != first->test.form || first->test.form == TEST_MAP ||
+        guard_of(check) != first->test.guard || access->base != first->access.base ||
+        access->base_words != first->access.base_words ||
         access->uniform_base != first->access.uniform_base ||
         access->scale != first->access.scale || planned->origin != group->first->origin ||
         check->pointer.shadow != first->pointer.shadow || high - low > WIDEST_SPAN)
@@ -120,6 +125,10 @@ static bool take_registers(struct planner *planner, struct access_check *check)
     bool needs_address = narrow || access_has_uniform(&check->access);
     bool needs_bound = test->form == TEST_SHADOW || !arch_compares_banks(planner->program->arch);
 
+    if (test->form == TEST_MAP) {
+        test->address = scratch_take(&scratch, 2);
+        return test->address != MANIFEST_NONE;
+    }
     test->address = needs_address ? scratch_take(&scratch, narrow ? 1 : 2) : MANIFEST_NONE;
     test->bounds[0] = needs_bound ? scratch_take(&scratch, narrow ? 1 : 2) : MANIFEST_NONE;
     test->bounds[1] = test->form == TEST_SHADOW ? scratch_take(&scratch, 2) : MANIFEST_NONE;
@@ -140,6 +149,8 @@ static void find_wait(const struct planner *planner, struct access_check *check)
         wait_for(planner, offset, access->base + i, &test->wait);
     for (uint32_t i = 0; i < access->uniform_words && i < most; i++)
         wait_for(planner, offset, access->uniform_base + i, &test->wait);
+    for (uint32_t i = 0; access_has_map(access) && i < 2; i++)
+        wait_for(planner, offset, access->map + i, &test->wait);
     if ((test->guard & SASS_PT) != SASS_PT)
         wait_for(planner, offset, SASS_P0 + (test->guard & SASS_PT), &test->wait);
     if ((test->form == TEST_LOCAL || test->form == TEST_SHADOW) && !check->frame.is_loaded)
@@ -150,8 +161,8 @@ static void start_group(struct walk *walk, struct planned_access *planned)
 {
     struct access_check *check = &planned->check;
     struct test *test = &check->test;
-    bool chains =
-        !space_is_narrow(check->access.space) && !arch_compares_pairs(walk->planner->program->arch);
+    bool chains = !space_is_narrow(check->access.space) && !access_has_map(&check->access) &&
+                  !arch_compares_pairs(walk->planner->program->arch);
 
     check->verdict = choose_predicate(walk, MANIFEST_NONE);
     if (check->verdict == MANIFEST_NONE)
@@ -271,6 +282,8 @@ static bool find_limit(struct planner *planner, struct planned_access *planned)
 
     if (test->form == TEST_SHADOW && test->low < 0 && test->bounds[0] == test->bounds[1])
         test->form = TEST_NONE;
+    if (test->form == TEST_MAP)
+        return find_map_limits(planner, &planned->check);
     if (test->form == TEST_SHARED)
         limit = (struct bounds_limit){.kind = LIMIT_SHARED, .high = test->high - test->low};
     else if (test->form != TEST_LIMIT)

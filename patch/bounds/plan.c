@@ -130,7 +130,7 @@ static void note_needs(const struct planner *planner, struct plan_function *func
 
         function->needs_table |=
             access_is_checked(planned) && !space_is_narrow(check->access.space) &&
-            !check->pointer.driver_slots[0] &&
+            !check->pointer.driver_slots[0] && !check->map_is_parameter &&
             (planned->origin == FLOW_NONE || check->pointer.shadow != FLOW_NONE);
     }
 }

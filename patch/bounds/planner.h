@@ -6,6 +6,7 @@
 #define WARPGUARD_PATCH_BOUNDS_PLANNER_H
 
 #include "flow/slots.h"
+#include "flow/values.h"
 #include "patch/bounds/check.h"
 
 /* How many registers a function's checks may name, in every kernel that reaches it. */
@@ -31,6 +32,7 @@ struct planner {
     enum bounds_mode mode;
     struct error *error;
     struct flow_rooms *rooms;
+    struct flow_values *values;      /* once a tensor copy has needed them */
     struct register_budget *budgets; /* for each function */
 
     /* Of the unit. A variable's `where` is still its symbol. */
@@ -77,6 +79,9 @@ MUST_CHECK bool add_origin(struct planner *planner, const struct flow_sum *sum, 
 MUST_CHECK bool add_limit(struct planner *planner, struct bounds_limit limit, uint32_t *place);
 /* The narrowest limit of the origin that covers these offsets, or 0. */
 uint32_t covering_limit(const struct planner *planner, uint32_t origin, int32_t low, int32_t high);
+
+/* maps.c. It leaves TEST_NONE where no row of limits serves. */
+MUST_CHECK bool find_map_limits(struct planner *planner, struct access_check *check);
 
 /* scratch.c */
 struct scratch {

@@ -98,10 +98,8 @@ static bool place_frame(struct planner *planner, uint32_t offset, uint32_t first
     return frame->reg != MANIFEST_NONE;
 }
 
-static bool can_borrow(const struct planner *planner, uint32_t offset, uint32_t first,
-                       uint32_t count)
+static bool can_borrow(const struct sass_set *unsettled, uint32_t first, uint32_t count)
 {
-    const struct sass_set *unsettled = &flow_room_at(planner->rooms, offset)->unsettled;
 
     for (uint32_t i = 0; i < count; i++) {
         if (sass_set_has(unsettled, first + i))
@@ -110,14 +108,15 @@ static bool can_borrow(const struct planner *planner, uint32_t offset, uint32_t 
     return true;
 }
 
-bool place_window(struct planner *planner, struct access_check *check)
+static bool find_window(struct planner *planner, const struct sass_set *unsettled,
+                        struct access_check *check)
 {
     uint32_t offset = check->pointer.offset;
     uint32_t end = within_limit(planner, offset, planner->budgets[planner->function].most);
 
     for (uint32_t first = FIRST_WINDOW; first + BOUNDS_WINDOW_REGISTERS <= end;
          first += WINDOW_STEP) {
-        if (can_borrow(planner, offset, first, BOUNDS_WINDOW_REGISTERS) &&
+        if (can_borrow(unsettled, first, BOUNDS_WINDOW_REGISTERS) &&
             place_frame(planner, offset, first, BOUNDS_WINDOW_REGISTERS, &check->frame)) {
             check->window = first;
             note_use(planner, first + BOUNDS_WINDOW_REGISTERS);
@@ -125,6 +124,14 @@ bool place_window(struct planner *planner, struct access_check *check)
         }
     }
     return false;
+}
+
+bool place_window(struct planner *planner, struct access_check *check)
+{
+    const struct flow_room *room = flow_room_at(planner->rooms, check->pointer.offset);
+
+    check->loads_first = !find_window(planner, &room->unsettled, check);
+    return !check->loads_first || find_window(planner, &room->unsettled_after_load, check);
 }
 
 static bool needs_pair(const struct flow_capture *capture)
@@ -146,8 +153,8 @@ static bool borrow_pair(struct planner *planner, struct capture_code *code)
     uint32_t end = within_limit(planner, offset, planner->budgets[planner->function].most);
 
     for (code->pair = FIRST_WINDOW; code->pair + 2 <= end; code->pair += 2) {
-        if (can_borrow(planner, offset, code->pair, 2) && !reads(&code->capture, code->pair) &&
-            code->frame.reg / 2 != code->pair / 2) {
+        if (can_borrow(&flow_room_at(planner->rooms, offset)->unsettled, code->pair, 2) &&
+            !reads(&code->capture, code->pair) && code->frame.reg / 2 != code->pair / 2) {
             code->borrows = true;
             code->wait.scoreboards = SASS_ALL_SCOREBOARDS;
             if (code->wait.cycles < SASS_LONGEST_LATENCY)

@@ -45,6 +45,37 @@ static void emit_driver_object(struct assembler *out, const struct access_check 
     emit(out, op_store_below(check->frame.reg, BOUNDS_DEPTH_OBJECT - 8, pair));
 }
 
+static void emit_counted_size(struct assembler *out, const struct access_check *check)
+{
+    const struct sass_access *access = &check->access;
+    uint32_t size = check->window + JUDGE_SIZE;
+    uint32_t kind = check->window + JUDGE_KIND;
+
+    emit(out, op_move_uniform(size, access->size_register - SASS_UR0));
+    emit(out, op_mask(size, size, access->size_mask));
+    emit(out, op_test(0, size, COMPARE_NOT_EQUAL, 0));
+    emit(out, op_select(kind, 0, kind, 0));
+    emit(out, op_test(0, size, COMPARE_AT_MOST, UINT32_MAX >> access->size_shift));
+    emit(out, op_append_number(size, size, access->size_shift, 0));
+    emit(out, op_select(size, 0, size, UINT32_MAX));
+}
+
+/* The coordinates go where the reader will leave the object. */
+static void emit_map_arguments(struct assembler *out, const struct access_check *check)
+{
+    uint32_t address = check->window + JUDGE_ADDRESS;
+    uint32_t count = space_is_narrow(check->access.space) ? 0 : tile_box_rank(check->tile);
+
+    emit(out, op_move(check->window + JUDGE_SIZE, address));
+    for (uint32_t i = 0; i < count; i++) {
+        emit(out, op_move_uniform(address + i % 2, check->tile.coordinates - SASS_UR0 + i));
+        if (i % 2 || i + 1 == count)
+            emit(out, op_store_below(check->frame.reg, BOUNDS_DEPTH_OBJECT - i / 2 * 8, address));
+    }
+    for (uint32_t word = 0; word < 2; word++)
+        emit(out, op_move_uniform(address + word, check->access.map - SASS_UR0 + word));
+}
+
 /* The base may lie in the window, so it is read first; and the guards before any carry. */
 static void emit_arguments(struct assembler *out, const struct access_check *check)
 {
@@ -62,9 +93,22 @@ static void emit_arguments(struct assembler *out, const struct access_check *che
     emit(out, op_select(kind, check->guard ^ SASS_NOT, SASS_RZ, check->kind));
     if (access->predicate != SASS_PT)
         emit(out, op_select(kind, access->predicate, kind, 0));
-    if (!space_is_narrow(access->space))
+    if (access->lanes) {
+        emit(out, op_read_special(check->window + JUDGE_SIZE, SPECIAL_LANE));
+        emit(out, op_test(0, check->window + JUDGE_SIZE, COMPARE_LESS, access->lanes));
+        emit(out, op_select(kind, 0, kind, 0));
+    }
+    if (check->uniform_guard != SASS_PT) {
+        emit(out, SASS_OP(OP_FROM_UNIFORM_PREDICATE, .value = check->uniform_guard));
+        emit(out, op_select(kind, 0, kind, 0));
+    }
+    if (!space_is_narrow(access->space) && !access_has_map(access))
         emit_wide_address(out, check);
-    if (access->zero_fills)
+    if (access_has_map(access))
+        emit_map_arguments(out, check);
+    else if (access->size_register != SASS_NO_REGISTER)
+        emit_counted_size(out, check);
+    else if (access->zero_fills)
         emit_filled_size(out, check);
     else
         emit(out, op_set(check->window + JUDGE_SIZE, access->needed_bytes));
@@ -97,13 +141,18 @@ void emit_stub(struct assembler *out, void *context)
 
     emit_label(out, check->stub_label);
     emit_pause(out, SASS_LONGEST_LATENCY);
+    if (check->loads_first)
+        emit(out, op_when(SASS_NOT + SASS_PT, SASS_OP(OP_LOAD_SHARED, .dst = SASS_RZ)));
     emit_wait_for_all(out);
     emit_frame(out, check->frame);
     for (uint32_t i = 0; i < JUDGE_ARGUMENT_COUNT; i += 2)
         emit(out, op_store_below(check->frame.reg, BOUNDS_DEPTH_WINDOW - 4 * i, check->window + i));
     emit_arguments(out, check);
     emit_label_offset(out, check->window + JUDGE_RETURN, judged);
-    emit_branch(out, SASS_PT, judge_label(out, check->judge));
+    if (access_has_map(&check->access))
+        emit_map_reader(out, check);
+    else
+        emit_branch(out, SASS_PT, judge_label(out, check->judge));
 
     emit_label(out, judged);
     if (narrows)

@@ -181,13 +181,43 @@ static void test_local(struct testing *testing)
     fail_if_word(testing, test->address, COMPARE_GREATER, top);
 }
 
+/* A rotation puts an address that is not aligned beyond the row. */
+static void test_map(struct testing *testing)
+{
+    const struct access_check *check = testing->check;
+    const struct test *test = testing->test;
+    struct assembler *out = testing->out;
+    uint32_t map = check->access.map - SASS_UR0;
+    uint32_t index = test->address;
+    uint32_t limit = test->address + 1;
+
+    emit(out, op_load_bank_pair(index, SASS_RZ, out->arch->params_address_slot));
+    fail_if(testing, op_test_uniform(SASS_PT, index + 1, COMPARE_NOT_EQUAL, map + 1));
+    fail_if(testing, op_test_uniform(SASS_PT, index, COMPARE_GREATER, map));
+    emit(out, SASS_OP(OP_SUBTRACT_UNIFORM, .dst = index, .a = index, .value = map));
+    emit(out, op_add_number(index, index, -test->first_map));
+    emit(out, op_rotate_left(index, index, 32 - MAP_ALIGNMENT_SHIFT));
+    fail_if(testing, op_test(SASS_PT, index, COMPARE_AT_LEAST, test->map_count));
+    emit(out, op_append_number(index, index, 2, 0));
+    emit(out, op_select(index, check->verdict ^ SASS_NOT, index, 0));
+    emit(out, SASS_OP(OP_LOAD_BANK_INDEXED, .dst = limit, .a = index,
+                      .value = check->private_slot + test->place));
+    if (!space_is_narrow(check->access.space)) {
+        fail_if(testing, op_test(SASS_PT, limit, COMPARE_EQUAL, 0));
+        return;
+    }
+    emit_narrow_address(out, index, &check->access, 0, BOUNDS_SHARED_SHIFT);
+    fail_if_word(testing, index, COMPARE_AT_LEAST, in_registers(limit));
+}
+
 /* The lanes of a warp go to a stub together, since nothing would bring them together again. */
 void emit_test(struct assembler *out, void *context)
 {
     static void (*const forms[])(struct testing *) = {[TEST_LIMIT] = test_limit,
                                                       [TEST_SHADOW] = test_shadow,
                                                       [TEST_SHARED] = test_shared,
-                                                      [TEST_LOCAL] = test_local};
+                                                      [TEST_LOCAL] = test_local,
+                                                      [TEST_MAP] = test_map};
     struct access_check *check = context;
     struct testing testing = {out, check, &check->test, false};
 

@@ -40,7 +40,7 @@ static uint32_t prefetch_group(struct sass_insn insn)
 #define SHARED(at) .space = SASS_SPACE_SHARED, .uniform = BITS(at, 8)
 #define GLOBAL(at) .space = SASS_SPACE_GLOBAL, .uniform = BITS(at, 8), .wide_uniform = true
 #define TENSOR_MAP .space = SASS_SPACE_OTHER, .uniform = SASS_SRC_A, .wide_uniform = true, .map = SASS_SRC_A
-#define RUN .size = SASS_SRC_C, .size_shift = 4
+#define RUN .size = SASS_SRC_C, .size_shift = 4, .size_mask = 0xffff /* the rest names blocks to copy to */
 #define TELLS .tells_barrier = true
 
 static const struct sass_address
@@ -60,7 +60,7 @@ static const struct sass_address
     global_target = {GLOBAL(32), .stores = true, RUN},
     shared_updated = {SHARED(32), .loads = true, .stores = true, RUN, TELLS},
     global_updated = {GLOBAL(32), .loads = true, .stores = true, RUN},
-    shared_filled = {SHARED(24), .offset = SASS_MEMORY_OFFSET, .stores = true, .size = SASS_SRC_C, .size_shift = 3},
+    shared_filled = {SHARED(24), .offset = SASS_MEMORY_OFFSET, .stores = true, .size = SASS_SRC_C, .size_shift = 3, .size_mask = UINT32_MAX},
     answer = {SHARED(24), .stores = true, TELLS};
 
 #define BULK(place) AT(place, N(0))

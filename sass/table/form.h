@@ -91,6 +91,8 @@ struct sass_address {
     uint16_t zero_fills;
     uint16_t size; /* a uniform register, in units of 1 << size_shift bytes */
     uint16_t map;
+    uint32_t size_mask;
+    sass_width *matrices; /* each takes its rows' addresses from eight lanes */
     uint8_t size_shift;
     bool wanted_inverted;
     bool tells_barrier; /* whose address is in the registers after those of this one */

@@ -91,8 +91,8 @@ static const struct sass_address
     shared_load = {NEAR(SHARED, 32), SCALED, LOADS},
     shared_store = {NEAR(SHARED, 64), SCALED, STORES},
     shared_atomic = {NEAR(SHARED, 64), SCALED, UPDATES},
-    row_load = {NEAR(SHARED, 32), LOADS},
-    row_store = {NEAR(SHARED, 64), STORES},
+    row_load = {NEAR(SHARED, 32), LOADS, .matrices = matrices_loaded},
+    row_store = {NEAR(SHARED, 64), STORES, .matrices = matrices},
     /* Another block's shared memory. The pair's upper word is the barrier that is told. */
     cluster_store = {NEAR(SHARED, 64), .uniform_pair = BIT(90), .wide_uniform = true, STORES, .tells_barrier = true},
     cluster_atomic = {NEAR(SHARED, 64), .uniform_pair = BIT(72), .wide_uniform = true, UPDATES, .tells_barrier = true},

@@ -48,6 +48,7 @@ static uint32_t any_value(enum sass_op_kind kind)
     case OP_MOVE_UNIFORM:
     case OP_COMPARE_UNIFORM:
     case OP_ADD_UNIFORM:
+    case OP_SUBTRACT_UNIFORM:
         return below(64);
     case OP_COMPARE_BANK:
     case OP_COMPARE_HIGH_BANK:
@@ -64,6 +65,7 @@ static uint32_t any_value(enum sass_op_kind kind)
         return below(256);
     case OP_LOAD_BANK:
     case OP_LOAD_BANK_PAIR:
+    case OP_LOAD_BANK_INDEXED:
         return below(1 << 15);
     case OP_LOAD_LOCAL:
     case OP_STORE_LOCAL:
@@ -89,7 +91,8 @@ static struct sass_op any_op(void)
 
     op.condition = below(16);
     op.dst = any_if(&op, ROLE_DST, 256);
-    op.a = any_if(&op, ROLE_A, 256);
+    op.a = any_if(&op, ROLE_A,
+                  op.kind == OP_LOAD_BANK_INDEXED ? SASS_RZ : 256); /* or it is OP_LOAD_BANK */
     op.b = any_if(&op, ROLE_B, 256);
     op.c = any_if(&op, ROLE_C, 256);
     op.shift = any_if(&op, ROLE_SHIFT, 32);

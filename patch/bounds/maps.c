@@ -1,0 +1,111 @@
+/*
+ * Plans the tests of tensor copies. A kernel may choose among the maps in its parameters as it
+ * runs, so the shim fills a row of limits: one for each place where a map could lie.
+ */
+#include "abi/tensor_map.h"
+#include "patch/bounds/planner.h"
+
+enum {
+    MAP_BYTES = 128,
+    MAP_ALIGNMENT = 1 << MAP_ALIGNMENT_SHIFT,
+    MOST_MAPS = 64,
+};
+
+/* This is only a guess at what is worth testing for. The test itself looks at the address. */
+static bool guess_place(struct planner *planner, struct access_check *check, bool *may_be_parameter)
+{
+    const struct sass_arch *arch = planner->program->arch;
+    struct flow_value high;
+
+    check->map_is_parameter = *may_be_parameter = check->pointer.tensor_map != FLOW_NONE;
+    if (check->map_is_parameter || !planner_unit(planner)->meta->is_kernel)
+        return true;
+    if (!planner->values)
+        planner->values = flow_values_new(planner->program, planner->error);
+    if (!planner->values ||
+        !flow_value_before(planner->values, planner->function, check->pointer.offset,
+                           flow_register(check->access.map + 1U), &high))
+        return false;
+
+    bool may_be_other = high.flags & ~(uint32_t)FLOW_DOUBTFUL;
+
+    *may_be_parameter = may_be_other;
+    for (uint32_t i = 0; i < high.count; i++) {
+        const struct flow_origin *origin = &high.origins[i];
+
+        if (origin->kind == FLOW_FROM_BANK && origin->space == 0 &&
+            origin->place == arch->params_address_slot + 4U)
+            *may_be_parameter = true;
+        else if (origin->kind != FLOW_FROM_CONSTANT)
+            may_be_other = true;
+    }
+    check->map_is_parameter = *may_be_parameter && !may_be_other;
+    return true;
+}
+
+static bool add_row(struct planner *planner, struct bounds_limit limit, struct test *test)
+{
+    struct bounds_layout *layout = &planner->layout;
+
+    for (size_t i = 0; i < layout->limit_count; i++) {
+        const struct bounds_limit *other = &layout->limits[i];
+
+        if (other->kind == LIMIT_TENSOR && other->low == limit.low && other->high == limit.high) {
+            test->place = other->place;
+            return true;
+        }
+    }
+    if (layout->private_bytes + test->map_count * sizeof(uint32_t) > planner->layout_room)
+        return true;
+    test->place = layout->private_bytes;
+    for (uint32_t i = 0; i < test->map_count; i++) {
+        struct bounds_limit *added =
+            ARRAY_PUSH(layout->limits, layout->limit_count, planner->error);
+
+        if (!added)
+            return false;
+        *added = limit;
+        added->origin = test->first_map + i * MAP_ALIGNMENT;
+        added->place = layout->private_bytes;
+        layout->private_bytes += sizeof(uint32_t);
+    }
+    return true;
+}
+
+static enum tensor_use use_of(const struct planner *planner, const struct access_check *check)
+{
+    bool is_tensor = check->access.space == SASS_SPACE_OTHER;
+
+    if (check->access.stores == is_tensor)
+        return TENSOR_STORED;
+    return planner->mode == BOUNDS_ALL ? TENSOR_LOADED : TENSOR_UNCHECKED;
+}
+
+bool find_map_limits(struct planner *planner, struct access_check *check)
+{
+    const struct cubin_meta *meta = planner_unit(planner)->meta;
+    struct test *test = &check->test;
+    struct bounds_limit limit = {
+        .kind = LIMIT_TENSOR,
+        .low = use_of(planner, check),
+        .high = check->tile.mode == SASS_TILE_FOUR_ROWS ? 3 : 0,
+    };
+    bool may_be_parameter;
+
+    if (!guess_place(planner, check, &may_be_parameter))
+        return false;
+    test->first_map = -meta->param_base % MAP_ALIGNMENT;
+    if (may_be_parameter && meta->param_bytes >= test->first_map + MAP_BYTES) {
+        uint32_t count = (meta->param_bytes - test->first_map - MAP_BYTES) / MAP_ALIGNMENT + 1;
+
+        test->map_count = count < MOST_MAPS ? count : MOST_MAPS;
+        check->map_is_parameter &= count <= MOST_MAPS;
+        if (!add_row(planner, limit, test))
+            return false;
+    }
+    if (!test->place) {
+        test->form = TEST_NONE;
+        check->map_is_parameter = false;
+    }
+    return true;
+}
