@@ -1,21 +1,6 @@
 /* Writes a finished plan down as a manifest. */
 #include "patch/plan.h"
 
-#include <string.h>
-
-char *plan_copy_text(const char *text, struct error *error)
-{
-    char *copy = strdup(text);
-
-    if (!copy)
-        (void)error_no_memory(error);
-    for (char *c = copy; c && *c; c++) {
-        if (*c < ' ' || *c > '~')
-            *c = '?';
-    }
-    return copy;
-}
-
 static bool copy_into(char **copy, const char *text, struct error *error)
 {
     *copy = text ? plan_copy_text(text, error) : NULL;

@@ -9,6 +9,7 @@ patch_lib = static_library('patch',
   'plan.c',
   'review.c',
   'sources.c',
+  'text.c',
   patch_bounds_sources,
   patch_cfi_sources,
   dependencies: [rewrite_dep, manifests_dep, dependency('libdw')])

@@ -43,6 +43,10 @@ void emit_capture(struct assembler *out, void *context)
     emit_frame(out, code->frame);
     if (code->borrows)
         emit(out, op_store_below(frame, BOUNDS_DEPTH_WINDOW, code->pair));
+    if (code->capture.if_empty) {
+        emit(out, op_load_below(code->pair, frame, bounds_shadow_depth(code->capture.shadow)));
+        emit(out, op_test(code->condition, code->pair + 1, COMPARE_EQUAL, 0));
+    }
     for (uint32_t field = 0; field < sizeof(struct bounds_range); field += 8) {
         uint32_t pair = fetch(out, code, field);
 

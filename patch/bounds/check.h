@@ -87,7 +87,8 @@ struct access_check {
     uint32_t private_slot;
 
     struct test test;
-    uint32_t verdict; /* a spare predicate, true where the test failed; or MANIFEST_NONE */
+    uint32_t verdict; /* a predicate, true where the test failed; or MANIFEST_NONE */
+    uint32_t keeper;  /* if that is borrowed, the spare register that has its value; or the same */
     bool has_followers;
 
     struct frame frame;
@@ -152,6 +153,13 @@ static inline bool arch_compares_pairs(const struct sass_arch *arch)
 static inline bool arch_compares_banks(const struct sass_arch *arch)
 {
     return sass_op_exists(arch, &op_plain(OP_COMPARE_BANK));
+}
+
+/* A group's last access gives back the predicate that its first has borrowed. */
+static inline void emit_end_of_group(struct assembler *out, const struct access_check *check)
+{
+    if (check->keeper != MANIFEST_NONE && !check->has_followers)
+        emit(out, op_test(check->verdict, check->keeper, COMPARE_EQUAL, 0));
 }
 
 static inline void emit_frame(struct assembler *out, struct frame frame)

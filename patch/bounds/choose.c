@@ -51,8 +51,8 @@ void planner_start_unit(struct planner *planner, uint32_t index, uint32_t privat
         (struct bounds_layout){.private_bytes = BOUNDS_HEAD_OFFSET + sizeof(struct bounds_head)};
     planner->layout_room = private_slot == MANIFEST_NONE ? 0 : MOST_PRIVATE_BYTES;
     while (planner->layout_room &&
-           !cubin_meta_can_append(&planner->program->cubin, unit->section, unit->meta,
-                                  private_slot - unit->meta->param_base, planner->layout_room))
+           !cubin_meta_can_grow(&planner->program->cubin, unit->section, unit->meta,
+                                private_slot - unit->meta->param_base, planner->layout_room))
         planner->layout_room -= 8;
 }
 
@@ -117,7 +117,8 @@ static void describe(const struct planner *planner, const struct flow_pointer *p
                   .kind = ACCESS_KIND_CHECKED | space_of(access->space) |
                           (access->stores ? ACCESS_KIND_STORES : 0),
                   .private_slot = planner->private_slot,
-                  .verdict = MANIFEST_NONE},
+                  .verdict = MANIFEST_NONE,
+                  .keeper = MANIFEST_NONE},
         .outcome = ACCESS_UNCHECKED,
         .origin = FLOW_NONE,
         .stores = access->stores,

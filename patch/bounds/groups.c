@@ -79,6 +79,7 @@ static bool try_to_join(struct group *group, struct planned_access *planned)
     first->test.high = high;
     check->test.form = TEST_EARLIER;
     check->verdict = first->verdict;
+    check->keeper = first->keeper;
     group->last->check.has_followers = true;
     group->last = planned;
     return true;
@@ -117,14 +118,60 @@ static uint32_t choose_predicate(const struct walk *walk, uint32_t other)
     return best;
 }
 
-static bool take_registers(struct planner *planner, struct access_check *check)
+static bool names(const struct sass_instruction *instruction, uint32_t predicate)
 {
+    return sass_set_has(&instruction->reads, SASS_P0 + predicate) ||
+           sass_set_has(&instruction->writes, SASS_P0 + predicate);
+}
+
+/* With none spare: the one that the program leaves alone for longest. */
+static uint32_t borrow_predicate(const struct walk *walk)
+{
+    const struct planner *planner = walk->planner;
+    uint32_t end = walk->offset + LOOKAHEAD * SASS_INSN_BYTES;
+    uint32_t left = SASS_ALL_PREDICATES;
+    uint32_t best = 0;
+    struct sass_instruction instruction;
+
+    for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
+        struct flow_wait wait = flow_wait_for(planner->rooms, walk->offset, SASS_P0 + predicate);
+
+        if (wait.never || wait.scoreboards || is_spare(walk, walk->offset, predicate))
+            left &= ~(1U << predicate);
+    }
+    for (uint32_t at = walk->offset;
+         left && at < end && at < walk->block_end &&
+         sass_decode(planner->program->arch, flow_insn(planner_unit(planner), at), at,
+                     &instruction);
+         at += SASS_INSN_BYTES) {
+        for (uint32_t predicate = 0; predicate < SASS_PT; predicate++)
+            left &= ~((uint32_t)names(&instruction, predicate) << predicate);
+        best = left ? left : best;
+    }
+    return best ? (uint32_t)__builtin_ctz(best) : MANIFEST_NONE;
+}
+
+static bool take_registers(const struct walk *walk, struct access_check *check, bool borrows)
+{
+    struct planner *planner = walk->planner;
     struct test *test = &check->test;
     struct scratch scratch = scratch_at(planner, check->pointer.offset);
     bool narrow = space_is_narrow(check->access.space);
     bool needs_address = narrow || access_has_uniform(&check->access);
     bool needs_bound = test->form == TEST_SHADOW || !arch_compares_banks(planner->program->arch);
 
+    for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
+        const struct planned_access *holder = walk->groups[predicate].first;
+
+        if (holder && holder->check.keeper != MANIFEST_NONE)
+            scratch_strike(&scratch, holder->check.keeper);
+    }
+    if (borrows) {
+        scratch_strike(&scratch, check->frame.reg);
+        check->keeper = scratch_take(&scratch, 1);
+        if (check->keeper == MANIFEST_NONE)
+            return false;
+    }
     if (test->form == TEST_MAP) {
         test->address = scratch_take(&scratch, 2);
         return test->address != MANIFEST_NONE;
@@ -165,6 +212,11 @@ static void start_group(struct walk *walk, struct planned_access *planned)
                   !arch_compares_pairs(walk->planner->program->arch);
 
     check->verdict = choose_predicate(walk, MANIFEST_NONE);
+
+    bool borrows = check->verdict == MANIFEST_NONE;
+
+    if (borrows)
+        check->verdict = borrow_predicate(walk);
     if (check->verdict == MANIFEST_NONE)
         return;
     walk->groups[check->verdict].first = NULL;
@@ -176,9 +228,13 @@ static void start_group(struct walk *walk, struct planned_access *planned)
         .predicate = chains ? choose_predicate(walk, check->verdict) : MANIFEST_NONE,
     };
     find_wait(walk->planner, check);
+    if (borrows)
+        wait_for(walk->planner, walk->offset, SASS_P0 + check->verdict, &test->wait);
     if (test->form == TEST_NONE || (chains && test->predicate == MANIFEST_NONE) ||
-        test->wait.never || !take_registers(walk->planner, check)) {
+        test->wait.never || !take_registers(walk, check, borrows)) {
         test->form = TEST_NONE;
+        if (borrows)
+            check->verdict = check->keeper = MANIFEST_NONE;
         return;
     }
     if (chains)
@@ -189,8 +245,13 @@ static void start_group(struct walk *walk, struct planned_access *planned)
 static void place_access(struct walk *walk, struct planned_access *planned)
 {
     for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
-        if (walk->groups[predicate].first &&
-            !sass_set_has(&walk->instruction.writes, SASS_P0 + predicate) &&
+        struct group *group = &walk->groups[predicate];
+
+        if (group->first && group->first->check.keeper == planned->check.frame.reg)
+            group->first = NULL;
+    }
+    for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
+        if (walk->groups[predicate].first && !names(&walk->instruction, predicate) &&
             try_to_join(&walk->groups[predicate], planned))
             return;
     }
@@ -211,6 +272,16 @@ static bool is_outdated(const struct access_check *first, const struct sass_set 
     return outdated;
 }
 
+/* Whether the verdict can stay where it is, past this instruction and up to the next. */
+static bool keeps_verdict(const struct walk *walk, const struct access_check *first)
+{
+    if (first->keeper == MANIFEST_NONE)
+        return is_spare(walk, walk->offset, first->verdict);
+    return !names(&walk->instruction, first->verdict) &&
+           !sass_set_has(&walk->instruction.writes, first->keeper) &&
+           sass_set_has(&flow_room_at(walk->planner->rooms, walk->offset)->spare, first->keeper);
+}
+
 /* Returns whether any group is still open at the next instruction. */
 static bool pass_instruction(struct walk *walk)
 {
@@ -222,7 +293,7 @@ static bool pass_instruction(struct walk *walk)
 
         if (group->first && (walk->offset == walk->block_end ||
                              is_outdated(&group->first->check, &walk->instruction.writes) ||
-                             !is_spare(walk, walk->offset, predicate)))
+                             !keeps_verdict(walk, &group->first->check)))
             group->first = NULL;
         any |= group->first != NULL;
     }
@@ -241,8 +312,9 @@ static void pass_captures(struct walk *walk, size_t *next)
         for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
             struct group *group = &walk->groups[predicate];
 
-            if (group->first && (group->first->check.pointer.shadow == code->capture.shadow ||
-                                 code->condition == predicate))
+            if (group->first &&
+                (group->first->check.pointer.shadow == code->capture.shadow ||
+                 code->condition == predicate || group->first->check.keeper != MANIFEST_NONE))
                 group->first = NULL;
         }
     }
@@ -314,6 +386,8 @@ bool choose_tests(struct planner *planner)
             check->test.form = TEST_NONE;
         else if (check->verdict != MANIFEST_NONE)
             tested[check->verdict] = check->test.form != TEST_NONE;
+        if (check->test.form == TEST_NONE && check->keeper != MANIFEST_NONE)
+            check->verdict = check->keeper = MANIFEST_NONE;
         if (planned->stores && (!planned->can_narrow || check->verdict == MANIFEST_NONE))
             check->kind |= ACCESS_KIND_FINAL;
     }

@@ -91,6 +91,7 @@ struct scratch {
 };
 
 struct scratch scratch_at(struct planner *planner, uint32_t offset);
+void scratch_strike(struct scratch *scratch, uint32_t number);
 /* Each gives MANIFEST_NONE if nothing is left. `words` is 1 or 2. */
 uint32_t scratch_take(struct scratch *scratch, uint32_t words);
 uint32_t scratch_take_predicate(struct scratch *scratch);

@@ -31,7 +31,7 @@ static struct scratch scratch_up_to(struct planner *planner, uint32_t offset, ui
                             within_limit(planner, offset, count)};
 }
 
-static void strike(struct scratch *scratch, uint32_t number)
+void scratch_strike(struct scratch *scratch, uint32_t number)
 {
     scratch->spare.words[number / 64] &= ~(UINT64_C(1) << number % 64);
 }
@@ -42,7 +42,7 @@ struct scratch scratch_at(struct planner *planner, uint32_t offset)
     struct scratch scratch =
         scratch_up_to(planner, offset, budget->free < budget->most ? budget->free : budget->most);
 
-    strike(&scratch, SASS_SP);
+    scratch_strike(&scratch, SASS_SP);
     return scratch;
 }
 
@@ -50,8 +50,8 @@ uint32_t scratch_take(struct scratch *scratch, uint32_t words)
 {
     for (uint32_t reg = 0; reg + words <= scratch->end; reg += words) {
         if (sass_set_has(&scratch->spare, reg) && sass_set_has(&scratch->spare, reg + words - 1)) {
-            strike(scratch, reg);
-            strike(scratch, reg + words - 1);
+            scratch_strike(scratch, reg);
+            scratch_strike(scratch, reg + words - 1);
             note_use(scratch->planner, reg + words);
             return reg;
         }
@@ -63,7 +63,7 @@ uint32_t scratch_take_predicate(struct scratch *scratch)
 {
     for (uint32_t predicate = SASS_PT; predicate-- > 0;) {
         if (sass_set_has(&scratch->spare, SASS_P0 + predicate)) {
-            strike(scratch, SASS_P0 + predicate);
+            scratch_strike(scratch, SASS_P0 + predicate);
             return predicate;
         }
     }
@@ -91,9 +91,9 @@ static bool place_frame(struct planner *planner, uint32_t offset, uint32_t first
     if (flow_room_at(planner->rooms, offset)->has_stack &&
         !flow_wait_for(planner->rooms, offset, SASS_SP).never)
         return true;
-    strike(&scratch, SASS_SP);
+    scratch_strike(&scratch, SASS_SP);
     for (uint32_t i = 0; i < count; i++)
-        strike(&scratch, first + i);
+        scratch_strike(&scratch, first + i);
     *frame = (struct frame){scratch_take(&scratch, 1), true};
     return frame->reg != MANIFEST_NONE;
 }
@@ -136,6 +136,8 @@ bool place_window(struct planner *planner, struct access_check *check)
 
 static bool needs_pair(const struct flow_capture *capture)
 {
+    if (capture->if_empty)
+        return true;
     if (capture->kind == FLOW_CAPTURE_REGISTERS)
         return capture->low >= SASS_RZ || capture->low % 2 || capture->high != capture->low + 1;
     return capture->kind != FLOW_CAPTURE_NOTHING;
@@ -176,7 +178,7 @@ static bool place_condition(struct planner *planner, struct capture_code *code,
     if (predicate != SASS_PT)
         wait_for(planner, capture->anchor,
                  (capture->uniform_condition ? SASS_UP0 : SASS_P0) + predicate, &code->wait);
-    if (!capture->uniform_condition)
+    if (!capture->uniform_condition && !capture->if_empty)
         return true;
     /* A later capture of the same anchor may be the last to read its own condition. */
     for (const struct capture_code *later = code;
@@ -184,7 +186,7 @@ static bool place_condition(struct planner *planner, struct capture_code *code,
          later->capture.anchor == capture->anchor;
          later++) {
         if (!later->capture.uniform_condition)
-            strike(scratch, SASS_P0 + (later->capture.condition & SASS_PT));
+            scratch_strike(scratch, SASS_P0 + (later->capture.condition & SASS_PT));
     }
     code->condition = scratch_take_predicate(scratch);
     return code->condition != MANIFEST_NONE;
@@ -198,7 +200,7 @@ bool place_capture(struct planner *planner, struct capture_code *code)
     if (!place_frame(planner, capture->anchor, 0, 0, &code->frame) ||
         !place_condition(planner, code, &scratch))
         return false;
-    strike(&scratch, code->frame.reg);
+    scratch_strike(&scratch, code->frame.reg);
     if (!code->frame.is_loaded)
         wait_for(planner, capture->anchor, SASS_SP, &code->wait);
     if (capture->kind == FLOW_CAPTURE_REGISTERS) {

@@ -111,7 +111,7 @@ static void emit_arguments(struct assembler *out, const struct access_check *che
     else if (access->zero_fills)
         emit_filled_size(out, check);
     else
-        emit(out, op_set(check->window + JUDGE_SIZE, access->needed_bytes));
+        emit(out, op_set(check->window + JUDGE_SIZE, check->pointer.needed_bytes));
     if (check->pointer.driver_slots[0])
         emit_driver_object(out, check);
     emit(out, op_set(check->window + JUDGE_OFFSET, check->pointer.offset));
@@ -129,6 +129,7 @@ static void emit_narrowed_store(struct assembler *out, const struct access_check
     (void)emit_copy(out, store);
     if (check->has_followers)
         emit(out, op_compare(check->verdict, SASS_RZ, COMPARE_EQUAL, SASS_RZ));
+    emit_end_of_group(out, check);
     emit_pause(out, out->arch->condition_latency);
     emit_exit(out, onward, assemble_one(out->arch, onward, 0, FLOW_LANDING_STALL));
 }

@@ -225,6 +225,8 @@ void emit_test(struct assembler *out, void *context)
     check->back_label = new_label(out);
     if (forms[check->test.form]) {
         emit_await(out, check->test.wait.scoreboards, check->test.wait.cycles);
+        if (check->keeper != MANIFEST_NONE)
+            emit(out, op_select(check->keeper, check->verdict, SASS_RZ, 1));
         forms[check->test.form](&testing);
     }
     if (check->test.form == TEST_NONE)
@@ -234,4 +236,5 @@ void emit_test(struct assembler *out, void *context)
     else
         emit_branch_if_any(out, check->verdict, check->verdict, check->stub_label);
     emit_label(out, check->back_label);
+    emit_end_of_group(out, check);
 }
