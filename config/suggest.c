@@ -38,7 +38,7 @@ static void put_flag(FILE *out, const char *flag, const char *value)
 
 void suggest_put_flags(FILE *out, const char *command, const struct suggest_flags *flags)
 {
-    static const char *const with_profile[] = {"add", "config", "explain", "run"};
+    static const char *const with_profile[] = {"add", "config", "explain", "manifest", "run"};
 
     put_flag(out, " --config", flags->config);
     put_flag(out, " --cache", flags->cache);

@@ -157,7 +157,7 @@ void weak_sites_print(json_t *sites)
             space, space[0] ? " " : "", text_at(site, "class"), count_at(site, "offset"),
             text_at(site, "function"), source[0] ? ", " : "", source);
         if (count_at(site, "count") > 1)
-            say("    and %lld more there, which `warpguard manifest --accesses` lists",
+            say("    and %lld more there, which `warpguard manifest --accesses DIGEST` lists",
                 count_at(site, "count") - 1);
         if (name[0])
             say("    because: %s [%s]", text_at(site, "reason"), name);
