@@ -38,7 +38,7 @@ enum tally_counter {
     TALLY_DIAGNOSTIC = TALLY_LOGGED_COUNT, /* processes in diagnostic mode */
     TALLY_UNRECORDED,                      /* processes whose violations cannot be recorded */
     TALLY_UNPROTECTED,       /* processes that the launcher saw use the driver without the shim */
-    TALLY_UNBOUNDED_MODULES, /* loaded under `bounds` with an access that is not checked */
+    TALLY_UNBOUNDED_MODULES, /* loaded under `bounds` with a gap, or unmodified */
     TALLY_COUNTER_COUNT,
 };
 

@@ -10,7 +10,7 @@ from support.checks import read_code
 from support.fuzz import FUZZ_BUILD, build, fuzz
 from support.kernels import cubin
 from support.process import run
-from support.samples import is_sanitized
+from support.samples import accesses, is_sanitized, manifest_of, unchecked
 from support.sass import INSN, patch
 from support.trial import places, start_trial
 
@@ -85,5 +85,7 @@ def test_manifests(tmp_path):
         for surface in ("none", "backward", "forward")
     ]
     edited = "// reviewed\n" + texts[0][:-1] + ", /* all */ } # done"
+    for module in accesses(), unchecked(2):
+        texts.append(json.dumps(manifest_of(module, "--bounds", "all")))
     inputs = [text.encode() for text in [*texts, *map(json.dumps, manifests[:2]), edited]]
     fuzz("manifest", [*inputs, edited.encode("utf-16"), edited.encode("utf-8-sig")], tmp_path)

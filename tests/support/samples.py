@@ -24,6 +24,22 @@ def cubin(*flags, arch="sm_90"):
     return nvcc("sample.cubin", "-cubin", f"-arch={arch}", *flags, SOURCE)
 
 
+def accesses():
+    return nvcc(
+        "accesses.cubin", "-cubin", "-arch=sm_90", "-lineinfo", SOURCE.with_name("accesses.cu")
+    )
+
+
+def unchecked(stores):
+    """A module with this many stores that can get no bounds check."""
+    flags = "-cubin", "-arch=sm_90", "-lineinfo", f"-DSTORES={stores}"
+    return nvcc("unchecked.cubin", *flags, SOURCE.with_name("unchecked.cu"))
+
+
+def manifest_of(module, *flags):
+    return json.loads(warpguard("manifest", "--arch", "sm_90", *flags, module).stdout)
+
+
 def gencode(*archs):
     return [f"-gencode=arch=compute_{arch},code=sm_{arch}" for arch in archs]
 

@@ -10,25 +10,22 @@ import pytest
 
 from support.paths import ROOT, WARPGUARD
 from support.process import run, warpguard
-from support.samples import add, as_json, configure, cubin, digest, load
+from support.samples import (
+    accesses,
+    add,
+    as_json,
+    configure,
+    cubin,
+    digest,
+    load,
+    manifest_of,
+    unchecked,
+)
 from support.toolkit import nvcc, tool
 
 WRITES = "--bounds", "writes"
 SOURCE = ROOT / "tests" / "tools" / "accesses.cu"
 SCHEMA = json.loads((ROOT / "manifests" / "schema.json").read_text())
-
-
-def accesses():
-    return nvcc("accesses.cubin", "-cubin", "-arch=sm_90", "-lineinfo", SOURCE)
-
-
-def unchecked(stores):
-    flags = "-cubin", "-arch=sm_90", "-lineinfo", f"-DSTORES={stores}"
-    return nvcc("unchecked.cubin", *flags, SOURCE.with_name("unchecked.cu"))
-
-
-def manifest_of(module, *flags):
-    return json.loads(warpguard("manifest", "--arch", "sm_90", *flags, module).stdout)
 
 
 def inspect(*arguments, **options):
@@ -61,7 +58,7 @@ def test_a_module_that_a_rule_admits_has_only_unchecked_accesses(tmp_path):
     rule = configure(tmp_path, f"admit_unmodified = {digest(accesses())}\nbounds = writes")
     result = inspect(*rule, accesses())
     assert (result["accesses"]["global"]["unchecked"], result["refused_count"]) == (2, 0)
-    assert "1 module had UNCHECKED accesses" in load(tmp_path, accesses(), flags=rule).stderr
+    assert "1 module had UNCHECKED code" in load(tmp_path, accesses(), flags=rule).stderr
     assert as_json("stats", tmp_path / "load.jsonl")["unchecked_load_count"] == 1
 
 
@@ -173,7 +170,7 @@ def test_an_unchecked_access_is_a_gap_that_the_suggested_rules_accept(stores, it
     assert as_json("add", "--arch", "sm_90", *WRITES, module)["gap_count"] == stores
     assert load(tmp_path, module, flags=WRITES)[2:] == (["gap"], [])
     recorded = load(tmp_path, module, flags=[*WRITES, "--on-gap", "record"])
-    assert recorded.status == 0 and "1 module had UNCHECKED accesses" in recorded.stderr
+    assert recorded.status == 0 and "1 module had UNCHECKED code" in recorded.stderr
 
     sites = as_json("explain", *WRITES, digest(module), status=1)["modules"][0]["sites"]
     assert (len(sites), sum(site["count"] for site in sites)) == (items, stores)

@@ -219,3 +219,4 @@ def test_doctors_kernel_can_be_protected(arch, tmp_path):
     run(tool("ptxas"), f"-arch=sm_{arch}", ROOT / "tools" / "self_test.ptx", "-o", module)
     result = as_json("add", "--arch", arch, module)
     assert (result["protected_count"], result["gap_count"]) == (3, 0)
+    assert as_json("add", "--arch", arch, "--bounds", "writes", module)["gap_count"] == 0

@@ -46,9 +46,8 @@ static void describe_doubts(const struct config *config, const uint64_t *counts,
             text += sprintf(text, "; %llu process%s %s", (unsigned long long)doubts[i].count,
                             doubts[i].count == 1 ? "" : "es", doubts[i].what);
     if (counts[TALLY_UNBOUNDED_MODULES])
-        text +=
-            sprintf(text, "; %lld %s had UNCHECKED accesses, so a store could have reached code",
-                    COUNTED(counts[TALLY_UNBOUNDED_MODULES], "module"));
+        text += sprintf(text, "; %lld %s had UNCHECKED code, so no store was sure to be stopped",
+                        COUNTED(counts[TALLY_UNBOUNDED_MODULES], "module"));
     sprintf(text, "%s", end->has_leftovers ? "; part of the job still runs, uncounted" : "");
 }
 

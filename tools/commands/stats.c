@@ -56,8 +56,7 @@ static void print_log(json_t *log)
     say("Launches          %lld, in processes that exited normally", count_at(log, "launch_count"));
     say("Violations        %lld", count_at(log, "violation_count"));
     if (count_at(log, "unchecked_load_count"))
-        say("Unchecked         %lld of the modules ran with bounds checks on and unchecked "
-            "accesses",
+        say("Not fully checked %lld of those admitted under bounds checks",
             count_at(log, "unchecked_load_count"));
     say("Refusals          %lld, and %lld that diagnostic mode let through",
         count_at(log, "refusal_count"), count_at(log, "finding_count"));

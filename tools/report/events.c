@@ -316,9 +316,10 @@ bool events_load_is_unmodified(json_t *load)
            count_at(load, "gaps") == 0;
 }
 
-static bool has_unchecked_accesses(json_t *load)
+/* An unchecked jump can skip a check on memory, so any gap counts. */
+static bool voids_bounds(json_t *load)
 {
-    return has_bounds(load) && (count_at(load, "unchecked") || events_load_is_unmodified(load));
+    return has_bounds(load) && (count_at(load, "gaps") || events_load_is_unmodified(load));
 }
 
 static bool summarize(void *context, const char *log, json_t *event, struct error *error)
@@ -348,7 +349,7 @@ static bool summarize(void *context, const char *log, json_t *event, struct erro
     note_time(summary, event);
     if (strcmp(name, "load") == 0) {
         count_add(summary, "load_count", 1);
-        count_add(summary, "unchecked_load_count", has_unchecked_accesses(event));
+        count_add(summary, "unchecked_load_count", voids_bounds(event));
         group(object_at(summary, "loads"), event, load, 3);
     } else if (!strcmp(name, "refusal") || !strcmp(name, "finding") || !strcmp(name, "miss")) {
         count_add(summary, strcmp(name, "refusal") == 0 ? "refusal_count" : "finding_count", 1);

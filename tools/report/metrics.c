@@ -68,7 +68,7 @@ void metrics_write_log(FILE *out, json_t *log)
         {"bad_accesses_total", "bad_accesses", "access",
          "Memory instructions that failed a bounds check."},
         {"unchecked_loads_total", "unchecked_load_count", NULL,
-         "Modules admitted under bounds checks with an access that has none."},
+         "Modules admitted under bounds checks with a gap, or unmodified."},
         {"refusals_total", "refusal_count", NULL, "Calls refused."},
         {"findings_total", "finding_count", NULL, "Problems that were recorded and let pass."},
         {"problems_total", "reasons", "reason", "Refusals, findings and memory errors."},

@@ -280,8 +280,8 @@ static void write_log(FILE *page, json_t *log)
     write_memory_errors(page, json_object_get(log, "memory_errors"));
     if (count_at(log, "unchecked_load_count"))
         fprintf(page,
-                "<p class=\"warning\">%lld %s ran with unchecked accesses, so a store could have "
-                "reached code.</p>\n",
+                "<p class=\"warning\">%lld %s had unchecked code, so no store was sure to be "
+                "stopped.</p>\n",
                 COUNTED(count_at(log, "unchecked_load_count"), "module"));
     write_section(page, "<h2>Refusals</h2>",
                   "A miss or a finding is what diagnostic mode let through. "
