@@ -16,12 +16,14 @@ static const struct command *const commands[] = {
 
 static void print_overview(FILE *out)
 {
-    fputs("Usage: warpguard COMMAND [OPTION...] [ARGUMENT...]\n\n"
-          "Control-flow integrity for unmodified CUDA programs. WarpGuard checks returns,\n"
-          "indirect calls and indirect branches in GPU machine code before they jump.\n"
-          "`warpguard COMMAND --help` describes a command.\n\n"
-          "Commands:\n",
-          out);
+    fputs(
+        "Usage: warpguard COMMAND [OPTION...] [ARGUMENT...]\n\n"
+        "Control-flow integrity and bounds checks for unmodified CUDA programs. WarpGuard checks\n"
+        "returns, indirect calls and indirect branches in GPU machine code before they jump,\n"
+        "and with --bounds, stores and loads before they land.\n"
+        "`warpguard COMMAND --help` describes a command.\n\n"
+        "Commands:\n",
+        out);
     for (size_t i = 0; i < ARRAY_LENGTH(commands); i++)
         fprintf(out, "  %-20s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExit status:\n"

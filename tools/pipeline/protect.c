@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "abi/roster.h"
 #include "cache/record.h"
 #include "manifests/accesses.h"
 #include "verify/verify.h"
@@ -30,6 +31,19 @@ static bool add_access_gaps(const struct manifest *manifest, struct cache_entry 
     return true;
 }
 
+/* A layout that the shim would reject is an error now, and not when a program loads the module. */
+static bool add_roster(const struct manifest *manifest, struct cache_entry *entry,
+                       struct error *error)
+{
+    struct buffer *encoded = &entry->parts[PART_ROSTER];
+    struct roster roster = {0};
+    bool ok = manifest_to_roster(manifest, encoded, error) &&
+              roster_decode(buffer_bytes(encoded), &roster, error);
+
+    roster_free(&roster);
+    return ok;
+}
+
 /* Sets what the shim is told about a module, all of which follows from the manifest. */
 static bool summarize(const struct manifest *manifest, struct cache_entry *entry,
                       struct error *error)
@@ -50,8 +64,7 @@ static bool summarize(const struct manifest *manifest, struct cache_entry *entry
         if (outcome_is_gap(site->outcome) && !add_gap(entry, site->section, site->offset, error))
             return false;
     }
-    return add_access_gaps(manifest, entry, error) &&
-           manifest_to_roster(manifest, &entry->parts[PART_ROSTER], error);
+    return add_access_gaps(manifest, entry, error) && add_roster(manifest, entry, error);
 }
 
 /* The verifier reads the manifest back from the entry, so that it judges what will be stored. */
