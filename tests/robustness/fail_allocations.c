@@ -68,6 +68,8 @@ EXPORTED void free(void *__ptr)
     __libc_free(__ptr);
 }
 
+static unsigned bounds;
+
 /* `result` gets the patched cubin, the manifest and the roster, one after another. */
 static bool protect(struct bytes cubin, struct buffer *result, const char **stage,
                     struct error *error)
@@ -77,7 +79,7 @@ static bool protect(struct bytes cubin, struct buffer *result, const char **stag
     struct buffer json = {0};
 
 #define STAGE(function, ...) (*stage = #function, function(__VA_ARGS__, error))
-    bool done = STAGE(patch_plan, cubin, PROFILE_FULL, BOUNDS_OFF, NULL, &planned) &&
+    bool done = STAGE(patch_plan, cubin, PROFILE_FULL, bounds, NULL, &planned) &&
                 STAGE(patch_apply, cubin, &planned, result) &&
                 STAGE(manifest_to_json, &planned, true, &json) &&
                 STAGE(manifest_from_json, buffer_bytes(&json), &read) &&
@@ -139,11 +141,12 @@ int main(int count, char **arguments)
 {
     struct buffer cubin = {0};
     struct buffer expected = {0};
-    struct error error = {.message = "usage: fail_allocations CUBIN"};
+    struct error error = {.message = "usage: fail_allocations CUBIN BOUNDS"};
     const char *stage;
     long runs = 0;
 
-    if (count != 2 || !file_read(arguments[1], IMAGE_MAX_CODE_BYTES, &cubin, &error) ||
+    if (count != 3 || !name_lookup(bounds_mode_names, BOUNDS_MODE_COUNT, arguments[2], &bounds) ||
+        !file_read(arguments[1], IMAGE_MAX_CODE_BYTES, &cubin, &error) ||
         !protect(buffer_bytes(&cubin), &expected, &stage, &error)) {
         fprintf(stderr, "%s\n", error.message);
         return 1;

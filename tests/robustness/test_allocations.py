@@ -5,7 +5,17 @@ import pytest
 from support.kernels import cubin
 from support.paths import BUILD
 from support.process import run
-from support.samples import is_sanitized
+from support.samples import accesses, is_sanitized, unchecked
+
+
+def assert_failures_are_clean(module, bounds):
+    if is_sanitized():
+        pytest.skip("the sanitizer has its own allocator")
+    result = run(BUILD / "tests/robustness/fail_allocations", module, bounds)
+    *faults, runs = result.stdout.splitlines()
+    print(runs, "allocations")
+    assert faults == []
+    assert int(runs) > 500
 
 
 @pytest.mark.parametrize(
@@ -13,10 +23,9 @@ from support.samples import is_sanitized
     [("busy_switch", "whole"), ("busy_switch", "rdc"), ("hijack_recursion", "lineinfo")],
 )
 def test_a_failure_is_reported_and_nothing_leaks(name, build):
-    if is_sanitized():
-        pytest.skip("the sanitizer has its own allocator")
-    result = run(BUILD / "tests/robustness/fail_allocations", cubin(name, build))
-    *faults, runs = result.stdout.splitlines()
-    print(runs, "allocations")
-    assert faults == []
-    assert int(runs) > 500
+    assert_failures_are_clean(cubin(name, build), "off")
+
+
+def test_the_same_holds_with_bounds_checks():
+    assert_failures_are_clean(accesses(), "all")
+    assert_failures_are_clean(unchecked(2), "writes")
