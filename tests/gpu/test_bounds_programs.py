@@ -12,6 +12,7 @@ from support.bounded import MODES, Bounded
 from support.kernels import program
 from support.process import run
 from support.runs import WORKLOADS
+from support.samples import configure
 
 pytestmark = pytest.mark.gpu
 
@@ -51,7 +52,11 @@ def in_both_modes(folder, command, env=lambda _: {}, **options):
         ("libraries", "whole"),
     ],
 )
-def test_program(name, build, tmp_path, record_property):
+def test_program(name, build, tmp_path, monkeypatch, record_property):
+    if name in ("limits", "nested"):
+        # No parameter can be added to 32,764 bytes of them, nor to a launch from the device.
+        _, config = configure(tmp_path, "accept_gap_reason = no-parameter\n")
+        monkeypatch.setenv("WARPGUARD_CONFIG", str(config))
     native, runs = in_both_modes(tmp_path, [program(name, build)])
     for each in runs.values():
         assert each.result.stdout.splitlines() == native.splitlines()
