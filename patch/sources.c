@@ -1,7 +1,7 @@
 /*
- * What a report calls things. Sites and accesses are found in DWARF line tables, through libdw.
- * Every code section starts at address 0, so the tables are first relocated as though each
- * section's index were the high half of its address.
+ * Finds sites and accesses in DWARF line tables, through libdw. Every code section starts at
+ * address 0, so the tables are first relocated as though each section's index were the high half of
+ * its address.
  */
 #include "patch/plan.h"
 
@@ -12,6 +12,7 @@
 #include <string.h>
 
 enum {
+    MAX_INLINE_DEPTH = 32,
     MAX_FILES = 4096, /* accesses in any further ones go without a line */
 };
 
@@ -81,12 +82,9 @@ static Dwarf_Line *find_row(Dwarf_Lines *lines, size_t count, uint64_t address)
     return ends || start >> 32 != address >> 32 ? NULL : row;
 }
 
-/* The file, or NULL if the table has no line for the instruction. */
-static const char *find_line(Dwarf_Lines *lines, size_t count, uint32_t section, uint32_t offset,
-                             int *line)
+/* The file, or NULL if there is no row or it has no line. */
+static const char *read_row(Dwarf_Line *row, int *line)
 {
-    Dwarf_Line *row = section ? find_row(lines, count, (uint64_t)section << 32 | offset) : NULL;
-
     return row && dwarf_lineno(row, line) == 0 && *line > 0 ? dwarf_linesrc(row, NULL, NULL) : NULL;
 }
 
@@ -96,10 +94,11 @@ static bool name_sites(Dwarf_Lines *lines, size_t count, struct manifest *manife
     for (size_t i = 0; i < manifest->site_count; i++) {
         struct manifest_site *site = &manifest->sites[i];
         int line = 0;
-        const char *file = find_line(lines, count, site->section, site->offset, &line);
+        const char *file =
+            read_row(find_row(lines, count, (uint64_t)site->section << 32 | site->offset), &line);
         char text[512];
 
-        if (site->source || !file)
+        if (site->source || !site->section || !file)
             continue;
         (void)snprintf(text, sizeof(text), "%.480s:%d", file, line);
         site->source = plan_copy_text(text, error);
@@ -107,6 +106,66 @@ static bool name_sites(Dwarf_Lines *lines, size_t count, struct manifest *manife
             return false;
     }
     return true;
+}
+
+/* The rows of one table, with the sequence that was last looked at. */
+struct rows {
+    Dwarf_Lines *lines;
+    size_t count;
+    size_t sequence_start;
+    size_t scanned; /* no sequence ends between the two */
+};
+
+/* Rows lie in one array, whose element type libdw keeps to itself. There are at least two. */
+static size_t index_of(const struct rows *rows, const Dwarf_Line *row)
+{
+    const char *first = (const char *)dwarf_onesrcline(rows->lines, 0);
+
+    return (size_t)((const char *)row - first) /
+           (size_t)((const char *)dwarf_onesrcline(rows->lines, 1) - first);
+}
+
+/* The row of the call that `row` was inlined at. libdw counts from the unit's start, and NVIDIA
+ * from the sequence's. */
+static Dwarf_Line *find_caller(struct rows *rows, Dwarf_Line *row)
+{
+    Dwarf_Line *miscounted = dwarf_linecontext(rows->lines, row);
+
+    if (!miscounted)
+        return NULL;
+
+    size_t index = index_of(rows, row);
+
+    if (index < rows->sequence_start)
+        rows->sequence_start = rows->scanned = 0;
+    for (bool ends; rows->scanned < index; rows->scanned++)
+        if (dwarf_lineendsequence(dwarf_onesrcline(rows->lines, rows->scanned), &ends) == 0 && ends)
+            rows->sequence_start = rows->scanned + 1;
+
+    size_t caller = rows->sequence_start + index_of(rows, miscounted);
+
+    return caller < index ? dwarf_onesrcline(rows->lines, caller) : NULL;
+}
+
+static bool is_toolkit_header(const char *file)
+{
+    return strstr(file, "/include/") && (strstr(file, "cuda") || strstr(file, "nvidia"));
+}
+
+/* An atomic is best named by the line that calls it, and not by one in NVIDIA's header. */
+static const char *find_own_line(struct rows *rows, uint64_t address, int *line)
+{
+    Dwarf_Line *innermost = find_row(rows->lines, rows->count, address);
+    Dwarf_Line *row = innermost;
+
+    for (int depth = 0; row && depth < MAX_INLINE_DEPTH; depth++) {
+        const char *file = read_row(row, line);
+
+        if (file && !is_toolkit_header(file))
+            return file;
+        row = find_caller(rows, row);
+    }
+    return read_row(innermost, line);
 }
 
 /* Sets `index` to MAX_FILES if there is no room for one more. */
@@ -140,6 +199,7 @@ static bool find_file(struct manifest *manifest, const char *file, size_t *index
 static bool name_accesses(Dwarf_Lines *lines, size_t count, struct manifest *manifest,
                           struct error *error)
 {
+    struct rows rows = {.lines = lines, .count = count};
     const char *last_file = NULL;
     size_t index = 0;
 
@@ -150,8 +210,10 @@ static bool name_accesses(Dwarf_Lines *lines, size_t count, struct manifest *man
             struct manifest_access *access = &function->accesses[k];
             int line = 0;
             const char *file =
-                access->line ? NULL
-                             : find_line(lines, count, function->section, access->offset, &line);
+                access->line
+                    ? NULL
+                    : find_own_line(&rows, (uint64_t)function->section << 32 | access->offset,
+                                    &line);
 
             if (!file)
                 continue;
@@ -163,24 +225,6 @@ static bool name_accesses(Dwarf_Lines *lines, size_t count, struct manifest *man
                 access->line = (uint32_t)line;
             }
         }
-    }
-    return true;
-}
-
-static bool number_arguments(const struct cubin *cubin, struct manifest *manifest,
-                             struct error *error)
-{
-    for (size_t i = 0; i < manifest->kernel_count; i++) {
-        struct manifest_kernel *kernel = &manifest->kernels[i];
-
-        if (!kernel->bounds.origin_count && !kernel->bounds.limit_count)
-            continue;
-        kernel->param_offsets = array_new(kernel->param_count, sizeof(uint32_t), error);
-        if (!kernel->param_offsets)
-            return false;
-        kernel->param_offset_count = kernel->param_count;
-        cubin_meta_param_offsets(cubin, kernel->section, kernel->param_offsets,
-                                 kernel->param_count);
     }
     return true;
 }
@@ -223,8 +267,6 @@ bool plan_add_sources(const struct cubin *cubin, struct manifest *manifest, stru
     uint32_t table = find_line_table(cubin);
     struct buffer copy = {0};
 
-    if (!number_arguments(cubin, manifest, error))
-        return false;
     if (!table || (!manifest->sites[0].section && !manifest->function_count))
         return true;
     if (!relocate(cubin, table, &copy, error))

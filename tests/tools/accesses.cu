@@ -17,6 +17,14 @@ __global__ void gather(const int *in, Job job)
     __pipeline_commit();
     __pipeline_wait_prior(0);
     __syncthreads();
-    job.out[threadIdx.x] = tile[job.count]; // the result
-    atomicAdd(&totals[job.count + threadIdx.x], 1);
+    job.out[threadIdx.x] = tile[job.count];         // the result
+    atomicAdd(&totals[job.count + threadIdx.x], 1); // the total
 }
+
+#ifdef TWO_KERNELS
+__global__ void count(int *counts)
+{
+    __syncthreads();
+    atomicMax(&counts[threadIdx.x], counts[0]); // the count
+}
+#endif

@@ -32,6 +32,11 @@ def inspect(*arguments, **options):
     return as_json("inspect", "--arch", "sm_90", *arguments, **options)
 
 
+def line_of(remark):
+    lines = enumerate(SOURCE.read_text().splitlines(), 1)
+    return next(f"{SOURCE}:{number}" for number, text in lines if text.endswith(f"// the {remark}"))
+
+
 def modes(command, *arguments):
     return sorted(entry["bounds"] for entry in as_json(command, *arguments)["entries"])
 
@@ -105,22 +110,29 @@ def test_the_flag_binds_a_job_and_its_helper(tmp_path):
     assert "off, writes or all" in add("--bounds", "some", accesses(), status=2).stderr
 
 
-def test_a_manifest_names_lines_and_arguments():
+def test_a_manifest_names_origins_and_lines():
     manifest = manifest_of(accesses(), *WRITES)
     jsonschema.validate(manifest, SCHEMA)
     jsonschema.validate(manifest_of(unchecked(2), "--bounds", "all"), SCHEMA)
     layout = manifest["kernels"][0]["bounds"]
     words = [word for origin in layout["origins"] for word in origin["words"]]
-    assert layout["param_offsets"] == [0, 8] and {"where": 16} in words
+    assert {"where": 16} in words
     assert "totals" in [variable["name"] for variable in manifest["variables"]]
 
-    line = 1 + [text.endswith("the result") for text in SOURCE.read_text().split("\n")].index(True)
     listing = warpguard("manifest", "--arch", "sm_90", *WRITES, "--accesses", accesses()).stdout
-    (offset,) = re.findall(rf"0x(\w+) +store +global +bounded +{SOURCE}:{line}\n", listing)
+    (offset,) = re.findall(rf"0x(\w+) +store +global +bounded +{line_of('result')}\n", listing)
     assert re.search(rf"/\*{int(offset, 16):04x}\*/ +STG", run(tool("nvdisasm"), accesses()).stdout)
     add(*WRITES, accesses())
     assert warpguard("manifest", *WRITES, "--accesses", digest(accesses())).stdout == listing
     warpguard("manifest", "--arch", "sm_90", "--accesses", accesses(), status=2)
+
+
+def test_an_atomic_has_the_line_that_calls_it_in_each_kernel():
+    module = nvcc("two.cubin", "-cubin", "-arch=sm_90", "-lineinfo", "-DTWO_KERNELS", SOURCE)
+    listing = warpguard("manifest", "--arch", "sm_90", *WRITES, "--accesses", module).stdout
+    assert sorted(re.findall(r"global +bounded +(.*)", listing)) == sorted(
+        map(line_of, ["result", "total", "count"])
+    )
 
 
 def test_without_bounds_a_manifest_does_not_mention_them():
