@@ -1,9 +1,10 @@
 // The host's cost of a launch, through the shim and straight into the driver, for launch_cost.py.
 // Both run in one process, in alternating batches, so that they see the same machine.
 //
-//     launch_cost CUBIN TRIALS    prints "row|threads|native ns|ratio" for each row and trial
+//     launch_cost CUBIN TRIALS OBJECTS    prints "row|threads|native ns|ratio" for each row and
+//     trial
 //
-// Eight threads get an eighth of the trials.
+// Eight threads get an eighth of the trials. OBJECTS allocations stay live, for a run with bounds.
 // CUBIN has this file's kernels, and is loaded twice. The copy that the driver is handed directly
 // is not patched.
 #include <cuda.h>
@@ -28,6 +29,13 @@ extern "C" __global__ void unpatched(double *)
 extern "C" __global__ void patched(double *value)
 {
     *value = 1 / *value;
+}
+
+// Its store would need the table of objects, but a launch has no second thread.
+extern "C" __global__ void indirect(double **holder)
+{
+    if (threadIdx.x)
+        **holder = 1;
 }
 
 struct padding {
@@ -57,6 +65,7 @@ static const row ROWS[] = {
     {"Unpatched", "unpatched", false, nullptr},
     {"Patched `CUfunction`", "patched", false, nullptr},
     {"Patched `CUkernel`", "patched", true, nullptr},
+    {"Patched, with the table", "indirect", false, nullptr},
     {"No shim, but a parameter more", "patched", false, "padded"},
     {"No shim", "patched", false, "patched"},
 };
@@ -179,13 +188,22 @@ int main(int count, char **words)
 
     void *driver = open_driver();
 
-    if (count != 3 || dlsym(driver, "cuInit") == dlsym(RTLD_DEFAULT, "cuInit")) {
+    if (count != 4 || dlsym(driver, "cuInit") == dlsym(RTLD_DEFAULT, "cuInit")) {
         fputs("launch_cost: start this with launch_cost.py\n", stderr);
         return 2;
     }
+
+    const int objects = atoi(words[3]);
+    CUdeviceptr kept;
+
+    for (int i = 0; i < objects; i++)
+        check(cuMemAlloc(&kept, 1000));
     for (int threads : {1, int{MAX_THREADS}}) {
         for (int trial = 0; trial * threads < atoi(words[2]); trial++) {
             for (const row &row : ROWS) {
+                if (!objects && !strcmp(row.kernel, "indirect"))
+                    continue;
+
                 side sides[] = {
                     make_side(driver, words[1], row.kernel, row.is_library),
                     make_side(row.control ? driver : RTLD_DEFAULT, words[1],
