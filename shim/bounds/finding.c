@@ -30,7 +30,6 @@ struct culprit {
     char variable[PHRASE_BYTES];
     uint32_t argument; /* from 1, or 0 */
     uint32_t within;   /* the pointer's offset in that argument */
-    bool is_tensor;
 };
 
 struct verdict {
@@ -55,6 +54,11 @@ __attribute__((format(printf, 3, 4))) static void append(char *text, size_t size
 
 #define APPEND(text, ...) append(text, sizeof(text), __VA_ARGS__)
 
+static bool is_tensor_copy(const struct access_record *record)
+{
+    return record->kind & ACCESS_KIND_TENSOR;
+}
+
 static void name_argument(struct culprit *culprit, struct spot spot)
 {
     if (spot.ordinal != NO_PARAMETER) {
@@ -66,12 +70,6 @@ static void name_argument(struct culprit *culprit, struct spot spot)
 static void name_origin(const struct plan *plan, const struct plan_limit *limit,
                         struct culprit *culprit)
 {
-    culprit->is_tensor = limit->limit.kind == LIMIT_TENSOR;
-    if (culprit->is_tensor)
-        name_argument(culprit, limit->tensor_map);
-    if (limit->limit.kind != LIMIT_OBJECT)
-        return;
-
     const struct plan_origin *origin = &plan->origins[limit->limit.origin];
     const struct plan_word *word = &origin->words[origin->pointer_word];
 
@@ -95,10 +93,16 @@ static void find_culprit(const struct plan *plan, const struct access_record *re
         if (access.file)
             APPEND(culprit->line, "%s:%u", access.file, access.line);
     }
-    for (size_t i = 0; i < kernel->layout->bounds.limit_count; i++)
-        if (!(record->kind & ACCESS_KIND_SHADOW) &&
-            plan->limits[i].limit.place == record->kind >> ACCESS_KIND_PLACE_SHIFT)
-            name_origin(plan, &plan->limits[i], culprit);
+    for (size_t i = 0; i < kernel->layout->bounds.limit_count; i++) {
+        const struct plan_limit *limit = &plan->limits[i];
+
+        if (limit->limit.kind == LIMIT_OBJECT && !(record->kind & ACCESS_KIND_SHADOW) &&
+            limit->limit.place == record->kind >> ACCESS_KIND_PLACE_SHIFT)
+            name_origin(plan, limit, culprit);
+        if (limit->limit.kind == LIMIT_TENSOR && is_tensor_copy(record) &&
+            limit->last_tensor >= record->object.start && limit->last_tensor < record->object.end)
+            name_argument(culprit, limit->tensor_map);
+    }
 }
 
 static int compare_instructions(const void *left, const void *right)
@@ -196,16 +200,14 @@ static void judge_global(const struct access_record *record, struct verdict *ver
         verdict->reason = object->is_read_only ? REASON_READ_ONLY_WRITE : REASON_WILD_ACCESS;
 }
 
-static void judge(const struct access_record *record, const struct culprit *culprit,
-                  struct verdict *verdict)
+static void judge(const struct access_record *record, struct verdict *verdict)
 {
     enum access_space space = record->kind & ACCESS_KIND_SPACE;
     uint64_t size = record->object.end - record->object.start;
 
-    if (culprit->is_tensor && limits_admit_nothing(record->object)) {
+    if (is_tensor_copy(record) && record->object.end == BOUNDS_EMPTY.end) {
         verdict->reason = REASON_BAD_TENSOR_MAP;
-        APPEND(verdict->where, "through a tensor map whose tensor is not all in one live "
-                               "allocation, or whose tile does not fit in shared memory");
+        APPEND(verdict->where, "through a tensor map whose extent cannot be worked out");
     } else if (space == ACCESS_SHARED) {
         verdict->reason = REASON_SHARED_OUT_OF_BOUNDS;
         measure(record, record->object, verdict);
@@ -249,7 +251,7 @@ struct texts {
 static void write_message(const struct access_record *record, const struct culprit *culprit,
                           const struct verdict *verdict, struct texts *texts)
 {
-    APPEND(texts->message, "%s", texts->access);
+    APPEND(texts->message, "%s%s", is_tensor_copy(record) ? "tensor " : "", texts->access);
     if (record->size_bytes)
         APPEND(texts->message, " of %u byte%s", record->size_bytes,
                record->size_bytes == 1 ? "" : "s");
@@ -260,7 +262,7 @@ static void write_message(const struct access_record *record, const struct culpr
            culprit->line, record->block, texts->thread);
     if (culprit->argument)
         APPEND(texts->message, "; the %s came from argument %u",
-               culprit->is_tensor ? "map" : "pointer", culprit->argument);
+               is_tensor_copy(record) ? "map" : "pointer", culprit->argument);
     if (culprit->within)
         APPEND(texts->message, ", byte %u", culprit->within);
 }
@@ -349,6 +351,6 @@ void finding_report(struct access_record record, struct gpu_name gpu)
     if (!is_trapped(&record) && !is_new(&culprit.instruction))
         return;
     report_count(is_trapped(&record) ? TALLY_TRAPPED : TALLY_CONTINUED);
-    judge(&record, &culprit, &verdict);
+    judge(&record, &verdict);
     publish(&record, &culprit, &verdict, gpu);
 }

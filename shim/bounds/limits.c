@@ -2,10 +2,21 @@
 
 #include <string.h>
 
-#include "shim/memory/objects.h"
-
 enum {
     MAX_SHARED_BYTES = (UINT32_MAX >> BOUNDS_SHARED_SHIFT) - 1,
+    LOWEST_POINTER = 4096,
+    REMEMBERED_LOOKUPS = 16,
+};
+
+#define HIGHEST_POINTER (UINT64_C(1) << 57)
+
+/* One launch's. Only `count` need be set. */
+struct lookups {
+    size_t count;
+    struct {
+        uint32_t word;
+        struct object object;
+    } known[REMEMBERED_LOOKUPS];
 };
 
 static inline const uint8_t *find_bytes(const struct given *given, struct spot spot, size_t offset)
@@ -20,8 +31,8 @@ static inline const uint8_t *find_bytes(const struct given *given, struct spot s
     return argument ? argument + spot.within : NULL;
 }
 
-uint64_t limits_read_word(const struct seat *seat, const struct given *given,
-                          const struct plan_word *word)
+static inline uint64_t read_word(const struct seat *seat, const struct given *given,
+                                 const struct plan_word *word)
 {
     size_t where = word->word.where;
 
@@ -34,14 +45,41 @@ uint64_t limits_read_word(const struct seat *seat, const struct given *given,
     return low && high ? load_u32(low) | (uint64_t)load_u32(high) << 32 : 0;
 }
 
-const uint8_t *limits_tensor_map(const struct given *given, const struct plan_limit *limit)
+static bool may_be_pointer(uint64_t value)
 {
-    return find_bytes(given, limit->tensor_map, limit->limit.origin);
+    return value - LOWEST_POINTER < HIGHEST_POINTER;
 }
 
-static struct object find_object(const struct plan_word *word, uint64_t value)
+/* A kernel that picks its map as it runs has a limit for each place where one might be. */
+bool limits_read_tensor_map(const struct given *given, const struct plan_limit *limit,
+                            struct tensor_map *map)
 {
-    return word->word.is_variable ? objects_find_variable(value) : objects_find(value);
+    const uint8_t *bytes = find_bytes(given, limit->tensor_map, limit->limit.origin);
+
+    return bytes && may_be_pointer(load_u64(bytes)) && tensor_map_read(bytes, map);
+}
+
+/* A lookup is most of a launch's cost, and origins share words. */
+static const struct object *find_object(struct lookups *lookups, const struct plan_word *word,
+                                        uint64_t value)
+{
+    static const struct object none = {OBJECT_UNKNOWN};
+    uint32_t name = word->word.where * 2 + word->word.is_variable;
+    size_t at = 0;
+
+    if (!may_be_pointer(value))
+        return &none;
+    while (at < lookups->count && lookups->known[at].word != name)
+        at++;
+    if (at < lookups->count)
+        return &lookups->known[at].object;
+    if (at == REMEMBERED_LOOKUPS)
+        at--;
+    lookups->count = at + 1;
+    lookups->known[at].word = name;
+    lookups->known[at].object =
+        word->word.is_variable ? objects_find_variable(value) : objects_find(value);
+    return &lookups->known[at].object;
 }
 
 static struct resolution bound(const struct object *object, uint64_t pointer, bool stores)
@@ -70,7 +108,7 @@ static bool cancel(const struct plan_origin *origin, const struct object *object
 }
 
 static struct resolution resolve_sum(const struct seat *seat, const struct given *given,
-                                     struct plan_origin *origin)
+                                     struct plan_origin *origin, struct lookups *lookups)
 {
     const struct resolution unknown = {BOUNDS_UNKNOWN, false};
     struct object objects[BOUNDS_MAX_WORDS];
@@ -78,8 +116,8 @@ static struct resolution resolve_sum(const struct seat *seat, const struct given
     unsigned pointers = 0;
 
     for (unsigned i = 0; i < origin->word_count; i++) {
-        words[i] = limits_read_word(seat, given, &origin->words[i]);
-        objects[i] = find_object(&origin->words[i], words[i]);
+        words[i] = read_word(seat, given, &origin->words[i]);
+        objects[i] = *find_object(lookups, &origin->words[i], words[i]);
         pointers |= (unsigned)(objects[i].state != OBJECT_UNKNOWN) << i;
     }
     for (unsigned i = 0; i < origin->word_count; i++)
@@ -96,16 +134,24 @@ static struct resolution resolve_sum(const struct seat *seat, const struct given
     return unknown;
 }
 
+static inline struct resolution resolve(const struct seat *seat, const struct given *given,
+                                        struct plan_origin *origin, struct lookups *lookups)
+{
+    if (origin->word_count != 1 || origin->words[0].word.negated)
+        return resolve_sum(seat, given, origin, lookups);
+
+    uint64_t pointer = read_word(seat, given, &origin->words[0]);
+
+    return bound(find_object(lookups, &origin->words[0], pointer), pointer, origin->stores);
+}
+
 struct resolution limits_resolve(const struct seat *seat, const struct given *given,
                                  struct plan_origin *origin)
 {
-    if (origin->word_count != 1 || origin->words[0].word.negated)
-        return resolve_sum(seat, given, origin);
+    struct lookups lookups;
 
-    uint64_t pointer = limits_read_word(seat, given, &origin->words[0]);
-    struct object object = find_object(&origin->words[0], pointer);
-
-    return bound(&object, pointer, origin->stores);
+    lookups.count = 0;
+    return resolve(seat, given, origin, &lookups);
 }
 
 static uint32_t first_misfit(uint64_t shared_bytes, int64_t reach)
@@ -118,15 +164,26 @@ static uint32_t first_misfit(uint64_t shared_bytes, int64_t reach)
            << BOUNDS_SHARED_SHIFT;
 }
 
-static uint32_t tensor_limit(const struct given *given, const struct plan_limit *limit,
-                             uint64_t shared_bytes)
+/*
+ * With a limit of 0 the kernel judges each tile by itself, and so needs the table: a map may reach
+ * past its object while no tile goes there.
+ */
+static uint32_t tensor_limit(const struct given *given, struct plan_limit *limit,
+                             uint64_t shared_bytes, bool *needs_table)
 {
-    const uint8_t *bytes = limits_tensor_map(given, limit);
+    enum tensor_use use = (enum tensor_use)limit->limit.low;
     struct tensor_map map;
+    uint32_t first = 0;
 
-    return bytes && tensor_map_read(bytes, &map) && tensor_map_fits(&map, limit->limit.low)
-               ? first_misfit(shared_bytes, map.tile_bytes)
-               : 0;
+    if (!limits_read_tensor_map(given, limit, &map))
+        return 0;
+    if (limit->last_tensor != map.address)
+        atomic_store_explicit(&limit->last_tensor, map.address, memory_order_relaxed);
+    if (use == TENSOR_UNCHECKED || tensor_map_fits(&map, use == TENSOR_STORED))
+        first = first_misfit(shared_bytes, map.tile_bytes * ((int64_t)limit->limit.high + 1));
+    if (first == 0)
+        *needs_table |= objects_find(map.address).state == OBJECT_LIVE;
+    return first;
 }
 
 bool limits_fill(const struct seat *seat, const struct given *given, uint8_t *private_param)
@@ -137,7 +194,9 @@ bool limits_fill(const struct seat *seat, const struct given *given, uint8_t *pr
     bool needs_table = layout->needs_table;
     struct bounds_range object = BOUNDS_UNKNOWN;
     uint32_t resolved = UINT32_MAX;
+    struct lookups lookups;
 
+    lookups.count = 0;
     *limits_head(private_param) = (struct bounds_head){
         .table = seat->standing_table,
         .records = seat->records,
@@ -153,12 +212,12 @@ bool limits_fill(const struct seat *seat, const struct given *given, uint8_t *pr
             store_u32(private_param + limit->place,
                       limit->kind == LIMIT_SHARED
                           ? first_misfit(shared_bytes, limit->high)
-                          : tensor_limit(given, &plan->limits[i], shared_bytes));
+                          : tensor_limit(given, &plan->limits[i], shared_bytes, &needs_table));
             continue;
         }
         if (limit->origin != resolved) {
             resolved = limit->origin;
-            object = limits_resolve(seat, given, &plan->origins[resolved]).range;
+            object = resolve(seat, given, &plan->origins[resolved], &lookups).range;
             needs_table |= object.end == BOUNDS_UNKNOWN.end;
         }
 

@@ -3,6 +3,7 @@
 #define WARPGUARD_SHIM_BOUNDS_LIMITS_H
 
 #include "shim/bounds/plan.h"
+#include "shim/memory/objects.h"
 
 /* The program's arguments, in one of the driver's two forms. */
 struct given {
@@ -47,11 +48,10 @@ static inline struct bounds_range limits_narrow(struct bounds_range object, int6
 bool limits_fill(const struct seat *seat, const struct given *given, uint8_t *private_param);
 
 /* Its parts, for a graph's nodes. */
-uint64_t limits_read_word(const struct seat *seat, const struct given *given,
-                          const struct plan_word *word);
 struct resolution limits_resolve(const struct seat *seat, const struct given *given,
                                  struct plan_origin *origin);
-/* NULL if the limit names none. */
-const uint8_t *limits_tensor_map(const struct given *given, const struct plan_limit *limit);
+/* False if the limit's place holds none. */
+MUST_CHECK bool limits_read_tensor_map(const struct given *given, const struct plan_limit *limit,
+                                       struct tensor_map *map);
 
 #endif

@@ -193,19 +193,24 @@ static bool refresh_object(struct draft *draft, const struct bounds_limit *limit
 static bool refresh_tensor(struct draft *draft, const struct plan_limit *limit,
                            const struct ranges *usable, struct ranges *watched, struct error *error)
 {
-    const uint8_t *bytes = limits_tensor_map(&draft->given, limit);
-    uint32_t place = limit->limit.place;
+    uint8_t *first_misfit = draft->new + limit->limit.place;
     struct tensor_map map;
 
-    if (!bytes || !tensor_map_read(bytes, &map))
+    if (!limits_read_tensor_map(&draft->given, limit, &map))
         return true;
 
-    struct bounds_range tensor = {map.address, map.address + map.span_bytes};
+    struct bounds_range tensor = {map.address, 0};
 
-    if (load_u32(draft->new + place) == 0 && objects_find(map.address).is_lent &&
+    if (__builtin_add_overflow(map.address, map.span_bytes, &tensor.end))
+        tensor.end = UINT64_MAX;
+    if (load_u32(first_misfit) == 0 && objects_find(map.address).is_lent &&
         ranges_cover(usable, tensor))
-        store_u32(draft->new + place, load_u32(draft->old + place));
-    return ranges_add(watched, tensor, error);
+        store_u32(first_misfit, load_u32(draft->old + limit->limit.place));
+    if (load_u32(first_misfit) == 0) {
+        tensor.end = tensor.start + 1;
+        draft->node->needs_table |= ranges_touch(usable, tensor);
+    }
+    return limit->limit.low == TENSOR_UNCHECKED || ranges_add(watched, tensor, error);
 }
 
 bool node_refresh(struct graph_node *node, CUgraphExec exec, const struct ranges *usable,
@@ -218,7 +223,6 @@ bool node_refresh(struct graph_node *node, CUgraphExec exec, const struct ranges
     if (!begin(&draft, node))
         return true;
     (void)limits_fill(draft.seat, &draft.given, draft.new);
-    limits_head(draft.new)->table = limits_head(draft.old)->table;
     node->needs_table = draft.layout->bounds.needs_table;
     for (size_t i = 0; ok && i < draft.layout->bounds.limit_count; i++) {
         const struct plan_limit *limit = &draft.seat->plan->limits[i];
@@ -228,6 +232,8 @@ bool node_refresh(struct graph_node *node, CUgraphExec exec, const struct ranges
         else if (limit->limit.kind == LIMIT_TENSOR)
             ok = refresh_tensor(&draft, limit, usable, watched, error);
     }
+    if (node->needs_table)
+        limits_head(draft.new)->table = limits_head(draft.old)->table;
     return ok && commit(&draft, exec, error);
 }
 

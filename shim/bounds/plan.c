@@ -72,7 +72,7 @@ static bool fill_plan(struct plan *plan, CUfunction function, struct error *erro
         place_origin(plan, &bounds->origins[i], &plan->origins[i]);
     for (size_t i = 0; i < bounds->limit_count; i++)
         plan->limits[i] = (struct plan_limit){
-            bounds->limits[i], locate(plan, bounds->limits[i].origin, TENSOR_MAP_BYTES)};
+            bounds->limits[i], locate(plan, bounds->limits[i].origin, TENSOR_MAP_BYTES), 0};
     ARRAY_SORT(plan->limits, bounds->limit_count, compare_limits);
     if (!process_enforces())
         plan->mode = process.config.suppress_writes ? PRIVATE_MODE_SUPPRESS : PRIVATE_MODE_CONTINUE;
@@ -113,21 +113,14 @@ static bool make_plan(struct kernel *kernel, CUfunction function, struct error *
     return true;
 }
 
-static bool make_seat(struct plan *plan, const struct module *module, CUcontext context,
+static bool make_seat(struct plan *plan, const uint64_t *variables, CUcontext context,
                       struct error *error)
 {
     struct station *station = station_open(context, error);
-    const uint64_t *variables;
+    struct seat *seat = plan->seats;
 
     if (!station)
         return false;
-
-    CUresult result = objects_enter_module(module, plan->kernel->edition, &variables);
-    struct seat *seat = plan->seats;
-
-    if (result != CUDA_SUCCESS)
-        return error_set(error, REASON_DRIVER_FAILED,
-                         "finding the module's variables gave CUDA error %d", result);
     while (seat && seat->station != station)
         seat = seat->next;
 
@@ -153,17 +146,22 @@ bool plan_take_seat(struct kernel *kernel, const struct module *module, CUfuncti
     if ((*seat = plan_find_seat(kernel, context)))
         return true;
 
+    const uint64_t *variables;
     struct visit visit = heap_enter(context);
+    CUresult result = objects_enter_module(module, kernel->edition, &variables);
 
+    heap_leave(visit);
+    if (result != CUDA_SUCCESS)
+        return error_set(error, REASON_DRIVER_FAILED,
+                         "finding the module's variables gave CUDA error %d", result);
     guard_lock();
 
     bool ok =
         plan_find_seat(kernel, context) || ((kernel->plan || make_plan(kernel, function, error)) &&
-                                            make_seat(kernel->plan, module, context, error));
+                                            make_seat(kernel->plan, variables, context, error));
 
     *seat = plan_find_seat(kernel, context);
     guard_unlock();
-    heap_leave(visit);
     return ok;
 }
 

@@ -35,6 +35,7 @@ struct plan_origin {
 struct plan_limit {
     struct bounds_limit limit;
     struct spot tensor_map;
+    _Atomic uint64_t last_tensor; /* its address at the last launch, by which a finding names it */
 };
 
 /* What differs from one context to the next. */
