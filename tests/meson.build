@@ -1,6 +1,7 @@
 subdir('unit')
 subdir('driver')
 subdir('shim')
+subdir('launches')
 subdir('cache')
 subdir('tools')
 subdir('sass')

@@ -1,4 +1,4 @@
-/* Devices, contexts and streams. A stream's handle is its context's. */
+/* Devices and contexts. */
 #include "tests/driver/standin.h"
 
 #include <stdio.h>
@@ -25,12 +25,9 @@ unsigned device_sm(CUdevice device)
     return list && device >= 0 && device < MAX_DEVICES ? (unsigned)strtoul(list, NULL, 10) : 0;
 }
 
-CUcontext stream_context(CUstream stream)
+CUcontext current_context(void)
 {
-    bool is_default = (uintptr_t)stream <= 2;
-    CUcontext context = is_default ? stack[depth] : (CUcontext)stream;
-
-    return context && context->is_live ? context : NULL;
+    return stack[depth];
 }
 
 CUresult cuDeviceGetCount(int *count)
@@ -287,45 +284,6 @@ CUresult cuCtxDisablePeerAccess(CUcontext peer)
 void standin_fault(void)
 {
     stack[depth]->sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
-}
-
-CUresult cuStreamCreate(CUstream *stream, unsigned flags)
-{
-    ENTER();
-    (void)flags;
-    *stream = (CUstream)stream_context(NULL);
-    return *stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
-}
-
-CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority)
-{
-    (void)priority;
-    return cuStreamCreate(stream, flags);
-}
-
-CUresult cuStreamDestroy_v2(CUstream stream)
-{
-    ENTER();
-    return stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
-}
-
-CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
-{
-    ENTER();
-    *context = stream_context(stream);
-    return *context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
-}
-
-CUresult cuStreamSynchronize(CUstream stream)
-{
-    ENTER();
-    return stream_context(stream) ? stream_context(stream)->sticky_error
-                                  : CUDA_ERROR_INVALID_CONTEXT;
-}
-
-CUresult cuStreamQuery(CUstream stream)
-{
-    return cuStreamSynchronize(stream);
 }
 
 CUresult cuCtxSynchronize(void)

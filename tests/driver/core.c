@@ -128,6 +128,14 @@ CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle, unsi
     return CUDA_SUCCESS;
 }
 
+/* It has none of the driver's private tables. */
+CUresult cuGetExportTable(const void **table, const CUuuid *name)
+{
+    (void)name;
+    *table = NULL;
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
 static CUresult future_call(void)
 {
     trace("{\"call\":\"future\"}");

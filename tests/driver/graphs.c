@@ -1,36 +1,20 @@
-/* Graphs of one kernel node. The node, its graph and the executable graph are one object. */
-#include "tests/driver/standin.h"
+/* Building graphs, and reading them back. */
+#include "tests/driver/graph.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct CUgraph_st {
-    CUDA_KERNEL_NODE_PARAMS_v2 params; /* points into the members below */
-    struct packed_params packed;
-    void *pointers[MAX_PARAMS];
-    void *extra[5];
-    size_t size;
-};
-
 CUresult cuGraphCreate(CUgraph *graph, unsigned flags)
 {
-    (void)flags;
-    *graph = calloc(1, sizeof(**graph));
-    return *graph ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
-}
+    static CUgraph all;
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph, unsigned long long flags)
-{
-    (void)flags;
-    *exec = (CUgraphExec)graph;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream)
-{
     ENTER();
-    (void)stream;
-    return run_kernel(__func__, &((CUgraph)exec)->packed);
+    (void)flags;
+    if (!(*graph = calloc(1, sizeof(**graph))))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    (*graph)->next = all;
+    all = *graph;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGraphDebugDotPrint(CUgraph graph, const char *path, unsigned flags)
@@ -39,13 +23,44 @@ CUresult cuGraphDebugDotPrint(CUgraph graph, const char *path, unsigned flags)
     return graph && path ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+CUgraphNode add_node(CUgraph graph, CUgraphNodeType type, const CUgraphNode *parents, size_t count)
+{
+    CUgraphNode node =
+        graph && graph->count < MAX_NODES && count <= MAX_PARENTS ? calloc(1, sizeof(*node)) : NULL;
+
+    if (!node)
+        return NULL;
+    node->type = type;
+    node->graph = graph;
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < graph->count; j++)
+            if (graph->nodes[j] == parents[i])
+                node->parents[node->parent_count++] = j;
+    return graph->nodes[graph->count++] = node;
+}
+
+static void keep_arguments(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 *params)
+{
+    node->type = CU_GRAPH_NODE_TYPE_KERNEL;
+    node->size = node->packed.layout->size;
+    for (unsigned i = 0; i < node->packed.layout->count; i++)
+        node->pointers[i] = node->packed.bytes + node->packed.layout->offsets[i];
+    memcpy(node->extra,
+           (void *[]){CU_LAUNCH_PARAM_BUFFER_SIZE, &node->size, CU_LAUNCH_PARAM_BUFFER_POINTER,
+                      node->packed.bytes, CU_LAUNCH_PARAM_END},
+           sizeof(node->extra));
+    node->params = *params;
+    node->params.func = function_in_context(node->packed.function, node->packed.context);
+    node->params.kernelParams = params->kernelParams ? node->pointers : NULL;
+    node->params.extra = params->extra ? node->extra : NULL;
+}
+
 CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
-    CUgraph graph = (CUgraph)node;
     struct packed_params packed;
 
     ENTER();
-    if (!graph || !params)
+    if (!node || !params)
         return CUDA_ERROR_INVALID_VALUE;
 
     if (function_is_live(params->func) && !params->func->module->context)
@@ -57,18 +72,8 @@ CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_
 
     if (result != CUDA_SUCCESS)
         return result;
-    graph->packed = packed;
-    graph->size = packed.layout->size;
-    for (unsigned i = 0; i < packed.layout->count; i++)
-        graph->pointers[i] = graph->packed.bytes + packed.layout->offsets[i];
-    memcpy(graph->extra,
-           (void *[]){CU_LAUNCH_PARAM_BUFFER_SIZE, &graph->size, CU_LAUNCH_PARAM_BUFFER_POINTER,
-                      graph->packed.bytes, CU_LAUNCH_PARAM_END},
-           sizeof(graph->extra));
-    graph->params = *params;
-    graph->params.func = function_in_context(packed.function, context);
-    graph->params.kernelParams = params->kernelParams ? graph->pointers : NULL;
-    graph->params.extra = params->extra ? graph->extra : NULL;
+    node->packed = packed;
+    keep_arguments(node, params);
     return CUDA_SUCCESS;
 }
 
@@ -99,7 +104,7 @@ CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS
 {
     if (!node || !params)
         return CUDA_ERROR_INVALID_VALUE;
-    *params = ((CUgraph)node)->params;
+    *params = node->params;
     return CUDA_SUCCESS;
 }
 
@@ -107,30 +112,97 @@ CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v1
 {
     if (!node || !params)
         return CUDA_ERROR_INVALID_VALUE;
-    memcpy(params, &((CUgraph)node)->params, sizeof(*params));
+    memcpy(params, &node->params, sizeof(*params));
     return CUDA_SUCCESS;
 }
 
-/* Adding a node, and updating an executable graph, both come down to setting the one node. */
-#define DEFINE_NODE_CALLS(add, update, set, params_type)                                           \
+#define DEFINE_ADD(add, set, params_type)                                                          \
     CUresult add(CUgraphNode *node, CUgraph graph, const CUgraphNode *parents, size_t count,       \
-                 params_type *params)                                                              \
+                 const params_type *params)                                                        \
     {                                                                                              \
-        if (!node || parents || count)                                                             \
+        if (!node || !(*node = add_node(graph, CU_GRAPH_NODE_TYPE_EMPTY, parents, count)))         \
             return CUDA_ERROR_INVALID_VALUE;                                                       \
-        *node = (CUgraphNode)graph;                                                                \
         return set(*node, params);                                                                 \
-    }                                                                                              \
-    CUresult update(CUgraphExec exec, CUgraphNode node, params_type *params)                       \
-    {                                                                                              \
-        return exec ? set(node, params) : CUDA_ERROR_INVALID_VALUE;                                \
     }
 
-DEFINE_NODE_CALLS(cuGraphAddKernelNode, cuGraphExecKernelNodeSetParams, cuGraphKernelNodeSetParams,
-                  const CUDA_KERNEL_NODE_PARAMS_v1)
-DEFINE_NODE_CALLS(cuGraphAddKernelNode_v2, cuGraphExecKernelNodeSetParams_v2,
-                  cuGraphKernelNodeSetParams_v2, const CUDA_KERNEL_NODE_PARAMS_v2)
-DEFINE_NODE_CALLS(cuGraphAddNode, cuGraphExecNodeSetParams, cuGraphNodeSetParams, CUgraphNodeParams)
+DEFINE_ADD(cuGraphAddKernelNode, cuGraphKernelNodeSetParams, CUDA_KERNEL_NODE_PARAMS_v1)
+DEFINE_ADD(cuGraphAddKernelNode_v2, cuGraphKernelNodeSetParams_v2, CUDA_KERNEL_NODE_PARAMS_v2)
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+CUgraph copy_graph(CUgraph graph)
+{
+    CUgraph copy;
+
+    if (cuGraphCreate(&copy, 0) != CUDA_SUCCESS)
+        abort();
+    for (size_t i = 0; i < graph->count; i++) {
+        CUgraphNode from = graph->nodes[i];
+        CUgraphNode to = add_node(copy, from->type, NULL, 0);
+
+        *to = *from;
+        to->graph = copy;
+        to->original = from;
+        to->inner = from->inner ? copy_graph(from->inner) : NULL;
+        if (from->type == CU_GRAPH_NODE_TYPE_KERNEL)
+            keep_arguments(to, &from->params);
+    }
+    return copy;
+}
+
+CUresult cuGraphClone(CUgraph *clone, CUgraph graph)
+{
+    *clone = copy_graph(graph);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *parents,
+                                  size_t count, CUgraph child)
+{
+    if (!(*node = add_node(graph, CU_GRAPH_NODE_TYPE_GRAPH, parents, count)))
+        return CUDA_ERROR_INVALID_VALUE;
+    (*node)->inner = copy_graph(child);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph *graph)
+{
+    *graph = node->inner;
+    return node->type == CU_GRAPH_NODE_TYPE_GRAPH ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *parents,
+                                size_t count, CUDA_MEM_ALLOC_NODE_PARAMS *params)
+{
+    CUresult result = cuMemAllocAsync(&params->dptr, params->bytesize, NULL);
+
+    if (!(*node = add_node(graph, CU_GRAPH_NODE_TYPE_MEM_ALLOC, parents, count)))
+        return CUDA_ERROR_INVALID_VALUE;
+    (*node)->allocation = *params;
+    return result;
+}
+
+CUresult cuGraphMemAllocNodeGetParams(CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS *params)
+{
+    *params = node->allocation;
+    return CUDA_SUCCESS;
+}
+
+/* A conditional node has one body, which always runs. Most other types make no node. */
+CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *parents, size_t count,
+                        CUgraphNodeParams *params)
+{
+    if (!node || !params)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (params->type != CU_GRAPH_NODE_TYPE_KERNEL && params->type != CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        return cuGraphNodeSetParams(NULL, params);
+    if (!(*node = add_node(graph, CU_GRAPH_NODE_TYPE_EMPTY, parents, count)))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (params->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        return cuGraphNodeSetParams(*node, params);
+    (*node)->type = params->type;
+    params->conditional.phGraph_out = &(*node)->inner;
+    return cuGraphCreate(&(*node)->inner, 0);
+}
 
 CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *parents,
                            const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *params)
@@ -154,27 +226,76 @@ CUresult cuGraphNodeGetParams(CUgraphNode node, CUgraphNodeParams *params)
     if (!node || !params)
         return CUDA_ERROR_INVALID_VALUE;
     *params = (CUgraphNodeParams){.type = CU_GRAPH_NODE_TYPE_KERNEL};
-    memcpy(&params->kernel, &((CUgraph)node)->params, sizeof(params->kernel));
+    memcpy(&params->kernel, &node->params, sizeof(params->kernel));
     return CUDA_SUCCESS;
 }
 
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
 {
+    ENTER();
     if (!graph)
         return CUDA_ERROR_INVALID_VALUE;
     if (nodes)
-        nodes[0] = (CUgraphNode)graph;
-    *count = 1;
+        memcpy((void *)nodes, (void *)graph->nodes, graph->count * sizeof(CUgraphNode));
+    *count = graph->count;
     return CUDA_SUCCESS;
 }
 
 CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type)
 {
-    *type = ((CUgraph)node)->params.func ? CU_GRAPH_NODE_TYPE_KERNEL : CU_GRAPH_NODE_TYPE_EMPTY;
+    *type = node->type;
     return CUDA_SUCCESS;
 }
 
-const struct packed_params *node_arguments(CUgraphNode node)
+CUresult cuGraphNodeGetDependencies_v2(CUgraphNode node, CUgraphNode *parents,
+                                       CUgraphEdgeData *edges, size_t *count)
 {
-    return &((CUgraph)node)->packed;
+    (void)edges;
+    for (size_t i = 0; parents && i < node->parent_count; i++)
+        parents[i] = node->graph->nodes[node->parents[i]];
+    *count = node->parent_count;
+    return CUDA_SUCCESS;
+}
+
+bool is_sink(CUgraphNode node)
+{
+    CUgraph graph = node->graph;
+
+    for (size_t i = 0; i < graph->count; i++)
+        for (size_t j = 0; j < graph->nodes[i]->parent_count; j++)
+            if (graph->nodes[graph->nodes[i]->parents[j]] == node)
+                return false;
+    return true;
+}
+
+/* It tells only whether there are any. */
+CUresult cuGraphNodeGetDependentNodes_v2(CUgraphNode node, CUgraphNode *children,
+                                         CUgraphEdgeData *edges, size_t *count)
+{
+    *count = !is_sink(node);
+    return children || edges ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
+}
+
+/* NOLINTBEGIN(misc-no-recursion) */
+static void end_node(CUgraphNode node)
+{
+    node->is_destroyed = true;
+    node->type = CU_GRAPH_NODE_TYPE_EMPTY;
+    for (size_t i = 0; node->inner && i < node->inner->count; i++)
+        end_node(node->inner->nodes[i]);
+}
+/* NOLINTEND(misc-no-recursion) */
+
+CUresult cuGraphDestroyNode(CUgraphNode node)
+{
+    end_node(node);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph graph)
+{
+    trace("{\"call\":\"%s\"}", __func__);
+    for (size_t i = 0; i < graph->count; i++)
+        end_node(graph->nodes[i]);
+    return CUDA_SUCCESS;
 }

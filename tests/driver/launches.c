@@ -160,6 +160,13 @@ CUresult cuFuncSetBlockShape(CUfunction function, int x, int y, int z)
     return function_is_live(function) && x && y && z ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+CUresult cuFuncSetSharedSize(CUfunction function, unsigned shared_bytes)
+{
+    ENTER();
+    return function_is_live(function) && shared_bytes < 1 << 20 ? CUDA_SUCCESS
+                                                                : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult cuParamSetSize(CUfunction function, unsigned size)
 {
     ENTER();
@@ -176,6 +183,11 @@ CUresult cuParamSetv(CUfunction function, int offset, void *data, unsigned size)
         return CUDA_ERROR_INVALID_VALUE;
     memcpy(function->legacy_params + offset, data, size);
     return CUDA_SUCCESS;
+}
+
+CUresult cuParamSeti(CUfunction function, int offset, unsigned value)
+{
+    return cuParamSetv(function, offset, &value, sizeof(value));
 }
 
 static CUresult launch_legacy(const char *call, CUfunction function, CUstream stream)

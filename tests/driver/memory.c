@@ -46,7 +46,8 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
 {
     ENTER();
     (void)stream;
-    *status = is_capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    *status = is_capturing || is_recapturing() ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                               : CU_STREAM_CAPTURE_STATUS_NONE;
     return CUDA_SUCCESS;
 }
 
@@ -148,5 +149,7 @@ CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUs
 {
     ENTER();
     memcpy((void *)(uintptr_t)to, from, size);
+    trace("{\"call\":\"%s\",\"uploads_to\":%llu,\"bytes\":%zu,\"stream\":%llu}", __func__, to, size,
+          stream_id(stream));
     return cuStreamSynchronize(stream);
 }

@@ -13,6 +13,8 @@ standin = shared_library('cuda',
   'modules.c',
   'pages.c',
   'recapture.c',
+  'replays.c',
+  'streams.c',
   soversion: 1,
   dependencies: [config_dep, fatbin_dep, cuda_headers, image_libraries, dependency('libelf')],
   link_args: '-Wl,-Bsymbolic')

@@ -1,10 +1,11 @@
-/* Capturing a stream into its graph again, as CUDA 13.3's header describes it. */
-#include "tests/driver/standin.h"
+/* Capturing a stream into a graph, and doing so again as CUDA 13.3's header describes it. */
+#include "tests/driver/graph.h"
 
 #include <string.h>
 
 static struct {
     CUgraph graph; /* NULL unless one is under way */
+    bool is_first; /* launches add nodes, where otherwise they replace the first */
     CUgraphRecaptureCallback callback;
     void *data;
 } recapture;
@@ -17,9 +18,20 @@ CUresult cuStreamBeginRecaptureToGraph(CUstream stream, CUstreamCaptureMode mode
     if (!graph)
         return CUDA_ERROR_INVALID_VALUE;
     recapture.graph = graph;
+    recapture.is_first = false;
     recapture.callback = callback;
     recapture.data = data;
     return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgraphNode *parents,
+                                     const CUgraphEdgeData *edges, size_t count,
+                                     CUstreamCaptureMode mode)
+{
+    CUresult result = cuStreamBeginRecaptureToGraph(stream, mode, graph, NULL, NULL);
+
+    recapture.is_first = true;
+    return parents || edges || count ? CUDA_ERROR_NOT_SUPPORTED : result;
 }
 
 CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
@@ -46,9 +58,26 @@ bool is_recapturing(void)
     return recapture.graph;
 }
 
+static CUresult capture_launch(const struct packed_params *packed, void **pointers, void **extra)
+{
+    CUgraph graph = recapture.graph;
+    CUgraphNode node;
+    const CUDA_KERNEL_NODE_PARAMS_v2 params = {
+        .func = function_in_context(packed->function, packed->context),
+        .kernelParams = pointers,
+        .extra = extra,
+    };
+
+    return cuGraphAddKernelNode_v2(&node, graph, graph->nodes + graph->count - (graph->count > 0),
+                                   graph->count > 0, &params);
+}
+
 CUresult recapture_launch(const struct packed_params *packed, void **pointers, void **extra)
 {
-    CUgraphNode node = (CUgraphNode)recapture.graph;
+    if (recapture.is_first)
+        return capture_launch(packed, pointers, extra);
+
+    CUgraphNode node = recapture.graph->nodes[0];
     CUgraphNodeParams original;
     CUresult result = cuGraphNodeGetParams(node, &original);
     CUgraphNodeParams again = original;
@@ -58,7 +87,7 @@ CUresult recapture_launch(const struct packed_params *packed, void **pointers, v
     again.kernel.extra = extra;
     if (result == CUDA_SUCCESS && recapture.callback &&
         (again.kernel.func != original.kernel.func ||
-         memcmp(node_arguments(node)->bytes, packed->bytes, packed->layout->size) != 0))
+         memcmp(node->packed.bytes, packed->bytes, packed->layout->size) != 0))
         result = recapture.callback(recapture.data, node, &original, &again, 0);
     return result == CUDA_SUCCESS ? cuGraphNodeSetParams(node, &again) : result;
 }

@@ -16,6 +16,7 @@
 
 #pragma GCC visibility push(default)
 #include <cuda.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "shim/newer_api.h"
@@ -26,6 +27,8 @@ void standin_violate(uint32_t site, uint32_t block, uint32_t thread, uint64_t ta
 void standin_fault(void);
 /* The next call of that name gives `result`. */
 void standin_fail(const char *call, CUresult result);
+/* While this is set, no event that is recorded completes. */
+void standin_stall(bool is_stalled);
 /* Every later call gives CUDA_ERROR_DEINITIALIZED, as during exit. */
 void standin_shut_down(void);
 #pragma GCC visibility pop
@@ -94,8 +97,11 @@ bool is_tracing(void);
 void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 unsigned device_sm(CUdevice device);
+CUcontext current_context(void);
 /* The stream's context or the current one. NULL if that is not live. */
 CUcontext stream_context(CUstream stream);
+/* Never another stream's. */
+unsigned long long stream_id(CUstream stream);
 void end_modules_in(CUcontext context);
 void end_mappings_in(CUcontext context);
 void end_allocations_in(CUcontext context);
@@ -138,7 +144,6 @@ CUresult pack_params(CUfunction function, CUcontext context, void **pointers, vo
                      struct packed_params *packed);
 CUresult run_kernel(const char *call, const struct packed_params *packed);
 
-const struct packed_params *node_arguments(CUgraphNode node);
 bool is_recapturing(void);
 CUresult recapture_launch(const struct packed_params *packed, void **pointers, void **extra);
 

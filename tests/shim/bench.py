@@ -87,6 +87,8 @@ def private_param(launch):
 
 
 class Bench:
+    wrapper = "shim.cuda_api.Cuda"
+
     def __init__(self, folder):
         self.folder = folder
         self.log = folder / "log.jsonl"
@@ -121,7 +123,7 @@ class Bench:
 
     def play(self, function, *arguments, library=SHIM, before=(), env=None, **options):
         """Run function(cuda, *arguments) on the shim, behind the command `before` if any."""
-        command = scenario_command(function, arguments, library)
+        command = scenario_command(function, arguments, library, self.wrapper)
         return self.run(*before, *command, env=sanitizer_environment() | (env or {}), **options)
 
     def events(self, name):

@@ -1,5 +1,7 @@
-executable('plant_entry', 'plant_entry.c',
+plant_dep = declare_dependency(sources: files('plant.c'),
   dependencies: [cache_dep, dependency('sqlite3'), dependency('libcrypto'), dependency('libzstd')])
+
+executable('plant_entry', 'plant_entry.c', dependencies: plant_dep)
 
 executable('stress', 'stress.c', dependencies: [config_dep, cuda_headers, dependency('threads')])
 

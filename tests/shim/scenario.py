@@ -13,8 +13,8 @@ from support.paths import ROOT, SHIM
 from support.process import run
 
 
-def scenario_command(function, arguments, library):
-    """The command that calls function(cuda, *arguments).
+def scenario_command(function, arguments, library, wrapper="shim.cuda_api.Cuda"):
+    """The command that calls function(cuda, *arguments), where `cuda` is a `wrapper`.
 
     The function sees no name of its own module: only `api`, which is cuda_api, and those below.
     """
@@ -26,8 +26,9 @@ def scenario_command(function, arguments, library):
             "from ctypes import addressof, byref, c_size_t, c_void_p",
             "from pathlib import Path",
             "from shim import cuda_api as api",
+            f"import {wrapper.rpartition('.')[0]}",
             textwrap.dedent(inspect.getsource(function)),
-            f"{function.__name__}(api.Cuda({str(library)!r}), *{plain!r})",
+            f"{function.__name__}({wrapper}({str(library)!r}), *{plain!r})",
         ]
     )
     return [sys.executable, "-S", "-c", program]

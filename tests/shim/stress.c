@@ -3,6 +3,7 @@
  *
  *     stress SHIM CUBIN cycles THREADS COUNT   load, launch and unload; print the heap's growth
  *     stress SHIM CUBIN launches THREADS COUNT launch on each thread of two processes
+ *     stress SHIM CUBIN churn THREADS COUNT    allocate, launch, replay and free
  *     stress SHIM CUBIN quiet                  launch with no allocation, lock or system call
  *     stress SHIM CUBIN exit                   load again from an exit handler
  *     stress SHIM CUBIN once                   load and launch; print the first error, or 0
@@ -37,6 +38,7 @@ static CUcontext first_context;
 static CUlibrary first_library;
 static CUfunction shared_kernel;
 static unsigned long cycle_count;
+static _Thread_local CUdeviceptr argument;
 
 static void check(CUresult result, int line)
 {
@@ -54,6 +56,7 @@ static CUresult launch(CUfunction function, bool packed)
     void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, content, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
                      CU_LAUNCH_PARAM_END};
 
+    memcpy(content, &argument, sizeof(argument));
     return launch_kernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, packed ? NULL : pointers,
                          packed ? extra : NULL);
 }
@@ -97,6 +100,35 @@ static void *launch_often(void *unused)
     CHECK(CALL(cuCtxSetCurrent)(first_context));
     for (unsigned long i = 0; i < cycle_count; i++)
         CHECK(launch(shared_kernel, false));
+    return unused;
+}
+
+/* Under bounds, the node and every other launch need the table of objects. */
+static void *churn(void *unused)
+{
+    uint64_t zero = 0;
+    const CUDA_KERNEL_NODE_PARAMS_v2 params = {.kern = (CUkernel)shared_kernel,
+                                               .kernelParams = (void *[]){&zero, &zero}};
+    CUstream stream;
+    CUgraph graph;
+    CUgraphNode node;
+    CUgraphExec exec;
+
+    CHECK(CALL(cuCtxSetCurrent)(first_context));
+    CHECK(CALL(cuStreamCreate)(&stream, 0));
+    CHECK(CALL(cuGraphCreate)(&graph, 0));
+    CHECK(CALL(cuGraphAddKernelNode_v2)(&node, graph, NULL, 0, &params));
+    CHECK(CALL(cuGraphInstantiateWithFlags)(&exec, graph, 0));
+    for (unsigned long i = 0; i < cycle_count; i++) {
+        CHECK(CALL(cuMemAllocAsync)(&argument, 1 + i, stream));
+        CHECK(launch(shared_kernel, false));
+        CHECK(CALL(cuGraphLaunch)(exec, i % 4 ? stream : NULL));
+        CHECK(CALL(cuMemFreeAsync)(argument, stream));
+        argument = 0;
+        CHECK(launch(shared_kernel, true));
+    }
+    CHECK(CALL(cuGraphDestroy)(graph));
+    CHECK(CALL(cuGraphExecDestroy)(exec));
     return unused;
 }
 
@@ -151,6 +183,7 @@ static void *launch_quietly(void *unused)
     CHECK(CALL(cuCtxSetCurrent)(first_context));
     CHECK(CALL(cuKernelGetFunction)(&kernels[1], (CUkernel)shared_kernel));
     CHECK(CALL(cuLibraryGetKernel)((CUkernel *)&kernels[2], first_library, "plain"));
+    CHECK(CALL(cuMemAlloc_v2)(&argument, 1));
     if (!forbid_allocation || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
               &(struct sock_fprog){ARRAY_LENGTH(filter), filter}) != 0)
@@ -201,6 +234,8 @@ int main(int count, char **words)
     }
     if (strcmp(words[3], "launches") == 0 && count == 6)
         run_launches(strtoul(words[4], NULL, 10), strtoul(words[5], NULL, 10));
+    if (strcmp(words[3], "churn") == 0 && count == 6)
+        run_threads(churn, strtoul(words[4], NULL, 10), strtoul(words[5], NULL, 10));
     if (strcmp(words[3], "cycles") == 0 && count == 6)
         run_cycles(strtoul(words[4], NULL, 10), strtoul(words[5], NULL, 10));
     return 0;

@@ -197,6 +197,7 @@ def test_a_node_can_name_a_kernel_and_another_context(bench):
         params = cuda.node_params(None, arguments)
         params.kern, params.ctx = cuda.function(path, call="cuLibraryLoadData"), other
         cuda.get("cuGraphAddKernelNode_v2", graph, None, 0, byref(params))
+        graph = cuda.get("cuGraphCreate", 0)
         cuda.get("cuGraphAddNode", graph, None, 0, byref(api.AnyNode(kernel=params)))
         cuda.ok("cuDevicePrimaryCtxReset_v2", 0)
         api.Cuda(os.environ["WARPGUARD_DRIVER"]).standin_violate(7, 0, 0, 1)

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from launches.bench import Bounded
 from shim.bench import PROGRAMS, digest, fatbin, original, patched, private_param
 from shim.scenario import sanitizer_environment
 from support.paths import BUILD, ROOT, SHIM, WARPGUARD
@@ -41,19 +42,45 @@ def test_memory_stays_flat(quiet_bench, plain_allocator):
     assert int(result.stdout) < 24 * 16_000
 
 
-def test_threads_do_not_race(quiet_bench, plain_allocator):
+def races(bench, *arguments):
+    """What ThreadSanitizer says of a run of `stress`."""
     build = BUILD / "thread-sanitizer"
     if not (build / "build.ninja").exists():
         run("meson", "setup", build, ROOT, "-Db_sanitize=thread", "-Db_lundef=false")
     shim, driver, stress = "shim/libcuda.so.1", "tests/driver/libcuda.so.1", "tests/shim/stress"
     run("ninja", "-C", build, shim, driver, stress)
     # ThreadSanitizer's fixed layout clashes with the address randomisation of newer kernels.
-    command = ["setarch", "-R", build / stress, build / shim, original(), "cycles", 16, 50]
-    assert quiet_bench.run(*command, env={"WARPGUARD_DRIVER": build / driver}).stderr == ""
+    command = ["setarch", "-R", build / stress, build / shim, *arguments]
+    return bench.run(*command, env={"WARPGUARD_DRIVER": build / driver}).stderr
+
+
+def test_threads_do_not_race(quiet_bench, plain_allocator):
+    assert races(quiet_bench, original(), "cycles", 16, 50) == ""
 
 
 def test_a_launch_takes_no_allocation_lock_or_system_call(quiet_bench, plain_allocator):
     assert quiet_bench.run(STRESS, SHIM, original(), "quiet", env=PRELOAD).stderr == ""
+
+
+@pytest.fixture
+def quiet_bounds(tmp_path):
+    bench = Bounded(tmp_path)
+    del bench.environment["STANDIN_TRACE"], bench.environment["WARPGUARD_LOG"]
+    return bench
+
+
+@pytest.mark.parametrize("work", ["cycles", "churn"])
+def test_threads_do_not_race_under_bounds(quiet_bounds, plain_allocator, work):
+    assert races(quiet_bounds, quiet_bounds.original, work, 8, 20) == ""
+
+
+def test_bounds_add_no_allocation_lock_or_system_call(quiet_bounds, plain_allocator):
+    assert quiet_bounds.run(STRESS, SHIM, quiet_bounds.original, "quiet", env=PRELOAD).stderr == ""
+
+
+@pytest.mark.parametrize("work", ["cycles", "churn"])
+def test_threads_get_their_bounds_without_a_refusal(quiet_bounds, work):
+    assert quiet_bounds.run(STRESS, SHIM, quiet_bounds.original, work, 2, 300).stderr == ""
 
 
 def test_every_launch_is_counted_also_with_more_threads_than_stripes(bench):

@@ -1,0 +1,1 @@
+executable('plant_bounds', 'plant_bounds.c', dependencies: [plant_dep, manifests_dep])
