@@ -149,6 +149,7 @@ struct bounds_layout {
     uint32_t private_bytes; /* of the whole private parameter */
     uint32_t static_shared; /* where dynamic shared memory starts */
     bool needs_table;       /* even if each origin has its object */
+    bool uses_heap;         /* it can reach device-side malloc() */
     struct bounds_origin *origins;
     size_t origin_count;
     struct bounds_limit *limits;

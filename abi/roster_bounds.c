@@ -1,8 +1,8 @@
 /*
  *     bounds, variable_count, and the numbers of all kernels' origins and limits
  *     each variable: name, the low and high halves of its size, read_only
- *     each kernel:   private_bytes, static_shared, needs_table, origin_count, limit_count,
- *                    each origin: stores, word_count, and each word's flags and where
+ *     each kernel:   private_bytes, static_shared, needs_table, uses_heap, origin_count,
+ *                    limit_count, each origin: stores, word_count, and each word's flags and where
  *                    each limit:  kind, place, origin, low, high
  *                    the sized bytes of param_offsets
  *     the sized bytes of access_places, and of access_gaps
@@ -50,7 +50,7 @@ static bool put_layout(struct buffer *out, const struct roster_kernel *kernel, s
     const struct bounds_layout *layout = &kernel->bounds;
     bool ok = put_u32(out, layout->private_bytes, error) &&
               put_u32(out, layout->static_shared, error) &&
-              put_u32(out, layout->needs_table, error) &&
+              put_u32(out, layout->needs_table, error) && put_u32(out, layout->uses_heap, error) &&
               put_u32(out, (uint32_t)layout->origin_count, error) &&
               put_u32(out, (uint32_t)layout->limit_count, error);
 
@@ -179,9 +179,9 @@ static bool take_layout(struct bytes *rest, const struct roster *roster,
     uint32_t limit_count;
 
     if (!take_u32(rest, &layout->private_bytes) || !take_u32(rest, &layout->static_shared) ||
-        !take_boolean(rest, &layout->needs_table) || !take_u32(rest, &origin_count) ||
-        !take_u32(rest, &limit_count) || origin_count > unused->origin_count ||
-        limit_count > unused->limit_count)
+        !take_boolean(rest, &layout->needs_table) || !take_boolean(rest, &layout->uses_heap) ||
+        !take_u32(rest, &origin_count) || !take_u32(rest, &limit_count) ||
+        origin_count > unused->origin_count || limit_count > unused->limit_count)
         return false;
     layout->origins = unused->origins;
     layout->limits = unused->limits;

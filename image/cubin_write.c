@@ -183,15 +183,32 @@ bool cubin_draft_move_reloc(struct cubin_draft *draft, const struct cubin_reloc 
                            table->data + reloc->ordinal * reloc_bytes(draft, reloc->table), error);
 }
 
+static bool replace_symbol(struct cubin_draft *draft, uint32_t symbol, Elf64_Sym entry,
+                           struct error *error)
+{
+    struct buffer *table = cubin_draft_edit(draft, draft->cubin->symbol_section, error);
+
+    return table &&
+           encode(ELF_T_SYM, &entry, sizeof(entry), table->data + symbol * sizeof(entry), error);
+}
+
 bool cubin_draft_resize_symbol(struct cubin_draft *draft, uint32_t symbol, uint64_t size_bytes,
                                struct error *error)
 {
     Elf64_Sym entry = draft->cubin->symbols[symbol].entry;
-    struct buffer *table = cubin_draft_edit(draft, draft->cubin->symbol_section, error);
 
     entry.st_size = size_bytes;
-    return table &&
-           encode(ELF_T_SYM, &entry, sizeof(entry), table->data + symbol * sizeof(entry), error);
+    return replace_symbol(draft, symbol, entry, error);
+}
+
+bool cubin_draft_rename_symbol(struct cubin_draft *draft, uint32_t symbol, const char *name,
+                               struct error *error)
+{
+    Elf64_Sym entry = draft->cubin->symbols[symbol].entry;
+    uint32_t strings = draft->sections[draft->cubin->symbol_section].header.sh_link;
+
+    return add_string(draft, strings, "", name, &entry.st_name, error) &&
+           replace_symbol(draft, symbol, entry, error);
 }
 
 /* Where a section was, and where it goes. */

@@ -43,6 +43,8 @@ MUST_CHECK bool cubin_draft_move_reloc(struct cubin_draft *draft, const struct c
                                        uint64_t offset, struct error *error);
 MUST_CHECK bool cubin_draft_resize_symbol(struct cubin_draft *draft, uint32_t symbol,
                                           uint64_t size_bytes, struct error *error);
+MUST_CHECK bool cubin_draft_rename_symbol(struct cubin_draft *draft, uint32_t symbol,
+                                          const char *name, struct error *error);
 
 /* Lays the file out afresh and writes it to the empty buffer `out`. */
 MUST_CHECK bool cubin_draft_write(struct cubin_draft *draft, struct buffer *out,

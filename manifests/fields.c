@@ -142,6 +142,7 @@ const struct manifest_field manifest_layout_fields[] = {
     REQUIRED(FIELD_NUMBER, private_bytes),
     OPTIONAL(FIELD_NUMBER, static_shared, 0),
     OPTIONAL(FIELD_BOOLEAN, needs_table, false),
+    OPTIONAL(FIELD_BOOLEAN, uses_heap, false),
     NESTED("param_offsets"),
     NESTED("origins"),
     NESTED("limits"),
