@@ -74,15 +74,29 @@ static CUresult updated(CUresult result, CUgraphExec exec, CUgraphNode node, CUg
     return result == CUDA_SUCCESS ? replay_set_graph(exec, node, source) : result;
 }
 
+/* Any update may fail like this, and the program then instantiates the graph anew. */
 static CUresult watch_cuGraphExecUpdate(CUgraphExec exec, CUgraph source, CUgraphNode *culprit,
                                         CUgraphExecUpdateResult *outcome)
 {
+    if (!replay_allows_update(exec)) {
+        if (culprit)
+            *culprit = NULL;
+        if (outcome)
+            *outcome = CU_GRAPH_EXEC_UPDATE_ERROR_NOT_SUPPORTED;
+        return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+    }
     return updated(next_cuGraphExecUpdate(exec, source, culprit, outcome), exec, NULL, source);
 }
 
 static CUresult watch_cuGraphExecUpdate_v2(CUgraphExec exec, CUgraph source,
                                            CUgraphExecUpdateResultInfo *outcome)
 {
+    if (!replay_allows_update(exec)) {
+        if (outcome)
+            *outcome =
+                (CUgraphExecUpdateResultInfo){.result = CU_GRAPH_EXEC_UPDATE_ERROR_NOT_SUPPORTED};
+        return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+    }
     return updated(next_cuGraphExecUpdate_v2(exec, source, outcome), exec, NULL, source);
 }
 

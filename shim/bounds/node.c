@@ -67,7 +67,9 @@ void node_clear(struct graph_node *node)
     if (node->packed.data)
         crypto_wipe(node->packed.data, node->packed.size);
     buffer_free(&node->packed);
-    *node = (struct graph_node){.handle = node->handle, .inner_count = node->inner_count};
+    *node = (struct graph_node){.handle = node->handle,
+                                .inner_count = node->inner_count,
+                                .is_device_updatable = node->is_device_updatable};
 }
 
 bool node_read(struct graph_node *node, const CUDA_KERNEL_NODE_PARAMS_v2 *params,
@@ -220,6 +222,7 @@ bool node_refresh(struct graph_node *node, CUgraphExec exec, const struct ranges
     bool ok = true;
 
     node->needs_table = false;
+    node->is_fresh = true;
     if (!begin(&draft, node))
         return true;
     (void)limits_fill(draft.seat, &draft.given, draft.new);
@@ -261,6 +264,5 @@ bool node_retire(struct graph_node *node, CUgraphExec exec, struct error *error)
         ok = commit(&draft, exec, error);
     }
     node_clear(node);
-    node->handle = NULL;
     return ok;
 }

@@ -8,6 +8,7 @@
 struct graph_node {
     CUgraphNode handle; /* in the graph that was instantiated; NULL once it is gone from there */
     size_t inner_count; /* of the nodes that follow in a list, and lie in this one's own graphs */
+    bool is_device_updatable;
 
     /* The rest is zero unless it is a kernel that takes bounds. */
     CUDA_KERNEL_NODE_PARAMS_v2 params; /* without the arguments */
@@ -15,6 +16,7 @@ struct graph_node {
     uint32_t plan_id;
     struct station *station;
     bool needs_table;
+    bool is_fresh; /* it has been refreshed since it was read */
 };
 
 /* Takes what a node was given, private parameter included. */

@@ -19,7 +19,7 @@ static inline uint64_t range_end(struct bounds_range range)
 MUST_CHECK bool ranges_add(struct ranges *ranges, struct bounds_range range, struct error *error);
 void ranges_free(struct ranges *ranges);
 
-/* Puts them in order and apart, as the next two need. Nothing may be added after it. */
+/* Puts them in order and apart, as the next two need. */
 void ranges_merge(struct ranges *ranges);
 bool ranges_touch(const struct ranges *ranges, struct bounds_range range);
 bool ranges_cover(const struct ranges *ranges, struct bounds_range range);

@@ -23,8 +23,10 @@ struct replay {
 
     pthread_mutex_t lock; /* covers the rest */
     struct node_list list;
-    bool is_lost; /* an update could not be followed, so the list is not to be given back */
-    bool is_fresh;
+    bool lacks_nodes; /* some have no handle any more */
+    bool is_lost;     /* an update could not be followed, so the list is not to be given back */
+    bool has_new_nodes;
+    bool is_fresh; /* the others were true at that moment */
     struct moment fresh_at;
     struct ranges watched; /* in order, and apart */
     struct wanted_table {
@@ -110,21 +112,18 @@ void replay_remove(CUgraphExec exec)
 }
 
 /* A kernel can change such a node's arguments, and the host would neither know nor keep them. */
-static bool retire_updatable(struct replay *replay, struct error *error)
+static bool retire_if_updatable(struct graph_node *node, CUgraphExec exec, struct error *error)
 {
-    for (struct graph_node *node = replay->list.nodes;
-         node && node < replay->list.nodes + replay->list.count; node++) {
-        CUkernelNodeAttrValue value = {0};
+    return !node->is_device_updatable || node_retire(node, exec, error);
+}
 
-        if (node->station &&
-            driver.cuGraphKernelNodeGetAttribute(node->handle,
-                                                 CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE,
-                                                 &value) == CUDA_SUCCESS &&
-            value.deviceUpdatableKernelNode.deviceUpdatable &&
-            !node_retire(node, replay->exec, error))
-            return false;
-    }
-    return true;
+static bool read_graph(struct replay *replay, struct error *error)
+{
+    bool ok = walk_graph(replay->graph, &replay->list, error);
+
+    for (size_t i = 0; ok && i < replay->list.count; i++)
+        ok = retire_if_updatable(&replay->list.nodes[i], replay->exec, error);
+    return ok;
 }
 
 CUresult replay_add(CUgraphExec exec, CUgraph graph, unsigned long long flags)
@@ -140,7 +139,7 @@ CUresult replay_add(CUgraphExec exec, CUgraph graph, unsigned long long flags)
             .runs_from_device = flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH,
             .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
         };
-    if (!replay || !walk_graph(graph, &replay->list, &error) || !retire_updatable(replay, &error)) {
+    if (!replay || !read_graph(replay, &error)) {
         if (replay)
             free_replay(replay);
         return report_verdict(&subject, &error);
@@ -161,7 +160,7 @@ static struct graph_node *find_node(const struct replay *replay, CUgraphNode han
 
 static CUresult end_update(struct replay *replay, bool ok, const struct error *error)
 {
-    replay->is_fresh = false;
+    replay->has_new_nodes = true;
     replay->is_lost |= !ok;
     unlock_replay(replay);
     return ok ? CUDA_SUCCESS : report_verdict(&subject, error);
@@ -178,7 +177,20 @@ CUresult replay_set_kernel(CUgraphExec exec, CUgraphNode node,
 
     struct graph_node *found = find_node(replay, node);
 
-    return end_update(replay, !found || node_read(found, params, &error), &error);
+    return end_update(
+        replay,
+        !found || (node_read(found, params, &error) && retire_if_updatable(found, exec, &error)),
+        &error);
+}
+
+bool replay_allows_update(CUgraphExec exec)
+{
+    struct replay *replay = lock_replay(exec);
+    bool allows = !replay || !replay->lacks_nodes;
+
+    if (replay)
+        unlock_replay(replay);
+    return allows;
 }
 
 static bool take_nodes(struct graph_node *nodes, size_t count, struct node_list *source,
@@ -220,6 +232,7 @@ CUresult replay_set_graph(CUgraphExec exec, CUgraphNode node, CUgraph source)
     for (size_t i = 0; ok && i < list.allocations.count; i++)
         ok = ranges_add(&replay->list.allocations, list.allocations.items[i], &error);
     node_list_free(&list);
+    replay->is_fresh = false;
     return end_update(replay, ok, &error);
 }
 
@@ -231,8 +244,11 @@ static bool retire_within(struct replay *replay, CUgraphNode handle, bool stays,
     struct graph_node *node = find_node(replay, handle);
     bool ok = true;
 
-    for (size_t i = stays; node && i <= node->inner_count; i++)
+    for (size_t i = stays; node && i <= node->inner_count; i++) {
         ok = node_retire(node + i, replay->exec, error) && ok;
+        node[i].handle = NULL;
+        replay->lacks_nodes = true;
+    }
     replay->is_lost |= !ok;
     unlock_replay(replay);
     return ok;
@@ -283,31 +299,43 @@ static void want_table(struct replay *replay, struct station *station)
 
     while (at < replay->table_count && (uintptr_t)tables[at].station < (uintptr_t)station)
         at++;
-    if (replay->table_count == MAX_TABLES ||
-        (at < replay->table_count && tables[at].station == station))
-        return;
-    memmove(&tables[at + 1], &tables[at], (replay->table_count++ - at) * sizeof(*tables));
+    if (at == replay->table_count || tables[at].station != station) {
+        if (replay->table_count == MAX_TABLES)
+            return;
+        memmove(&tables[at + 1], &tables[at], (replay->table_count++ - at) * sizeof(*tables));
+    }
     tables[at] = (struct wanted_table){station, 0};
 }
 
-static bool refresh(struct replay *replay, struct error *error)
+/* Every node is to be refreshed. The graph's own allocations live again, as the launch makes them.
+ */
+static bool start_over(struct replay *replay, struct error *error)
 {
-    struct ranges usable = {0};
     bool ok = true;
 
     ranges_free(&replay->watched);
+    replay->table_count = 0;
+    for (size_t i = 0; i < replay->list.count; i++)
+        replay->list.nodes[i].is_fresh = false;
     for (size_t i = 0; ok && i < replay->list.allocations.count; i++) {
         struct bounds_range own = replay->list.allocations.items[i];
 
         objects_revive(own.start, own.end - own.start);
         ok = ranges_add(&replay->watched, own, error);
     }
-    replay->fresh_at = changes_now();
-    ok = ok && list_usable(&usable, error);
-    replay->table_count = 0;
+    return ok;
+}
+
+static bool refresh_nodes(struct replay *replay, struct error *error)
+{
+    struct ranges usable = {0};
+    bool ok = list_usable(&usable, error);
+
     for (size_t i = 0; ok && i < replay->list.count; i++) {
         struct graph_node *node = &replay->list.nodes[i];
 
+        if (node->is_fresh)
+            continue;
         ok = node_refresh(node, replay->exec, &usable, &replay->watched, error);
         /* The device launches such a graph whenever it likes, and so in no lane's order. */
         if (node->needs_table && !replay->runs_from_device)
@@ -320,14 +348,20 @@ static bool refresh(struct replay *replay, struct error *error)
 
 static bool keep_fresh(struct replay *replay, struct error *error)
 {
-    const struct moment now = changes_now();
+    struct moment now = changes_now();
+    bool ok = true;
 
     if (replay->is_lost)
         return error_set(error, REASON_DRIVER_FAILED, "its bounds were lost in an update");
-    if (!replay->is_fresh || changes_may_touch(&replay->fresh_at, &now, &replay->watched))
-        return replay->is_fresh = refresh(replay, error);
+    if (!replay->is_fresh || changes_may_touch(&replay->fresh_at, &now, &replay->watched)) {
+        ok = start_over(replay, error);
+        now = changes_now();
+        replay->has_new_nodes = true;
+    }
+    replay->is_fresh = ok && (!replay->has_new_nodes || refresh_nodes(replay, error));
+    replay->has_new_nodes = false;
     replay->fresh_at = now;
-    return true;
+    return replay->is_fresh;
 }
 
 static bool give_table(struct replay *replay, struct wanted_table *table, uint64_t address,

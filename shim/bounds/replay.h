@@ -17,6 +17,8 @@ MUST_CHECK CUresult replay_set_graph(CUgraphExec exec, CUgraphNode node, CUgraph
 
 /* These come before the driver's call. */
 void replay_remove(CUgraphExec exec);
+/* False if some nodes could not be given bounds after an update of the whole. */
+bool replay_allows_update(CUgraphExec exec);
 /* The nodes within `node` are about to end, and so is that one unless it `stays`. */
 MUST_CHECK CUresult replay_lose_node(CUgraphNode node, bool stays);
 

@@ -115,6 +115,19 @@ static bool put_in_order(CUgraph graph, struct order *order, struct error *error
     return true;
 }
 
+static bool read_kernel(struct graph_node *node, struct error *error)
+{
+    CUDA_KERNEL_NODE_PARAMS_v2 params = {0};
+    CUkernelNodeAttrValue value = {0};
+
+    node->is_device_updatable = driver.cuGraphKernelNodeGetAttribute(
+                                    node->handle, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE,
+                                    &value) == CUDA_SUCCESS &&
+                                value.deviceUpdatableKernelNode.deviceUpdatable;
+    return succeeds(driver.cuGraphKernelNodeGetParams_v2(node->handle, &params), error) &&
+           node_read(node, &params, error);
+}
+
 static bool note_allocation(CUgraphNode node, struct node_list *list, struct error *error)
 {
     CUDA_MEM_ALLOC_NODE_PARAMS params = {0};
@@ -125,6 +138,8 @@ static bool note_allocation(CUgraphNode node, struct node_list *list, struct err
 }
 
 /* NOLINTBEGIN(misc-no-recursion): as deep as the program has nested its graphs */
+static bool walk_node(CUgraphNode node, struct node_list *list, struct error *error);
+
 bool walk_graph(CUgraph graph, struct node_list *list, struct error *error)
 {
     struct order order = {0};
@@ -169,9 +184,8 @@ static bool walk_inside(CUgraphNode node, CUgraphNodeType type, struct node_list
     return ok;
 }
 
-bool walk_node(CUgraphNode node, struct node_list *list, struct error *error)
+static bool walk_node(CUgraphNode node, struct node_list *list, struct error *error)
 {
-    CUDA_KERNEL_NODE_PARAMS_v2 params = {0};
     CUgraphNodeType type;
     size_t index = list->count;
 
@@ -186,8 +200,7 @@ bool walk_node(CUgraphNode node, struct node_list *list, struct error *error)
         return false;
     list->nodes[index].handle = node;
     if (type == CU_GRAPH_NODE_TYPE_KERNEL)
-        return succeeds(driver.cuGraphKernelNodeGetParams_v2(node, &params), error) &&
-               node_read(&list->nodes[index], &params, error);
+        return read_kernel(&list->nodes[index], error);
 
     bool ok = walk_inside(node, type, list, error);
 

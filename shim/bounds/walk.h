@@ -15,8 +15,6 @@ struct node_list {
  * that holds graphs is listed too, before their nodes. Free the list whatever the result.
  */
 MUST_CHECK bool walk_graph(CUgraph graph, struct node_list *list, struct error *error);
-/* The same for one node. */
-MUST_CHECK bool walk_node(CUgraphNode node, struct node_list *list, struct error *error);
 void node_list_free(struct node_list *list);
 
 /* Only the call that adds a conditional node tells of its graphs. */

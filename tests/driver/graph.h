@@ -14,6 +14,7 @@ struct CUgraphNode_st {
     CUgraph graph;
     CUgraphNode original; /* that this is a copy of, or NULL */
     bool is_destroyed;
+    bool is_device_updatable;
     size_t parents[MAX_PARENTS]; /* their indices in the graph */
     size_t parent_count;
 

@@ -196,6 +196,25 @@ def test_a_node_that_can_no_longer_be_named_is_left_to_the_table(bounded):
         assert launch.object == UNKNOWN and own in launch.later() and not launch.snapshot()
         cuda.free(own)
         assert own not in cuda.replay(executable)[0].later()
+        outcome = (ctypes.c_int * 6)()
+        assert cuda.cuGraphExecUpdate_v2(executable, cuda.graph(0), outcome) == 910 and outcome[0]
+
+    bounded.play(scenario)
+
+
+def test_so_is_one_whose_arguments_a_kernel_can_change(bounded):
+    def scenario(cuda):
+        from launches.model import UNKNOWN
+
+        own, graph = cuda.allocate(64), cuda.graph()
+        node, given = cuda.add(graph, own[0]), api.Arguments(own[0] + 8)
+        cuda.ok("cuGraphKernelNodeSetAttribute", node, 13, (c_void_p * 8)(1))
+        executable = cuda.instantiate(graph)
+        for _ in range(2):
+            (launch,) = cuda.replay(executable)
+            assert launch.object == UNKNOWN and own in launch.later() and len(cuda.calls) == 1
+            params = byref(cuda.node_params(cuda.kernel(), given))
+            cuda.ok("cuGraphExecKernelNodeSetParams_v2", executable, node, params)
 
     bounded.play(scenario)
 
