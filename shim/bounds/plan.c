@@ -150,10 +150,12 @@ bool plan_take_seat(struct kernel *kernel, const struct module *module, CUfuncti
     struct visit visit = heap_enter(context);
     CUresult result = objects_enter_module(module, kernel->edition, &variables);
 
+    if (result == CUDA_SUCCESS && kernel->layout->bounds.uses_heap)
+        result = objects_enter_heap();
     heap_leave(visit);
     if (result != CUDA_SUCCESS)
         return error_set(error, REASON_DRIVER_FAILED,
-                         "finding the module's variables gave CUDA error %d", result);
+                         "finding the module's variables or heap gave CUDA error %d", result);
     guard_lock();
 
     bool ok =
