@@ -7,6 +7,7 @@ from typing import Any
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 WARPGUARD = BUILD / "tools" / "warpguard"
+SCOUTED = "scouted.jsonl"
 
 
 def output(*command: object) -> str:
@@ -19,6 +20,27 @@ def judge(command: str, *arguments: object) -> Any:
     words = [WARPGUARD, command, "--json", "--no-ptx", "--no-libraries", *arguments]
     result = subprocess.run(list(map(str, words)), stdout=subprocess.PIPE, check=False)
     return json.loads(result.stdout)
+
+
+def scout(work: Path, warpguard: Path = WARPGUARD) -> list[object]:
+    """A launcher that patches nothing, and keeps each module beside the log SCOUTED."""
+    options = "--mode", "diagnostic", "--bounds", "off", "--cache", work / "empty"
+    return [warpguard, "run", "-q", *options, "--log", work / SCOUTED, "--"]
+
+
+def add_scouted(work: Path, cache: Path, modes: list[str], warpguard: Path = WARPGUARD) -> None:
+    """Uses every core, where auto mode has one for each process."""
+    command = [
+        str(warpguard),
+        "add",
+        "-q",
+        "--cache",
+        str(cache),
+        "--from-log",
+        str(work / SCOUTED),
+    ]
+    for process in [subprocess.Popen([*command, "--bounds", mode]) for mode in modes]:
+        process.wait()
 
 
 def events(log: Path, *kinds: str) -> list[Any]:

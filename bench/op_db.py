@@ -12,7 +12,6 @@ algorithms, which also fill the memory that an operator does not initialise.
 import argparse
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,15 +20,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from commands import WARPGUARD, events, problems
+from commands import SCOUTED, WARPGUARD, add_scouted, events, problems, scout
 from workers import EXACT_TENSORS, Crew, Request, Worker, side_by_side
 
 SCRIPT = Path(__file__).resolve().with_name("op_db_worker.py")
 # If time runs out, these have been done first.
 FIRST_DTYPES = ["float32", "bfloat16", "int64", "complex64", "float16", "uint8", "bool", "float64"]
 PATIENCE_SECONDS = 60
-NATIVE_SHARE = 0.45  # of the time that is left
-SECOND_ROUND_SECONDS = 12
+STRETCH = 128
+SECOND_ROUND_SHARE = 0.25  # of the first's time
 KEPT_BYTES = 4 << 20
 Digests = dict[Request, list[str]]
 
@@ -60,14 +59,15 @@ class Trial:
         self.started = time.monotonic()
         self.size = max(1, arguments.jobs // 2)
         self.native = self.crew(self.size)
-        self.scouts = self.crew(self.size, *self.launcher("off", work / "empty"))
+        self.scouts = self.crew(self.size, *scout(work))
         self.checked: dict[str, Crew] = {}
+        self.told: set[str] = set()
 
     def log(self, mode: str) -> Path:
         return self.work / f"{mode}.jsonl"
 
-    def launcher(self, mode: str, cache: Path) -> list[object]:
-        options = "--mode", "diagnostic", "--bounds", mode, "--cache", cache
+    def launcher(self, mode: str) -> list[object]:
+        options = "--mode", "diagnostic", "--bounds", mode, "--cache", self.cache
         return [WARPGUARD, "run", "-q", *options, "--log", self.log(mode), "--"]
 
     def crew(self, size: int, *launcher: object) -> Crew:
@@ -77,11 +77,18 @@ class Trial:
     def say(self, text: str) -> None:
         print(f"[{time.monotonic() - self.started:3.0f} s] {text}", flush=True)
 
+    def when_ready(self, crews: Iterable[Crew]) -> Any:
+        """The operators and types, once every worker has imported them."""
+        workers = [worker for crew in crews for worker in crew.workers]
+        answers = side_by_side(lambda worker: worker.ask("tasks"), workers)
+        self.say(f"{len(workers)} workers are ready")
+        return answers[0]
+
     def tasks(self) -> list[Request]:
         ops, dtypes = self.arguments.op, self.arguments.dtype
         tasks = [
             ("run", op, dtype, False)
-            for op, dtype in self.native.workers[0].ask("tasks")
+            for op, dtype in self.when_ready([self.native, self.scouts])
             if (not ops or op in ops) and (not dtypes or dtype in dtypes)
         ]
         return sorted(tasks, key=rank)
@@ -91,42 +98,51 @@ class Trial:
         modes = self.arguments.bounds
         for mode in set(modes) - set(self.checked):
             size = max(1, self.arguments.jobs // len(modes))
-            self.checked[mode] = self.crew(size, *self.launcher(mode, self.cache))
-        for mode in modes:
-            options = "--bounds", mode, "--cache", self.cache, "--from-log", self.log("off")
-            subprocess.run([WARPGUARD, "add", "-q", *options], check=False)
+            self.checked[mode] = self.crew(size, *self.launcher(mode))
+        add_scouted(self.work, self.cache, modes)
+        self.say("their modules were added")
+        self.when_ready(self.checked.values())
 
-    def round(self, tasks: list[Request], deadline: float) -> list[Digests]:
+    def round(self, tasks: list[Request], seconds: float) -> list[Digests]:
         """Both native runs' digests, and then each mode's."""
 
-        def run(jobs: list[tuple[Crew, list[Request]]], until: float) -> list[Digests]:
+        def run(jobs: list[tuple[Crew, list[Request]]], seconds: float) -> list[Digests]:
+            until = time.monotonic() + seconds
             return side_by_side(lambda job: job[0].share(job[1], until, PATIENCE_SECONDS), jobs)
 
-        # From opposite ends of each type, so that each finds kernels that the other has compiled.
-        backwards = sorted(reversed(tasks), key=rank)
-        now = time.monotonic()
-        until = now + NATIVE_SHARE * (deadline - now)
-        natives = run([(self.native, tasks), (self.scouts, backwards)], until)
+        # From opposite ends of each stretch, so that each finds kernels that the other compiled.
+        backwards = [
+            task for at in range(0, len(tasks), STRETCH) for task in tasks[at : at + STRETCH][::-1]
+        ]
+        natives = run([(self.native, tasks), (self.scouts, backwards)], seconds)
         done = [task for task in tasks if all(task in digests for digests in natives)]
-        self.say(f"{len(done)} of {len(tasks)} tasks ran natively")
-        if tasks and not done:
-            sys.exit(
-                f"nothing ran: {[*self.native.deaths.values(), *self.scouts.deaths.values()][:2]}"
-            )
+        self.say(f"{len(natives[0])} and {len(natives[1])} of {len(tasks)} tasks ran unpatched")
+        self.tell("unpatched", (self.scouts.deaths | self.native.deaths).items())
         self.add()
-        self.say("their modules were added")
-        # However long that took, the tasks get as much time as they had natively.
-        deadline = max(deadline, time.monotonic() + until - now)
-        checked = run([(self.checked[mode], done) for mode in self.arguments.bounds], deadline)
-        self.say(f"{' and '.join(str(len(digests)) for digests in checked)} ran under bounds")
+        modes = self.arguments.bounds
+        checked = run([(self.checked[mode], done) for mode in modes], 2 * seconds)
+        for mode, digests in zip(modes, checked, strict=True):
+            same = sum(digests[task] == natives[0][task] for task in digests)
+            self.say(f"{len(digests)} ran with {mode}, and {same} gave the same bits")
+            self.tell(mode, self.checked[mode].deaths.items(), problems(self.log(mode)))
         return natives + checked
+
+    def tell(
+        self, mode: str, deaths: Iterable[tuple[Request, str]], found: Iterable[str] = ()
+    ) -> None:
+        """Prints what is new at once, in case the run is cut short."""
+        lost = (f"LOST a worker in {names([task])}: {words}" for task, words in deaths)
+        for line in (f"{mode}: {text}" for text in (*found, *lost)):
+            if line not in self.told:
+                self.told.add(line)
+                print(line, flush=True)
 
     def keep_modules(self, mode: str) -> None:
         wanted = {
             event.get("digest") for event in events(self.log(mode), "violation", "finding", "miss")
         }
         self.arguments.keep.mkdir(parents=True, exist_ok=True)
-        for miss in events(self.log("off"), "miss"):
+        for miss in events(self.work / SCOUTED, "miss"):
             module = self.work / miss["file"]
             if miss["digest"] in wanted and module.stat().st_size <= KEPT_BYTES:
                 shutil.copy(module, self.arguments.keep)
@@ -159,25 +175,18 @@ class Trial:
         for verdict, found in sorted(verdicts.items()):
             print(f"{len(found)} {verdict}: {names(found)}")
         found_problems, deaths = problems(self.log(mode)), self.checked[mode].deaths
-        print(
-            f"{len(found_problems)} findings, {len(deaths)} workers lost", *found_problems, sep="\n"
-        )
-        for task, words in deaths.items():
-            print(f"LOST in {names([task])}: {words}")
+        print(f"{len(found_problems)} findings, {len(deaths)} workers lost")
         if self.arguments.keep:
             self.keep_modules(mode)
         wrong = found_problems or deaths or verdicts.keys() & {"DIFFERENT", "NOT SETTLED in time"}
-        return not wrong and len(checked) == len(tasks) - len(self.native.deaths)
+        return bool(loads) and not wrong and len(checked) == len(tasks) - len(self.native.deaths)
 
     def run(self) -> bool:
-        deadline = self.started + self.arguments.seconds
         tasks = self.tasks()
-        first = self.round(tasks, deadline - SECOND_ROUND_SECONDS)
+        first = self.round(tasks, self.arguments.seconds)
         unequal = {task for run in first[2:] for task in run if run[task] != first[0][task]}
         again = [(*task[:-1], True) for task in tasks if task in unequal]
-        second = self.round(again, max(deadline, time.monotonic() + 2 * SECOND_ROUND_SECONDS))
-        for task, words in (self.scouts.deaths | self.native.deaths).items():
-            print(f"lost with nothing patched, in {names([task])}: {words[-300:]}")
+        second = self.round(again, SECOND_ROUND_SHARE * self.arguments.seconds)
         modes = range(len(self.arguments.bounds))
         return all([self.report(number, tasks, first, second) for number in modes])
 
@@ -189,7 +198,9 @@ def main() -> int:
     )
     parser.add_argument("--dtype", action="append", help="such as float32; default: all")
     parser.add_argument("--op", action="append", help="such as linalg.qr; default: all")
-    parser.add_argument("--seconds", type=float, default=1800, help="roughly; leave out the rest")
+    parser.add_argument(
+        "--seconds", type=float, default=1800, help="for the native runs; later tasks are left out"
+    )
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--cache", type=Path, help="default: a new one")
     parser.add_argument("--keep", type=Path, help="a folder for the modules that have findings")

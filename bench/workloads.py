@@ -10,6 +10,8 @@ such as where its memory lies.
 
 import argparse
 import functools
+import itertools
+import operator
 import os
 import random
 import statistics
@@ -17,18 +19,20 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from commands import BUILD, output, problems
+from commands import BUILD, add_scouted, output, problems, scout
 from ratios import Ratio, mean_ratio
 from workers import EXACT_TENSORS, Crew, Worker, WorkerError, side_by_side
 
 SCRIPT = Path(__file__).resolve().with_name("torch_workloads.py")
-NATIVE, CONTROL, SANITIZER = "native", "control", "compute-sanitizer"
+NATIVE, CONTROL, SCOUT, SANITIZER = "native", "control", "scout", "compute-sanitizer"
 MIN_ROUNDS = 3
 SLICE_SECONDS = 0.2
-FILLERS, SANITIZERS = 4, 3
+SCOUTS, SANITIZERS = 2, 4
+MAX_RESTARTS = 2
 PROFILE_ROWS, PROFILE_SHARE = 25, 0.005
 Groups = dict[str, list[Worker]]
 
@@ -58,8 +62,8 @@ class Rounds:
     def native_seconds(self) -> float:
         return statistics.median(times[NATIVE] for times in self.seconds)
 
-    def ratio(self, label: str) -> Ratio:
-        return mean_ratio([times[label] / times[NATIVE] for times in self.seconds])
+    def ratio(self, label: str, over: str = NATIVE) -> Ratio:
+        return mean_ratio([times[label] / times[over] for times in self.seconds])
 
     def noise(self) -> float:
         return max(self.ratio(label).error for label in self.groups)
@@ -85,27 +89,34 @@ def measure(groups: dict[str, Groups], seconds: float) -> list[Rounds]:
     return workloads
 
 
-def print_table(workloads: list[Rounds], modes: list[str], sanitized: dict[str, float]) -> None:
+def print_means(label: str, ratios: list[float]) -> None:
+    if ratios:
+        means = f"geometric mean {statistics.geometric_mean(ratios):.3f}"
+        means += f", arithmetic mean {statistics.mean(ratios):.3f}"
+        print(f"{label}: {means}, largest {max(ratios):.3f}, of {len(ratios)}", flush=True)
+
+
+def print_table(workloads: list[Rounds], modes: list[str]) -> None:
     labels = [*modes, CONTROL]
-    columns = ["Native, ms", *(f"`{mode}`" for mode in modes), "Control", SANITIZER]
-    print(f"| Workload | {' | '.join(columns)} | Launches with checks |")
-    print(f"|---|{'--:|' * (len(columns) + 1)}")
-    ratios: dict[str, list[float]] = defaultdict(list)
+    print(f"| Workload | Native, ms | {' | '.join(labels)} | Launches with checks |")
+    print(f"|---|{'--:|' * (len(labels) + 2)}")
     for rounds in workloads:
         cells = [rounds.name, f"{1000 * rounds.native_seconds():.2f}"]
-        for label in labels:
-            cells.append(str(rounds.ratio(label)) if label in rounds.groups else "FAILED")
-            ratios[label] += [rounds.ratio(label).mean] if label in rounds.groups else []
-        if rounds.name in sanitized:
-            ratios[SANITIZER].append(sanitized[rounds.name] / rounds.native_seconds())
-        cells.append(f"{ratios[SANITIZER][-1]:.1f}" if rounds.name in sanitized else "")
+        cells += [str(rounds.ratio(g)) if g in rounds.groups else "FAILED" for g in labels]
         share = rounds.checked_share(modes[0])
         print(f"| {' | '.join(cells)} | {'' if share is None else f'{share:.0%}'} |")
-    for label, found in ratios.items():
-        if found:
-            means = f"geometric mean {statistics.geometric_mean(found):.3f}"
-            means += f", arithmetic mean {statistics.mean(found):.3f}"
-            print(f"{label}: {means}, largest {max(found):.3f}, of {len(found)} workloads")
+    for label in labels:
+        able = [rounds for rounds in workloads if label in rounds.groups]
+        print_means(label, [rounds.ratio(label).mean for rounds in able])
+        if label != CONTROL:
+            print_means("  over the control", [each.ratio(label, CONTROL).mean for each in able])
+
+
+def print_sanitizer(workloads: list[Rounds], seconds: dict[str, float]) -> None:
+    ratios = {r.name: seconds[r.name] / r.native_seconds() for r in workloads if r.name in seconds}
+    print(f"| Workload | {SANITIZER} |\n|---|--:|")
+    print(*(f"| {name} | {ratio:.1f} |" for name, ratio in ratios.items()), sep="\n")
+    print_means(SANITIZER, list(ratios.values()))
 
 
 def print_profile(workloads: list[Rounds], mode: str) -> None:
@@ -148,6 +159,8 @@ class Bench:
         self.everyone: list[Worker] = []
         self.kernels = work / "naive_kernels.so"
         self.started = time.monotonic()
+        self.warpguard = arguments.build / "tools" / "warpguard"
+        self.cache = arguments.cache or work / "cache"
 
     def say(self, text: str) -> None:
         print(f"[{time.monotonic() - self.started:3.0f} s] {text}", flush=True)
@@ -156,40 +169,66 @@ class Bench:
         launcher: list[object] = []
         if label == SANITIZER:
             launcher = [SANITIZER, "--log-file", self.work / "sanitizer-%p"]
+        if label == SCOUT:
+            launcher = scout(self.work, self.warpguard)
         if label in self.modes:
-            launcher = [self.arguments.build / "tools" / "warpguard", "run", "-q", "--mode", "auto"]
-            launcher += ["--cache", self.arguments.cache or self.work / "cache", "--bounds", label]
+            launcher = [self.warpguard, "run", "-q", "--mode", "auto", "--cache", self.cache]
+            launcher += ["--bounds", label]
             launcher += ["--on-gap", "record", "--log", self.work / f"{label}.jsonl", "--"]
-        is_exact = label in ("writes", "all") or (label == CONTROL and self.modes != ["off"])
+        is_exact = label in ("writes", "all") or (
+            label in (CONTROL, SCOUT) and self.modes != ["off"]
+        )
         env = {"NAIVE_KERNELS": str(self.kernels)} | (EXACT_TENSORS if is_exact else {})
         self.everyone.append(worker := Worker(SCRIPT, *launcher, env=env))
         return worker
 
-    def fill_cache(self, mode: str, fillers: Crew, names: list[str]) -> list[str]:
-        """Runs each workload once, and returns those that work."""
+    def fill_cache(self, scouts: Crew, names: list[str]) -> None:
         seconds = self.arguments.patience
-        done = fillers.share([("warm", n, 1) for n in names], time.monotonic() + seconds, seconds)
-        fillers.kill()
-        for (_, name, _), words in fillers.deaths.items():
-            print(f"FAILED with {mode}: {name}: {words}")
-        self.say(f"{len(done)} of {len(names)} workloads ran with {mode}")
-        return [name for name in names if ("warm", name, 1) in done]
+        scouts.share([("warm", name, 1) for name in names], time.monotonic() + seconds, seconds)
+        scouts.kill()
+        self.say("the modules are known")
+        add_scouted(self.work, self.cache, self.modes, self.warpguard)
+        self.say("the cache is filled")
 
-    def sanitize(self, workers: list[Worker], names: list[str]) -> dict[str, float]:
-        """One step each, after one that loads its modules. Only one worker is timed at once."""
-        shares = [(worker, names[i :: len(workers)]) for i, worker in enumerate(workers)]
-        seconds = {}
-        for worker, share in shares:
+    def warm(self, label: str, group: list[Worker], names: list[str]) -> list[str]:
+        """The workloads that the group can run. It starts again without one that fails."""
+        for attempt in range(MAX_RESTARTS + 1):
+            if attempt:
+                side_by_side(Worker.kill, group)
+                group[:] = [self.start(label) for _ in group]
             try:
-                for name in share:
-                    seconds[name] = worker.ask("burst", name, seconds=20)["seconds"]
+                for name in names:
+                    ask = operator.methodcaller(
+                        "ask", "warm", name, 2, seconds=self.arguments.patience
+                    )
+                    side_by_side(ask, group)
+                return names
             except WorkerError as error:
-                print(f"{SANITIZER} gave no time for {name}: {error}")
-        return seconds
+                print(f"FAILED with {label}: {name}: {error}", flush=True)
+                names = [other for other in names if other != name]
+        return []
+
+    def ask_each(
+        self, worker: Worker, names: list[str], method: str, *more: object
+    ) -> dict[str, Any]:
+        """The answers that a worker under the sanitizer gives before patience runs out."""
+        end = time.monotonic() + self.arguments.patience / 2
+        answers = {}
+        try:
+            for name in itertools.takewhile(lambda _: time.monotonic() < end, names):
+                answers[name] = worker.ask(method, name, *more, seconds=self.arguments.patience / 2)
+        except WorkerError as error:
+            print(f"{SANITIZER} failed in {name}: {error}", flush=True)
+        return answers
+
+    def sanitize(self, shares: list[tuple[Worker, list[str]]]) -> dict[str, float]:
+        """One step each, after one that loaded its modules. Only one worker is timed at once."""
+        bursts = [self.ask_each(worker, share, "burst") for worker, share in shares]
+        return {name: burst["seconds"] for some in bursts for name, burst in some.items()}
 
     def run(self) -> bool:
         arguments = self.arguments
-        fillers = {m: Crew(FILLERS, functools.partial(self.start, m)) for m in self.modes}
+        scouts = Crew(SCOUTS, functools.partial(self.start, SCOUT))
         sanitizers = [self.start(SANITIZER) for _ in range(0 if arguments.quick else SANITIZERS)]
         groups: Groups = defaultdict(list)
         # Started in turn, so that no group gets all the memory that is handed out first.
@@ -198,42 +237,33 @@ class Bench:
         options = "-arch=native", "-shared", "-Xcompiler=-fPIC", "-o", self.kernels
         output("nvcc", *options, SCRIPT.with_name("naive_kernels.cu"))
         names = [n for n in groups[NATIVE][0].ask("names") if n.startswith(tuple(arguments.only))]
-        working = {NATIVE: names, CONTROL: names}
 
-        def warm(worker: Worker, names: list[str], steps: int) -> None:
-            for name in names:
-                worker.ask("warm", name, steps, seconds=arguments.patience)
+        def prepare(label: str) -> list[str]:
+            if label in self.modes:
+                filled.result()
+            return self.warm(label, groups[label], names)
 
-        def prepare(label: str) -> None:
-            if label in fillers:
-                working[label] = self.fill_cache(label, fillers[label], names)
-            try:
-                side_by_side(lambda worker: warm(worker, working[label], 2), groups[label])
-            except WorkerError as error:
-                print(f"FAILED with {label}: {error}")
-                working[label] = []
+        def prepare_sanitizer(number: int) -> tuple[Worker, list[str]]:
+            share = names[number::SANITIZERS]
+            return sanitizers[number], list(self.ask_each(sanitizers[number], share, "warm", 1))
 
-        def prepare_sanitizer(number: int) -> None:
-            try:
-                warm(sanitizers[number], names[number::SANITIZERS], 1)
-            except WorkerError as error:
-                print(f"{SANITIZER} failed: {error}")
-
-        steps = [functools.partial(prepare, label) for label in groups]
-        steps += [functools.partial(prepare_sanitizer, n) for n in range(len(sanitizers))]
-        side_by_side(lambda step: step(), steps)
+        with ThreadPoolExecutor() as threads:
+            filled = threads.submit(self.fill_cache, scouts, names)
+            shares = threads.submit(side_by_side, prepare_sanitizer, range(len(sanitizers)))
+            working = dict(zip(groups, side_by_side(prepare, groups), strict=True))
         self.say("all are warm")
-        if not all(working[label] for label in (NATIVE, CONTROL)) or not any(
-            map(working.get, self.modes)
-        ):
+        if working[NATIVE] != names or working[CONTROL] != names:
             return False
         for worker in (worker for label in groups if working[label] for worker in groups[label]):
             worker.ask("pin", max(os.sched_getaffinity(0)))
         able = {name: {g: groups[g] for g in groups if name in working[g]} for name in names}
         workloads = measure(able, arguments.seconds)
-        print_table(workloads, self.modes, self.sanitize(sanitizers, names))
+        print_table(workloads, self.modes)
         whole = [mode for mode in self.modes if working[mode] == names]
         print_memory(groups, whole)
+        if sanitizers:
+            self.say(f"timing {SANITIZER}")
+            print_sanitizer(workloads, self.sanitize(shares.result()))
         for mode in self.modes if arguments.quick else []:
             print_profile(workloads, mode)
         self.say("done")
@@ -253,7 +283,9 @@ def main() -> int:
     parser.add_argument("--only", action="append", help="a workload, by the start of its name")
     parser.add_argument("--workers", type=int, help="processes in each group; default: 2")
     parser.add_argument("--seconds", type=float, help="for timing all workloads; default: 25")
-    parser.add_argument("--patience", type=float, default=300, help="seconds for filling the cache")
+    parser.add_argument(
+        "--patience", type=float, default=300, help="seconds for a workload's first step"
+    )
     parser.add_argument("--cache", type=Path, help="default: a new one")
     parser.add_argument("--build", type=Path, default=BUILD)
     arguments = parser.parse_args()

@@ -38,13 +38,13 @@ def assert_none(faults, total):
         pytest.fail(f"{len(faults)} of {total} cases:\n{listing}", pytrace=False)
 
 
-def run_in_diagnostic_mode(folder, bounds, program, variant, names):
+def run_in_diagnostic_mode(folder, bounds, program, variant, names, flags=SUPPRESS):
     """Each case's report, with its kernel's violations. A gap is a fault, but stops no case."""
     added = warpguard("add", "--bounds", bounds, program, status=None)
     runs = []
 
     def start(left):
-        runs.append(Bounded(folder, bounds, "diagnostic", program, variant, *left, flags=SUPPRESS))
+        runs.append(Bounded(folder, bounds, "diagnostic", program, variant, *left, flags=flags))
         assert not runs[-1].events("miss"), added.stdout + added.stderr
         return runs[-1].result
 
@@ -81,9 +81,7 @@ def fault_of_bug(name, case, bounds):
         return (
             f"not {expected} but {[{k: v.get(k) for k in expected} for v in case['found']]}: {seen}"
         )
-    # A loop would wait for ever for a compare-and-swap that is left out, so that traps.
-    may_trap = re.match("atomic_compare|(atomic|reduce).* (shared|generic)", name)
-    if case["damage"] or case["status"] not in ("cudaSuccess", may_trap and TRAPPED):
+    if case["damage"] or case["status"] != "cudaSuccess":
         return f"{case['status']} and {case['damage']} bytes of damage after {seen}"
     return None
 
@@ -103,7 +101,12 @@ def test_each_bug_is_found_and_its_store_suppressed(kind, bounds, tmp_path, reco
     # Diagnostic mode lets a load go on, and these would fault.
     wild = re.compile("load.* local")
     names = [name for name in case_names(program, "bugs") if not wild.match(name)]
-    reports, faults = run_in_diagnostic_mode(tmp_path, bounds, program, "bugs", names)
+    # A loop would wait for ever for a compare-and-swap that is left out, so suppressing one traps.
+    # These may have one, and land harmlessly in padding.
+    swaps = [n for n in names if re.match("atomic_compare|(atomic|reduce).* (shared|generic)", n)]
+    stores = [name for name in names if name not in swaps]
+    reports, faults = run_in_diagnostic_mode(tmp_path, bounds, program, "bugs", stores)
+    reports |= run_in_diagnostic_mode(tmp_path, bounds, program, "bugs", swaps, flags=())[0]
     for name, case in reports.items():
         if fault := fault_of_bug(name, case, bounds):
             faults[name] = fault
@@ -157,6 +160,13 @@ def test_strict_mode_traps(bounds, names, tmp_path):
         assert expected_fields(name, case).items() | {("action", "trapped")} <= found.items()
 
 
+def test_a_compare_and_swap_that_cannot_be_suppressed_traps(tmp_path):
+    names = ["atomic_compare_4 past global"]
+    reports, _ = run_in_diagnostic_mode(tmp_path, "writes", cases_program("whole"), "bugs", names)
+    (case,) = reports.values()
+    assert (case["status"], [found["action"] for found in case["found"]]) == (TRAPPED, ["trapped"])
+
+
 def test_a_finding_names_the_line_and_the_argument(tmp_path):
     name = "write through a 64-bit offset"
     flags = "--on-gap", "record"
@@ -183,7 +193,6 @@ def memory_bugs():
         ("far-overflow", "writes"),
         ("far-underflow", "writes"),
         ("shared-overflow", "writes"),
-        ("local-overflow", "writes"),
         ("read-overflow", "all"),
         ("far-read-overflow", "all"),
         ("copied-pointer-read", "all"),

@@ -12,7 +12,7 @@ SOURCES = ROOT / "tests" / "gpu" / "bounds"
 MODES = "writes", "all"
 BUILDS = {"whole": ["-lineinfo"], "rdc": ["-rdc=true"], "debug": ["-G"]}
 SECONDS = 120
-MAX_RESTARTS = 50
+MAX_RESTARTS = 8
 
 
 class Bounded:
