@@ -138,9 +138,9 @@ static void meet(struct meeting *meeting, const struct form *form)
         if (factor_in(&meeting->common, form->terms[i].key) == form->terms[i].factor)
             common.terms[common.count++] = form->terms[i];
     }
-    meeting->conflicts |= !only_moves(form, &common) || !only_moves(&meeting->common, &common) ||
-                          (form->count + meeting->common.count > 2 * common.count &&
-                           !has_sign(&common, 1));
+    meeting->conflicts |=
+        !only_moves(form, &common) || !only_moves(&meeting->common, &common) ||
+        (form->count + meeting->common.count > 2 * common.count && !has_sign(&common, 1));
     meeting->has_least = common.count == form->count ||
                          (meeting->has_least && common.count == meeting->common.count);
     meeting->common = common;
@@ -190,8 +190,9 @@ static struct form form_of_node(const struct forms *forms, uint32_t index)
     if (!node->input_count)
         return leaf_form(forms->nodes, index);
     /* Pointers are masked, but their high words not by constants. */
-    form.is_opaque = node->kind == NODE_LOGIC &&
-                     forms->nodes->items[node_input(forms->nodes, node, 1).node].kind != NODE_NUMBER;
+    form.is_opaque =
+        node->kind == NODE_LOGIC &&
+        forms->nodes->items[node_input(forms->nodes, node, 1).node].kind != NODE_NUMBER;
     for (uint32_t i = 0; i < node->input_count; i++) {
         int32_t factor = form_factor(forms->nodes, node, i);
 
@@ -266,7 +267,8 @@ static bool drop_idle_merge(struct forms *forms, uint32_t record)
         if (!is_open_input(forms, node, i))
             return false;
 
-        uint32_t input = find_same(forms, (uint32_t)(record_of_input(forms, node, i) - forms->records));
+        uint32_t input =
+            find_same(forms, (uint32_t)(record_of_input(forms, node, i) - forms->records));
 
         if (input != record && other != record && input != other)
             return false;

@@ -27,8 +27,8 @@ struct term {
 };
 
 struct form {
-    bool is_null; /* or undefined */
-    bool is_lost; /* it has terms that are not listed */
+    bool is_null;   /* or undefined */
+    bool is_lost;   /* it has terms that are not listed */
     bool is_opaque; /* it has a word that was not followed, which may be a pointer */
     uint8_t count;
     struct term terms[FORM_MAX_TERMS]; /* by key */

@@ -51,7 +51,8 @@ bool leaf_driver_pointer(const struct origin_context *context, uint32_t slot, bo
         return false;
     pointer->driver_slots[0] = (uint16_t)(is_workspace ? slot + WORD_BYTES : parameters);
     pointer->driver_slots[1] = (uint16_t)slot;
-    pointer->driver_bytes = is_workspace ? WORKSPACE_BYTES : bias + context->unit->meta->param_bytes;
+    pointer->driver_bytes =
+        is_workspace ? WORKSPACE_BYTES : bias + context->unit->meta->param_bytes;
     return true;
 }
 
@@ -61,8 +62,8 @@ bool leaf_is_variable(const struct cubin *cubin, uint32_t symbol)
     const GElf_Shdr *section = &cubin->sections[variable->section].header;
 
     return GELF_ST_TYPE(variable->entry.st_info) == STT_OBJECT && variable->entry.st_size &&
-           variable->section && section->sh_flags & SHF_WRITE && !(section->sh_flags & SHF_INFO_LINK) &&
-           term_which(symbol) == symbol;
+           variable->section && section->sh_flags & SHF_WRITE &&
+           !(section->sh_flags & SHF_INFO_LINK) && term_which(symbol) == symbol;
 }
 
 const struct cubin_reloc *leaf_variable_at(const struct cubin *cubin, uint32_t bank,

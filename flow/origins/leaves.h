@@ -15,7 +15,8 @@ bool leaf_is_variable(const struct cubin *cubin, uint32_t symbol);
 /* The slot of bank 0 with the low word of the parameters' address, less `*bias`. */
 uint32_t leaf_parameters_slot(const struct origin_context *context, uint32_t *bias);
 
-/* Describes the driver's pointer whose high word is in `slot`. False if the access may not use it. */
+/* Describes the driver's pointer whose high word is in `slot`. False if the access may not use it.
+ */
 bool leaf_driver_pointer(const struct origin_context *context, uint32_t slot, bool stores,
                          struct flow_pointer *pointer);
 

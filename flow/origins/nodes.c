@@ -180,7 +180,8 @@ static uint32_t add_load(struct nodes *nodes, const struct node *owner,
         node.value = at;
     } else {
         node.kind = NODE_KEPT;
-        set_inputs(nodes, &node, &(struct node_input){node_operand(nodes, slot, owner->time), 1}, 1);
+        set_inputs(nodes, &node, &(struct node_input){node_operand(nodes, slot, owner->time), 1},
+                   1);
     }
     return add_node(nodes, node);
 }
@@ -195,7 +196,8 @@ static uint32_t node_of_term(struct nodes *nodes, const struct node *owner,
     if (term->kind == SASS_TERM_REGISTER)
         return node_operand(nodes, term->reg, owner->time);
 
-    const struct cubin_reloc *reloc = origin_reloc_at(context, tree_offset(nodes->tree, owner->time));
+    const struct cubin_reloc *reloc =
+        origin_reloc_at(context, tree_offset(nodes->tree, owner->time));
 
     if (reloc)
         return term->kind == SASS_TERM_IMMEDIATE ? add_node(nodes, relocated(reloc)) : NODE_UNKNOWN;
@@ -207,7 +209,8 @@ static uint32_t node_of_term(struct nodes *nodes, const struct node *owner,
     case SASS_TERM_LOADED:
         return add_load(nodes, owner, instruction->accesses, (uint32_t)term->value);
     case SASS_TERM_BANK:
-        if (term->reg != SASS_NO_REGISTER && !peek_number(nodes->writes, term->reg, owner->time, &index))
+        if (term->reg != SASS_NO_REGISTER &&
+            !peek_number(nodes->writes, term->reg, owner->time, &index))
             return add_load(nodes, owner, instruction->accesses,
                             (uint32_t)(term->value - instruction->accesses[0].offset));
         return add_node(nodes, (struct node){.kind = NODE_BANK,
@@ -225,19 +228,24 @@ static void expand_register(struct nodes *nodes, struct node *node,
         [SASS_COMPUTED] = NODE_COMPUTED, [SASS_CHOICE] = NODE_SELECT,
         [SASS_SUM] = NODE_SUM,           [SASS_LOGIC] = NODE_LOGIC,
         [SASS_SHIFTED] = NODE_SHIFT,     [SASS_SHIFTED_WITH_SIGN] = NODE_SHIFT,
-        [SASS_PRODUCT] = NODE_PRODUCT, [SASS_LOW_BYTES] = NODE_LOW_BYTES, [SASS_SHUFFLED] = NODE_SHUFFLED,
+        [SASS_PRODUCT] = NODE_PRODUCT,   [SASS_LOW_BYTES] = NODE_LOW_BYTES,
+        [SASS_SHUFFLED] = NODE_SHUFFLED,
     };
     struct sass_meaning meaning =
         sass_fuller_meaning_of(nodes->context->program->arch, instruction, node->location);
     struct node_input inputs[ARRAY_LENGTH(meaning.terms)];
-    uint32_t swapped = meaning.making == SASS_LOGIC ? peek_swap(nodes->writes, node->location, node->time) : FLOW_NONE;
+    uint32_t swapped = meaning.making == SASS_LOGIC
+                           ? peek_swap(nodes->writes, node->location, node->time)
+                           : FLOW_NONE;
 
     if (swapped != FLOW_NONE) {
         node->kind = NODE_SUM;
         set_inputs(nodes, node, &(struct node_input){node_of_write(nodes, swapped), 1}, 1);
         return;
     }
-    node->kind = meaning.making == SASS_COMPUTED && !instruction->access_count ? NODE_ARITHMETIC : kinds[meaning.making];
+    node->kind = meaning.making == SASS_COMPUTED && !instruction->access_count
+                     ? NODE_ARITHMETIC
+                     : kinds[meaning.making];
     node->has_rest = meaning.has_rest;
     node->value = meaning.detail;
     node->space = meaning.making == SASS_SHIFTED_WITH_SIGN;
@@ -321,8 +329,7 @@ static void expand_join(struct nodes *nodes, struct node *node, uint32_t block)
         set_inputs(nodes, node, &input, 1);
     }
     if (block == 0)
-        set_inputs(nodes, node,
-                   &(struct node_input){node_before(nodes, node->location, 0), 1}, 1);
+        set_inputs(nodes, node, &(struct node_input){node_before(nodes, node->location, 0), 1}, 1);
 }
 
 static void expand_write(struct nodes *nodes, uint32_t index, struct node *node)
@@ -374,8 +381,8 @@ uint32_t node_original(struct nodes *nodes, uint32_t index, bool through_stack)
     for (uint32_t i = 0; i < MAX_COPIES; i++) {
         struct node node = node_at(nodes, index);
 
-        if ((node.kind != NODE_SUM && (node.kind != NODE_KEPT || !through_stack)) || node.has_rest ||
-            node.input_count != 1 || node_input(nodes, &node, 0).factor != 1)
+        if ((node.kind != NODE_SUM && (node.kind != NODE_KEPT || !through_stack)) ||
+            node.has_rest || node.input_count != 1 || node_input(nodes, &node, 0).factor != 1)
             break;
         index = node_input(nodes, &node, 0).node;
     }

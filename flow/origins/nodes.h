@@ -5,13 +5,13 @@
 #include "flow/origins/writes.h"
 
 enum node_kind {
-    NODE_COMPUTED,  /* in a way that is not followed */
+    NODE_COMPUTED,   /* in a way that is not followed */
     NODE_ARITHMETIC, /* likewise, but by an operation that no pointer goes through */
-    NODE_UNDEFINED, /* no correct run uses it */
-    NODE_NUMBER,    /* `value` */
-    NODE_SPECIAL,   /* special register `value` */
-    NODE_BANK,      /* the word at `value` in bank `space` */
-    NODE_SYMBOL,    /* the high word of the address of symbol `space`, plus `value` */
+    NODE_UNDEFINED,  /* no correct run uses it */
+    NODE_NUMBER,     /* `value` */
+    NODE_SPECIAL,    /* special register `value` */
+    NODE_BANK,       /* the word at `value` in bank `space` */
+    NODE_SYMBOL,     /* the high word of the address of symbol `space`, plus `value` */
     NODE_SYMBOL_LOW,
 
     /* These are known only by the register that they arrive in. */
@@ -19,13 +19,13 @@ enum node_kind {
     NODE_RETURNED,
     NODE_LOADED, /* `value` bytes into an access of the sass_space `space` */
 
-    NODE_SUM,   /* of its inputs times their factors */
-    NODE_KEPT,  /* its input, if the stack was not corrupted in between */
-    NODE_LOGIC, /* the function with the truth table `value` of three inputs, bit by bit */
-    NODE_SHIFT, /* an input `value` bits to the right, plus any other. `space` says signed */
-    NODE_PRODUCT, /* of two inputs, plus a third */
+    NODE_SUM,       /* of its inputs times their factors */
+    NODE_KEPT,      /* its input, if the stack was not corrupted in between */
+    NODE_LOGIC,     /* the function with the truth table `value` of three inputs, bit by bit */
+    NODE_SHIFT,     /* an input `value` bits to the right, plus any other. `space` says signed */
+    NODE_PRODUCT,   /* of two inputs, plus a third */
     NODE_LOW_BYTES, /* three bytes of its input, below some other byte */
-    NODE_SHUFFLED, /* its input, as some lane has it */
+    NODE_SHUFFLED,  /* its input, as some lane has it */
 
     /* Merges. The first two take their first input if `condition` holds. */
     NODE_SELECT,
@@ -53,9 +53,9 @@ struct node_input {
 struct node {
     uint8_t kind;
     uint8_t condition;
-    bool has_rest; /* a sum also has a carry, a product, or bits from a low word */
+    bool has_rest;    /* a sum also has a carry, a product, or bits from a low word */
     bool is_low_word; /* for flow/origins/roots.h */
-    uint8_t numbers; /* for flow/origins/sources.h */
+    uint8_t numbers;  /* for flow/origins/sources.h */
     uint32_t location;
     uint32_t time;
     uint32_t space;

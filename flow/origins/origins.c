@@ -46,8 +46,13 @@ static void list_pointers(struct search *search, enum bounds_mode mode)
                     : NULL;
 
             if (pointer)
-                *pointer = (struct flow_pointer){
-                    .offset = offset, .index = i, .stores = instruction.accesses[i].stores, .needed_bytes = instruction.accesses[i].needed_bytes, .shadow = FLOW_NONE, .tensor_map = FLOW_NONE};
+                *pointer =
+                    (struct flow_pointer){.offset = offset,
+                                          .index = i,
+                                          .stores = instruction.accesses[i].stores,
+                                          .needed_bytes = instruction.accesses[i].needed_bytes,
+                                          .shadow = FLOW_NONE,
+                                          .tensor_map = FLOW_NONE};
         }
     }
 }
@@ -144,8 +149,8 @@ static void find_objects(struct search *search)
                 .pointer = pointer,
                 .time = address->time,
                 .source = search->sources.items[found[i]].only,
-                .kin = forms[i].count ? forms[i].terms[forms[i].count - 1].key
-                                      : address->access.base,
+                .kin =
+                    forms[i].count ? forms[i].terms[forms[i].count - 1].key : address->access.base,
             };
     }
     if (use_count)
@@ -170,7 +175,8 @@ bool flow_find_origins(struct flow_program *program, const struct flow_survey *s
                     .survey = survey,
                     .function = function,
                     .unit = unit,
-                    .blocks = function->block_count ? program->blocks + function->first_block : NULL,
+                    .blocks =
+                        function->block_count ? program->blocks + function->first_block : NULL,
                     .has_sums = query.has_sums && unit->meta->is_kernel,
                     .error = error},
         .origins = origins,

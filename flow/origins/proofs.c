@@ -69,7 +69,8 @@ static uint64_t static_shared_bytes(const struct origin_context *context)
 {
     const struct cubin_section *sections = context->program->cubin.sections;
     uint32_t section = sections[context->unit->section].shared_memory;
-    uint64_t bytes = section && context->unit->meta->is_kernel ? sections[section].header.sh_size : 0;
+    uint64_t bytes =
+        section && context->unit->meta->is_kernel ? sections[section].header.sh_size : 0;
 
     return bytes >> (32 - BOUNDS_SHARED_SHIFT) ? 0 : bytes;
 }
@@ -82,10 +83,12 @@ static bool is_in_shared(struct ranges *ranges, const struct sass_access *access
     if (!static_shared_bytes(nodes->context) || access->base_words > 1 || access->uniform_words > 1)
         return false;
     if (access->base != SASS_NO_REGISTER)
-        address = range_add(address, range_scale(range_of(ranges, node_operand(nodes, access->base, time)),
-                                                 access->scale));
+        address = range_add(
+            address,
+            range_scale(range_of(ranges, node_operand(nodes, access->base, time)), access->scale));
     if (access->uniform_base != SASS_NO_REGISTER)
-        address = range_add(address, range_of(ranges, node_before(nodes, access->uniform_base, time)));
+        address =
+            range_add(address, range_of(ranges, node_before(nodes, access->uniform_base, time)));
     return fits(address.low, address.high, access->size_bytes, static_shared_bytes(nodes->context));
 }
 

@@ -175,7 +175,8 @@ static bool follows_inputs(const struct node *node)
     return node->kind != NODE_KEPT && node->kind != NODE_SHUFFLED && !node->has_rest;
 }
 
-static struct range input_range(const struct ranges *ranges, const struct node *node, uint32_t index)
+static struct range input_range(const struct ranges *ranges, const struct node *node,
+                                uint32_t index)
 {
     struct node_input input = node_input(ranges->nodes, node, index);
 

@@ -9,7 +9,7 @@ enum {
     PAIR_BYTES = 8,
     MAX_PARTNER_DISTANCE = 32, /* instructions between the two halves of a pointer */
     MAX_MERGED = 16,
-    MAX_DELAY = 256,           /* and between a pointer and its capture */
+    MAX_DELAY = 256, /* and between a pointer and its capture */
 };
 
 void root_note_low_word(struct nodes *nodes, uint32_t node)
@@ -149,7 +149,8 @@ static uint32_t next_block(const struct origin_context *context, uint32_t block,
 
     for (uint32_t i = 0; i < context->blocks[block].successor_count; i++) {
         uint32_t next = origin_successor(context, block, i);
-        const struct sass_set *live = &context->program->live[context->function->first_block + next];
+        const struct sass_set *live =
+            &context->program->live[context->function->first_block + next];
 
         if (!has_either(live, place))
             continue;
@@ -225,9 +226,6 @@ bool root_stands_for_merge(struct nodes *nodes, uint32_t merge)
     uint32_t found[MAX_MERGED] = {merge};
     uint32_t count = 1;
     bool has_pair = false;
-    bool has_bank = false;
-    bool has_unplaced = false;
-    struct root_place place;
 
     for (uint32_t i = 0; i < count; i++) {
         struct node node = node_at(nodes, found[i]);
@@ -237,12 +235,9 @@ bool root_stands_for_merge(struct nodes *nodes, uint32_t merge)
                 found[count++] = node_original(nodes, node_input(nodes, &node, k).node, true);
         } else if (node.kind == NODE_LOADED && node.value % PAIR_BYTES == WORD_BYTES) {
             has_pair |= node.location == nodes->items[merge].location;
-            has_unplaced |= !root_find_place(nodes, found[i], SASS_PT, &place);
-        } else if (node.kind == NODE_BANK) {
-            has_bank = true;
         } else if (node.kind != NODE_UNDEFINED && (node.kind != NODE_NUMBER || node.value)) {
             return false;
         }
     }
-    return has_pair && (has_unplaced || !has_bank);
+    return has_pair;
 }

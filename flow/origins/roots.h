@@ -20,10 +20,7 @@ bool root_find_place(struct nodes *nodes, uint32_t root, uint32_t condition,
 /* Whether a loaded word is the high one of a pair. It adds no node. */
 bool root_is_loaded_pair(struct nodes *nodes, uint32_t loaded);
 
-/*
- * Whether a merge is better captured as a root. No input may have been moved. If one is a parameter,
- * that would cost it a search of the table, so then only if some load has no place of its own.
- */
+/* Whether a merge can be captured as a root, since it has only loads that have not been moved. */
 bool root_stands_for_merge(struct nodes *nodes, uint32_t merge);
 
 /* Notes the arguments and results that the low word of an address is a sum of. */

@@ -24,7 +24,7 @@ void sources_free(struct sources *sources)
 static bool is_same(const struct source *left, const struct source *right)
 {
     bool same = left->kind == right->kind && left->which == right->which &&
-                left->sum.count == right->sum.count;
+                left->other == right->other && left->sum.count == right->sum.count;
 
     for (uint32_t i = 0; same && i < left->sum.count; i++) {
         const struct bounds_word *word = &left->sum.words[i];
@@ -141,7 +141,7 @@ static bool reaches_numbers(struct sources *sources, struct term term)
     uint32_t found[MAX_FOLLOWED] = {term_which(term.key)};
     uint32_t count = 1;
 
-    if (term_kind(term.key) != TERM_MERGE || is_known_pointer(sources, term))
+    if (term_kind(term.key) != TERM_MERGE)
         return false;
     for (uint32_t i = 0; i < count && !nodes->items[found[0]].numbers; i++) {
         struct node merge = node_at(nodes, found[i]);
@@ -175,13 +175,16 @@ static void narrow(struct sources *sources, struct form *form)
     drop_offsets(sources, form, is_scaled);
     drop_offsets(sources, form, is_step);
     drop_offsets(sources, form, merges_numbers);
-    /* With one term added, whatever is subtracted is an offset. With none subtracted, evidence tells. */
+    /* With one term added, whatever is subtracted is an offset. With none subtracted, evidence
+     * tells. */
     if (count_positive(form) == 1 && term_kind(form->terms[form->count - 1].key) != TERM_MERGE)
         drop_offsets(sources, form, subtracts_unknown);
-    if (count_positive(form) == form->count)
-        drop_offsets(sources, form, is_not_known_pointer);
-    if (count_positive(form) == form->count && !is_word(form->terms[0]))
+    if (count_positive(form) != form->count)
+        return;
+    if (term_kind(form->terms[0].key) >= TERM_ROOT)
         drop_offsets(sources, form, reaches_numbers);
+    if (term_kind(form->terms[0].key) < TERM_ROOT || form->count > 2)
+        drop_offsets(sources, form, is_not_known_pointer);
 }
 
 static uint32_t source_of_term(struct sources *sources, struct term term, struct flow_sum sum)
@@ -210,9 +213,9 @@ static uint32_t source_of_sum(struct sources *sources, struct flow_sum sum)
         return add_source(sources, (struct source){.kind = SOURCE_SUM, .sum = sum});
     if (sum.count != 1)
         return SOURCE_LOST;
-    return add_source(sources,
-                      (struct source){.kind = SOURCE_BANK,
-                                      .which = context->unit->meta->param_base + sum.words[0].where});
+    return add_source(
+        sources, (struct source){.kind = SOURCE_BANK,
+                                 .which = context->unit->meta->param_base + sum.words[0].where});
 }
 
 static uint32_t choose(struct sources *sources, struct form form)
@@ -247,12 +250,20 @@ static uint32_t choose(struct sources *sources, struct form form)
         return source_of_term(sources, *others, sum);
     if (other_count && count_positive(&form) != form.count)
         return SOURCE_LOST;
-    /* A word that was loaded is taken for an offset. If it is not, the launch finds no object. */
-    for (uint32_t i = 0; i < other_count; i++) {
-        if (term_kind(others[i].key) != TERM_ROOT && term_kind(others[i].key) != TERM_BANK)
-            return SOURCE_LOST;
-    }
-    return added_words ? source_of_sum(sources, sum) : SOURCE_LOST;
+    if (!other_count)
+        return added_words ? source_of_sum(sources, sum) : SOURCE_LOST;
+    if (other_count + (sum.count > 0) > 2)
+        return SOURCE_LOST;
+
+    const struct flow_sum none = {0};
+    uint32_t first = source_of_term(sources, others[other_count - 1], none);
+    uint32_t second =
+        sum.count ? source_of_sum(sources, sum) : source_of_term(sources, *others, none);
+
+    if (!source_varies(&sources->items[first]) || sources->items[second].kind < SOURCE_SUM)
+        return sum.count ? second : SOURCE_LOST;
+    return add_source(sources,
+                      (struct source){.kind = SOURCE_EITHER, .which = first, .other = second});
 }
 
 static void find_inputs(struct sources *sources, uint32_t index)
@@ -269,18 +280,13 @@ static void find_inputs(struct sources *sources, uint32_t index)
         for (uint32_t k = 0; input != NODE_NEVER && k < merge.sum.count; k++) {
             const struct bounds_word *word = &merge.sum.words[k];
 
-            form_add_term(&form, (struct term){term_key(word->is_variable ? TERM_VARIABLE
-                                                                          : TERM_PARAMETER,
-                                                        word->where),
-                                               word->negated ? -1 : 1});
+            form_add_term(&form,
+                          (struct term){term_key(word->is_variable ? TERM_VARIABLE : TERM_PARAMETER,
+                                                 word->where),
+                                        word->negated ? -1 : 1});
         }
         origin_add(nodes->context, &sources->inputs, choose(sources, form));
     }
-}
-
-static bool is_fixed(const struct source *source)
-{
-    return source->kind != SOURCE_ROOT && source->kind != SOURCE_MERGE;
 }
 
 /* `only` goes from null to a fixed source, to the merge itself, to lost; `likely` likewise. */
@@ -298,7 +304,7 @@ static bool summarise(struct sources *sources, uint32_t index)
         if (only == SOURCE_LOST || input->only == SOURCE_LOST)
             only = SOURCE_LOST;
         else if (input->only != SOURCE_NULL && input->only != only)
-            only = only == SOURCE_NULL && is_fixed(meant) ? input->only : index;
+            only = only == SOURCE_NULL && !source_varies(meant) ? input->only : index;
         if (input->likely != SOURCE_NULL && input->likely != likely)
             likely = likely == SOURCE_NULL ? input->likely : SOURCE_LOST;
     }

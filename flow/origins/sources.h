@@ -9,11 +9,12 @@ enum source_kind {
     SOURCE_KIND_NULL,
     SOURCE_KIND_WINDOW,
     SOURCE_KIND_NUMBER, /* as an input of a merge, mostly what an unused register was left with */
-    SOURCE_DRIVER, /* `which` is as in a term */
+    SOURCE_DRIVER,      /* `which` is as in a term */
     SOURCE_SUM,
     SOURCE_BANK,
     SOURCE_ROOT,
-    SOURCE_MERGE, /* with `sum` added to each input */
+    SOURCE_MERGE,  /* with `sum` added to each input */
+    SOURCE_EITHER, /* the sum of the sources `which` and `other`, of which one is an offset */
 };
 
 /* The indexes of the sources of the first four kinds. */
@@ -27,6 +28,7 @@ enum {
 struct source {
     enum source_kind kind;
     uint32_t which;
+    uint32_t other;
     struct flow_sum sum;
     uint32_t next; /* with the same hash, or 0 */
 
@@ -50,11 +52,18 @@ struct sources {
 };
 
 /*
- * Finds the source of each of a function's addresses. The caller frees `sources`, after a failure too.
+ * Finds the source of each of a function's addresses. The caller frees `sources`, after a failure
+ * too.
  */
 MUST_CHECK bool sources_find(struct forms *forms, const struct form *addresses, size_t count,
                              struct sources *sources, uint32_t *found);
 void sources_free(struct sources *sources);
+
+/* Whether its object may differ each time that it is passed. */
+static inline bool source_varies(const struct source *source)
+{
+    return source->kind >= SOURCE_ROOT;
+}
 
 static inline uint32_t source_input(const struct sources *sources, const struct source *merge,
                                     uint32_t input)

@@ -36,7 +36,7 @@ static void unite(const struct colouring *colouring, uint64_t *bits, const uint6
 
 static void pass_step(struct colouring *colouring, const struct step *step, uint64_t *live)
 {
-    bool certain = step->capture.condition == SASS_PT;
+    bool certain = step->capture.condition == SASS_PT && !step->capture.if_empty;
     bool stays = step->to != FLOW_NONE && !certain;
 
     /* A copy and its original may share a shadow, since they have the same object. */
@@ -61,7 +61,8 @@ static bool pass_block(void *data, uint32_t index, struct flow_solver *solver)
 
     memset(live, 0, bytes);
     for (uint32_t i = 0; i < context->blocks[block].successor_count; i++)
-        unite(colouring, live, row(colouring, colouring->live, origin_successor(context, block, i)));
+        unite(colouring, live,
+              row(colouring, colouring->live, origin_successor(context, block, i)));
     while (end < steps->count && steps->tree->block_at[steps->items[end].time] == block)
         end++;
     flow_charge(solver, (end - first + context->blocks[block].successor_count) *

@@ -17,6 +17,7 @@ enum step_phase {
     PHASE_GUARD,
     PHASE_EDGE,
     PHASE_ACCESS,
+    PHASE_COUNT,
 };
 
 struct step {
@@ -29,8 +30,8 @@ struct step {
 };
 
 struct holder {
+    uint64_t moment; /* of the last step that fills it, if its source varies; or 0 */
     uint32_t source;
-    uint32_t time; /* at which it is filled, if that is in one place */
     uint32_t shadow;
     bool broken; /* it cannot be kept until some use */
     bool needed;
@@ -43,6 +44,11 @@ struct steps {
     struct holder *holders;
     size_t holder_count;
 };
+
+static inline uint64_t step_moment(const struct step *step)
+{
+    return (uint64_t)step->time * PHASE_COUNT + step->phase;
+}
 
 /*
  * Gives each holder that has steps a shadow below `limit`, or breaks it. Holders share one where

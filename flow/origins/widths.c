@@ -31,7 +31,8 @@ static bool is_masked(struct nodes *nodes, uint32_t index, uint32_t mask, uint32
     if (node.kind != NODE_LOGIC || node.value != A_AND_B)
         return false;
 
-    struct node number = node_at(nodes, node_original(nodes, node_input(nodes, &node, 1).node, true));
+    struct node number =
+        node_at(nodes, node_original(nodes, node_input(nodes, &node, 1).node, true));
 
     return number.kind == NODE_NUMBER && (number.value | ignored) == mask;
 }

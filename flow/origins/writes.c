@@ -275,8 +275,9 @@ static void open_write(struct writes *writes, enum write_kind kind, uint32_t loc
     close_writes(writes, time);
     add_change(writes, time, write);
     /* A write is never seen again once a later one in its block has been. */
-    if (open->count > 1 && writes->tree->block_at[writes->items[open->items[open->count - 1]].time] ==
-                               writes->tree->block_at[time])
+    if (open->count > 1 &&
+        writes->tree->block_at[writes->items[open->items[open->count - 1]].time] ==
+            writes->tree->block_at[time])
         open->items[open->count - 1] = write;
     else
         origin_add(writes->context, open, write);
@@ -302,7 +303,8 @@ static void build_history(struct writes *writes, uint32_t location)
         uint32_t time = writes->times.items[i];
 
         open_write(writes,
-                   tree->blocks[tree->block_at[time]].start == time ? WRITE_JOIN : WRITE_INSTRUCTION,
+                   tree->blocks[tree->block_at[time]].start == time ? WRITE_JOIN
+                                                                    : WRITE_INSTRUCTION,
                    location, time);
     }
     close_writes(writes, tree->duration);

@@ -42,6 +42,8 @@ static void print_capture(const struct cubin *cubin, const struct flow_capture *
     printf("capture %#x %s%sP%u %u %s", capture->anchor, capture->condition & SASS_NOT ? "!" : "",
            capture->uniform_condition ? "U" : "", capture->condition & SASS_PT, capture->shadow,
            kinds[capture->kind]);
+    if (capture->if_empty)
+        printf("-if-empty");
     if (capture->kind != FLOW_CAPTURE_NOTHING && capture->kind != FLOW_CAPTURE_SUM)
         printf(" %u %u", capture->low, capture->high);
     print_sum(cubin, &capture->sum);
