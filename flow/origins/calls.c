@@ -1,7 +1,5 @@
 #include "flow/origins/calls.h"
 
-#include "flow/register_set.h"
-
 enum {
     /* In the calling convention. */
     FIRST_RESULT = 4,
@@ -38,6 +36,8 @@ enum call_effect call_effect_on(struct origin_context *context, const struct flo
             : NULL;
     bool is_result = reg >= FIRST_RESULT && reg < FIRST_KEPT;
 
+    if (callee && callee->block_count && !sass_set_has(&callee->writes, reg))
+        return CALL_IGNORES;
     /* Within a section the compiler may choose any registers, and mostly saves none. */
     if (!callee || callee->unit != context->function->unit)
         return is_result ? CALL_RETURNS : CALL_KEEPS;

@@ -1,10 +1,11 @@
-/* What a call does to a register that its callee may write. */
+/* What a call does to a register. */
 #ifndef WARPGUARD_FLOW_ORIGINS_CALLS_H
 #define WARPGUARD_FLOW_ORIGINS_CALLS_H
 
 #include "flow/origins/context.h"
 
 enum call_effect {
+    CALL_IGNORES,
     CALL_KEEPS,   /* the callee puts it back */
     CALL_RETURNS, /* it is a result */
     CALL_OBSCURES,

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "flow/origins/leaves.h"
+#include "flow/origins/roots.h"
 
 struct form_record {
     struct form form;
@@ -106,11 +107,6 @@ static bool has_sign(const struct form *form, int32_t sign)
     return false;
 }
 
-static bool varies(const struct form *form)
-{
-    return form->count && term_kind(form->terms[form->count - 1].key) >= TERM_ROOT;
-}
-
 /* Terms of both signs could take a pointer from one object to another. */
 static bool only_moves(const struct form *form, const struct form *base)
 {
@@ -154,7 +150,7 @@ static bool agree(const struct meeting *meeting, struct form *form)
 {
     *form = meeting->has_any ? meeting->common : (struct form){.is_null = true};
     return !meeting->conflicts && (meeting->has_least || !meeting->has_any) &&
-           !(meeting->has_null && (varies(form) || has_sign(form, -1)));
+           !(meeting->has_null && (form_varies(form) || has_sign(form, -1)));
 }
 
 static struct form merge_term(uint32_t node)
@@ -202,7 +198,8 @@ static struct form form_of_node(const struct forms *forms, uint32_t index)
             form.is_null = false;
     }
     /* Another lane may have passed other loads and taken other branches. */
-    return node->kind == NODE_SHUFFLED && varies(&form) ? (struct form){.is_opaque = true} : form;
+    return node->kind == NODE_SHUFFLED && form_varies(&form) ? (struct form){.is_opaque = true}
+                                                             : form;
 }
 
 static bool is_open_input(const struct forms *forms, const struct node *node, uint32_t input)
@@ -344,7 +341,7 @@ static void open_record(struct forms *forms, uint32_t node)
         return;
     record->node = node;
     record->lowest = index;
-    node_at(forms->nodes, node);
+    root_renew_after_call(forms->nodes, node);
     forms->nodes->items[node].form = index;
     origin_add(context, &forms->path, index);
     origin_add(context, &forms->open, index);

@@ -1,6 +1,6 @@
 #include "flow/origins/leaves.h"
 
-#include "flow/origins/roots.h"
+#include "flow/origins/pairs.h"
 
 enum {
     WORD_BYTES = 4,
@@ -131,6 +131,8 @@ struct form leaf_form(struct nodes *nodes, uint32_t index)
 {
     const struct origin_context *context = nodes->context;
     const struct node *node = &nodes->items[index];
+    uint32_t reg;
+    uint32_t time;
 
     switch (node->kind) {
     case NODE_UNDEFINED:
@@ -150,7 +152,8 @@ struct form leaf_form(struct nodes *nodes, uint32_t index)
     case NODE_LOADED:
         if (is_indexed_workspace(nodes, node))
             return single(TERM_DRIVER, driver_slots(context)->workspace);
-        return root_is_loaded_pair(nodes, index) ? single(TERM_ROOT, index) : (struct form){0};
+        return pair_low_word(nodes, node, &reg, &time) ? single(TERM_ROOT, index)
+                                                       : (struct form){0};
     case NODE_ARGUMENT:
     case NODE_RETURNED:
         return single(TERM_ROOT, index);

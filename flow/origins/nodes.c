@@ -302,10 +302,13 @@ static void expand_result(struct nodes *nodes, struct node *node)
     if (call && node->location < SASS_P0) {
         enum call_effect effect = call_effect_on(nodes->context, call, node->location);
 
-        if (effect == CALL_KEEPS)
+        if (effect == CALL_KEEPS || effect == CALL_IGNORES)
             keep(nodes, node, node_operand(nodes, node->location, node->time));
         else if (effect == CALL_RETURNS)
             node->kind = NODE_RETURNED;
+        if (effect == CALL_IGNORES)
+            node->kind = NODE_SUM;
+        node->outlives_shadows = node->input_count > 0;
     } else if (!call &&
                origin_decode(nodes->context, tree_offset(nodes->tree, node->time), &instruction)) {
         if (node->location >= LOCATION_SLOT)

@@ -2,8 +2,8 @@
 #include "flow/origins/origins.h"
 
 #include "flow/origins/leaves.h"
+#include "flow/origins/pairs.h"
 #include "flow/origins/proofs.h"
-#include "flow/origins/roots.h"
 #include "flow/origins/shadows.h"
 #include "flow/origins/widths.h"
 
@@ -95,21 +95,19 @@ static struct form form_of_address(struct search *search, const struct address *
         address->access.base_words == 2 ? address->access.base : SASS_NO_REGISTER,
         address->access.uniform_words == 2 ? address->access.uniform_base : SASS_NO_REGISTER,
     };
-    const struct flow_function *function = search->context.function;
     struct form form = {0};
 
     for (size_t i = 0; address->time && i < ARRAY_LENGTH(pairs); i++) {
         if (pairs[i] == SASS_NO_REGISTER)
             continue;
 
-        struct form part =
-            form_of(&search->forms, node_operand(&search->nodes, pairs[i] + 1, address->time));
+        uint32_t high = node_operand(&search->nodes, pairs[i] + 1, address->time);
+        bool is_new = !search->nodes.items[high].form;
+        struct form part = form_of(&search->forms, high);
 
         form_add(&form, &part, 1);
-        if (function->site_count && part.count &&
-            term_kind(part.terms[part.count - 1].key) >= TERM_ROOT)
-            root_note_low_word(&search->nodes,
-                               node_operand(&search->nodes, pairs[i], address->time));
+        if (is_new && form_varies(&part))
+            pair_up(&search->nodes, node_operand(&search->nodes, pairs[i], address->time), high);
     }
     return form;
 }

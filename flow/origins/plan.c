@@ -92,8 +92,8 @@ static bool fill_root(struct plan *plan, uint32_t holder, uint32_t root)
 
     if (!root_find_place(plan->nodes, root, SASS_PT, &place))
         return false;
-    plan_add_step(plan,
-             (struct step){place.time, PHASE_ROOT, 0, FLOW_NONE, holder, register_capture(&place)});
+    plan_add_step(plan, (struct step){place.time, PHASE_ROOT, 0, FLOW_NONE, holder,
+                                      register_capture(&place)});
     return true;
 }
 
@@ -191,7 +191,7 @@ static bool fill_join(struct plan *plan, uint32_t holder, const struct source *m
         plan_epoch_at(plan, place.time) != plan_epoch_at(plan, copy.time))
         return false;
     plan_add_step(plan, if_empty((struct step){place.time, PHASE_ROOT, 0, FLOW_NONE, holder,
-                                          register_capture(&place)}));
+                                               register_capture(&place)}));
     return true;
 }
 
@@ -203,7 +203,8 @@ bool plan_fill_either(struct plan *plan, uint32_t holder, const struct source *e
     const uint64_t moments[] = {plan->steps.holders[plan->holder_of[parts[0]]].moment,
                                 plan->steps.holders[plan->holder_of[parts[1]]].moment};
     uint64_t later = moments[0] > moments[1] ? moments[0] : moments[1];
-    struct step step = {.time = (uint32_t)(later / PHASE_COUNT), .phase = later % PHASE_COUNT, .to = holder};
+    struct step step = {
+        .time = (uint32_t)(later / PHASE_COUNT), .phase = later % PHASE_COUNT, .to = holder};
     size_t first = moments[0] ? 0 : 1; /* something fixed is never empty */
 
     if (!later || parts[0] == SOURCE_LOST || parts[1] == SOURCE_LOST)
@@ -233,7 +234,7 @@ static uint32_t start_of_epoch(const struct plan *plan, const struct write *writ
 }
 
 void plan_fill_epochs(struct plan *plan, uint32_t holder, struct flow_capture capture,
-                        uint32_t time)
+                      uint32_t time)
 {
     struct writes *writes = plan->nodes->writes;
     struct step step = {.phase = PHASE_ROOT, .from = FLOW_NONE, .to = holder, .capture = capture};

@@ -8,7 +8,8 @@
 #include "flow/origins/sources.h"
 #include "flow/origins/steps.h"
 
-#define CAPTURE_OF_NOTHING ((struct flow_capture){.condition = SASS_PT, .kind = FLOW_CAPTURE_NOTHING})
+#define CAPTURE_OF_NOTHING                                                                         \
+    ((struct flow_capture){.condition = SASS_PT, .kind = FLOW_CAPTURE_NOTHING})
 
 enum {
     BROKEN_HOLDER = 0,

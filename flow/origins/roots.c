@@ -1,122 +1,15 @@
 #include "flow/origins/roots.h"
 
 #include "flow/origins/calls.h"
-#include "flow/origins/forms.h"
+#include "flow/origins/pairs.h"
 #include "flow/register_set.h"
 
 enum {
     WORD_BYTES = 4,
     PAIR_BYTES = 8,
-    MAX_PARTNER_DISTANCE = 32, /* instructions between the two halves of a pointer */
-    MAX_MERGED = 16,
-    MAX_DELAY = 256, /* and between a pointer and its capture */
+    MAX_MERGED = 32,
+    MAX_DELAY = 256, /* instructions between a pointer and its capture */
 };
-
-void root_note_low_word(struct nodes *nodes, uint32_t node)
-{
-    struct flow_list todo = {0};
-
-    origin_add(nodes->context, &todo, node);
-    while (todo.count && origin_spend(nodes->context, 1)) {
-        uint32_t index = todo.items[--todo.count];
-        struct node next = node_at(nodes, index);
-
-        nodes->items[index].is_low_word = true;
-        for (uint32_t i = 0; !next.is_low_word && i < next.input_count; i++) {
-            if (form_factor(nodes, &next, i))
-                origin_add(nodes->context, &todo, node_input(nodes, &next, i).node);
-        }
-    }
-    free(todo.items);
-}
-
-static bool has_same_value(struct nodes *nodes, uint32_t reg, uint32_t time, uint32_t other)
-{
-    return reg == SASS_NO_REGISTER ||
-           write_before(nodes->writes, reg, time) == write_before(nodes->writes, reg, other);
-}
-
-static bool loads_word_before(struct nodes *nodes, const struct node *high,
-                              const struct sass_instruction *low, uint32_t time)
-{
-    const struct sass_access *first = low->accesses;
-    struct sass_instruction load;
-    const struct sass_access *second = load.accesses;
-
-    return low->access_count == 1 && !first->stores && first->size_bytes == WORD_BYTES &&
-           origin_decode(nodes->context, tree_offset(nodes->tree, high->time), &load) &&
-           low->form == load.form &&
-           sass_get(low->bits, SASS_CONDITION) == sass_get(load.bits, SASS_CONDITION) &&
-           first->offset + WORD_BYTES == second->offset + high->value &&
-           first->bank == second->bank && first->base == second->base &&
-           first->scale == second->scale && first->uniform_base == second->uniform_base &&
-           has_same_value(nodes, first->base, time, high->time) &&
-           has_same_value(nodes, first->uniform_base, time, high->time);
-}
-
-static bool moves_low_address(struct nodes *nodes, const struct node *high, uint32_t reg,
-                              uint32_t time)
-{
-    struct node move = node_at(nodes, node_before(nodes, reg, time + 1));
-
-    if (move.kind != NODE_SUM || move.input_count != 1 || move.has_rest)
-        return false;
-
-    struct node low = node_at(nodes, node_input(nodes, &move, 0).node);
-
-    return low.kind == NODE_SYMBOL_LOW && low.space == high->space && low.value == high->value;
-}
-
-/* The halves may come from two instructions, as near each other as may be. */
-static bool find_partner(struct nodes *nodes, const struct node *high, uint32_t *reg,
-                         uint32_t *time)
-{
-    const struct tree *tree = nodes->tree;
-    uint32_t block = tree->block_at[high->time];
-    struct sass_instruction low;
-
-    for (uint32_t i = 2; i < 2 * MAX_PARTNER_DISTANCE && origin_spend(nodes->context, 1); i++) {
-        *time = i % 2 ? high->time + i / 2 : high->time - i / 2;
-        if (*time <= tree->blocks[block].start || *time >= tree_end(tree, block) ||
-            !origin_decode(nodes->context, tree_offset(tree, *time), &low))
-            continue;
-        *reg = registers_next(&low.writes, 0);
-        if (*reg < SASS_P0 && (*reg < SASS_UR0) == (high->location < SASS_UR0) &&
-            (high->kind == NODE_LOADED ? loads_word_before(nodes, high, &low, *time)
-                                       : moves_low_address(nodes, high, *reg, *time)))
-            return true;
-    }
-    return false;
-}
-
-static bool find_low_word(struct nodes *nodes, const struct node *high, uint32_t *reg,
-                          uint32_t *time)
-{
-    *reg = high->location - 1;
-    *time = high->time;
-    if (high->kind == NODE_ARGUMENT || high->kind == NODE_RETURNED) {
-        if (high->location % 2 == 0)
-            return false;
-
-        uint32_t low = node_before(nodes, *reg, high->time + 1);
-
-        return nodes->items[low].is_low_word;
-    }
-    if (node_is_merge(high))
-        return true;
-    if (high->kind == NODE_LOADED && high->value)
-        return high->value % PAIR_BYTES == WORD_BYTES;
-    return find_partner(nodes, high, reg, time);
-}
-
-bool root_is_loaded_pair(struct nodes *nodes, uint32_t loaded)
-{
-    struct node high = nodes->items[loaded];
-    uint32_t reg;
-    uint32_t time;
-
-    return find_low_word(nodes, &high, &reg, &time);
-}
 
 static bool has_either(const struct sass_set *set, const struct root_place *place)
 {
@@ -129,13 +22,9 @@ static bool disturbs(struct nodes *nodes, const struct root_place *place, uint32
 {
     const struct flow_site *call = write_call(nodes->tree, time);
 
-    if (call) {
-        struct sass_set written = flow_callee_writes(nodes->context->program, call);
-
-        return has_either(&written, place) &&
-               (call_effect_on(nodes->context, call, place->low) != CALL_KEEPS ||
-                call_effect_on(nodes->context, call, place->high) != CALL_KEEPS);
-    }
+    if (call)
+        return call_effect_on(nodes->context, call, place->low) > CALL_KEEPS ||
+               call_effect_on(nodes->context, call, place->high) > CALL_KEEPS;
     return has_either(&instruction->writes, place) ||
            (has_either(&instruction->reads, place) &&
             (instruction->access_count || registers_next(&instruction->writes, 0) < SASS_P0));
@@ -210,7 +99,7 @@ bool root_find_place(struct nodes *nodes, uint32_t root, uint32_t condition,
     uint32_t low_time;
 
     *place = (struct root_place){.high = high.location};
-    if (high.location >= SASS_P0 || !find_low_word(nodes, &high, &place->low, &low_time) ||
+    if (high.location >= SASS_P0 || !pair_low_word(nodes, &high, &place->low, &low_time) ||
         !is_undisturbed(nodes, place->low, low_time, high.time) ||
         !is_undisturbed(nodes, place->high, high.time, low_time))
         return false;
@@ -221,23 +110,70 @@ bool root_find_place(struct nodes *nodes, uint32_t root, uint32_t condition,
     return place->time != 0;
 }
 
-bool root_stands_for_merge(struct nodes *nodes, uint32_t merge)
+static bool is_arrival(const struct node *node)
 {
-    uint32_t found[MAX_MERGED] = {merge};
-    uint32_t count = 1;
-    bool has_pair = false;
+    if (node->kind == NODE_LOADED)
+        return node->value % PAIR_BYTES == WORD_BYTES;
+    return node->kind == NODE_ARGUMENT || node->kind == NODE_RETURNED;
+}
 
+/* Adds a node's original to a short list unless it is there. False if there is no room. */
+static bool add_original(struct nodes *nodes, uint32_t node, uint32_t *found, uint32_t *count)
+{
+    uint32_t original = node_original(nodes, node, true);
+    uint32_t i = 0;
+
+    while (i < *count && found[i] != original)
+        i++;
+    if (i == *count && i < MAX_MERGED)
+        found[(*count)++] = original;
+    return i < MAX_MERGED && origin_spend(nodes->context, 1);
+}
+
+/*
+ * Whether a high word is one that was loaded, passed or returned, and never added to. A pointer
+ * cannot move without that. `loaded_here` says whether one such load wrote the node's own register.
+ */
+static bool is_unmoved(struct nodes *nodes, uint32_t high, bool *loaded_here)
+{
+    uint32_t found[MAX_MERGED];
+    uint32_t count = 0;
+    bool arrives = false;
+
+    *loaded_here = false;
+    add_original(nodes, high, found, &count);
     for (uint32_t i = 0; i < count; i++) {
         struct node node = node_at(nodes, found[i]);
 
-        if (node_is_merge(&node) && count + node.input_count <= MAX_MERGED) {
-            for (uint32_t k = 0; k < node.input_count; k++)
-                found[count++] = node_original(nodes, node_input(nodes, &node, k).node, true);
-        } else if (node.kind == NODE_LOADED && node.value % PAIR_BYTES == WORD_BYTES) {
-            has_pair |= node.location == nodes->items[merge].location;
-        } else if (node.kind != NODE_UNDEFINED && (node.kind != NODE_NUMBER || node.value)) {
-            return false;
+        for (uint32_t k = 0; node_is_merge(&node) && k < node.input_count; k++) {
+            if (!add_original(nodes, node_input(nodes, &node, k).node, found, &count))
+                return false;
         }
+        if (!node_is_merge(&node) && !is_arrival(&node) && node.kind != NODE_UNDEFINED &&
+            (node.kind != NODE_NUMBER || node.value))
+            return false;
+        arrives |= is_arrival(&node);
+        *loaded_here |= node.kind == NODE_LOADED && node.location == nodes->items[high].location;
     }
-    return has_pair;
+    return arrives;
+}
+
+bool root_stands_for_merge(struct nodes *nodes, uint32_t merge)
+{
+    struct node node = node_at(nodes, merge);
+    bool loaded_here;
+
+    return node.kind != NODE_SELECT && is_unmoved(nodes, merge, &loaded_here) &&
+           (loaded_here || node.partner);
+}
+
+void root_renew_after_call(struct nodes *nodes, uint32_t index)
+{
+    struct node node = node_at(nodes, index);
+    bool loaded_here;
+
+    if (node.outlives_shadows && is_unmoved(nodes, index, &loaded_here)) {
+        nodes->items[index].kind = NODE_RETURNED;
+        nodes->items[index].input_count = 0;
+    }
 }

@@ -17,13 +17,10 @@ struct root_place {
 bool root_find_place(struct nodes *nodes, uint32_t root, uint32_t condition,
                      struct root_place *place);
 
-/* Whether a loaded word is the high one of a pair. It adds no node. */
-bool root_is_loaded_pair(struct nodes *nodes, uint32_t loaded);
-
-/* Whether a merge can be captured as a root, since it has only loads that have not been moved. */
+/* Whether a merge can be captured as a root, since it has only roots that have not been moved. */
 bool root_stands_for_merge(struct nodes *nodes, uint32_t merge);
 
-/* Notes the arguments and results that the low word of an address is a sum of. */
-void root_note_low_word(struct nodes *nodes, uint32_t node);
+/* A pointer that a call keeps, and that has not been moved, becomes a root again after it. */
+void root_renew_after_call(struct nodes *nodes, uint32_t node);
 
 #endif

@@ -23,8 +23,9 @@ static bool is_intact(struct plan *plan, const struct step *step)
     uint64_t moment = plan->steps.holders[step->from].moment;
     uint32_t time = (uint32_t)(moment / PHASE_COUNT);
 
-    return !moment || (moment <= step_moment(step) && tree_dominates(plan->tree, time, step->time) &&
-                       plan_epoch_at(plan, time) == plan_epoch_at(plan, step->time));
+    return !moment ||
+           (moment <= step_moment(step) && tree_dominates(plan->tree, time, step->time) &&
+            plan_epoch_at(plan, time) == plan_epoch_at(plan, step->time));
 }
 
 /* Breaks what is filled from something broken, and drops the steps that no access then needs. */

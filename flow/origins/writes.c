@@ -124,10 +124,14 @@ static void note_instruction(struct writes *writes, uint32_t offset, uint32_t ti
 
     origin_decode(context, offset, &instruction);
     if (call) {
-        instruction.writes = flow_callee_writes(context->program, call);
+        bool ends_shadows = !flow_call_keeps_shadows(context->survey, call);
+
+        /* Then a pointer that it leaves alone gets a node too, which may become a root. */
+        instruction.writes =
+            ends_shadows ? every_register() : flow_callee_writes(context->program, call);
         if (context->unit->has_stack)
             instruction.writes.words[0] &= ~(UINT64_C(1) << SASS_SP);
-        if (!flow_call_keeps_shadows(context->survey, call)) {
+        if (ends_shadows) {
             mention(writes, LOCATION_EPOCH, time);
             mention(writes, LOCATION_FRAME, time);
         }

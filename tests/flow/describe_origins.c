@@ -53,13 +53,15 @@ static void print_pointer(const struct flow_program *program, const struct flow_
                           const struct flow_pointer *pointer)
 {
     static const char *const spaces[] = {
-        [SASS_SPACE_GLOBAL] = "global",   [SASS_SPACE_SHARED] = "shared", [SASS_SPACE_LOCAL] = "local",
-        [SASS_SPACE_GENERIC] = "generic", [SASS_SPACE_OTHER] = "tensor",
+        [SASS_SPACE_GLOBAL] = "global", [SASS_SPACE_SHARED] = "shared",
+        [SASS_SPACE_LOCAL] = "local",   [SASS_SPACE_GENERIC] = "generic",
+        [SASS_SPACE_OTHER] = "tensor",
     };
     struct sass_instruction instruction;
     const struct sass_access *access = &instruction.accesses[pointer->index];
 
-    if (!sass_decode(program->arch, flow_insn(unit, pointer->offset), pointer->offset, &instruction))
+    if (!sass_decode(program->arch, flow_insn(unit, pointer->offset), pointer->offset,
+                     &instruction))
         return;
     printf("access %#x %s %s:%u ", pointer->offset, spaces[access->space],
            pointer->stores ? "store" : "load", pointer->needed_bytes);
