@@ -78,8 +78,8 @@ bool objects_history(uint64_t pointer, uint64_t generation, struct object_histor
 bool tensor_map_fits(const struct tensor_map *map, bool stores)
 {
     const struct object object = lookup_byte(&guard.table, map->address);
-    uint64_t bytes = stores ? align_up(map->span_bytes, TENSOR_MAP_UNIT_BYTES) : map->span_bytes;
+    uint64_t room = object.range.end - map->address;
 
     return object.state == OBJECT_LIVE && !(stores && object.is_read_only) &&
- bytes <= object.range.end - map->address;
+           map->span_bytes <= (stores ? room - room % TENSOR_MAP_UNIT_BYTES : room);
 }

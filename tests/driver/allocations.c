@@ -6,7 +6,16 @@
 
 #define CAPACITY_BYTES (UINT64_C(64) << 30)
 
+enum {
+    IMPORTED_BYTES = 1000,
+};
+
 static struct block *blocks;
+/* A capture takes from here, and starts again at each free. */
+static _Alignas(512) char graph_memory[1 << 20];
+static size_t graph_bytes;
+static CUdeviceptr opened;
+static unsigned open_count;
 
 CUresult add_block(struct block model)
 {
@@ -112,13 +121,29 @@ CUresult cuMemFree_v2(CUdeviceptr address)
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
 {
     ENTER();
+    if (is_recapturing() && size <= sizeof(graph_memory) - graph_bytes) {
+        *address = (uintptr_t)graph_memory + graph_bytes;
+        graph_bytes += align_up(size, 512);
+        return CUDA_SUCCESS;
+    }
     return stream_context(stream) ? allocate(address, size, BLOCK_DEVICE, NULL)
                                   : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool pool,
+                                 CUstream stream)
+{
+    (void)pool;
+    return cuMemAllocAsync(address, size, stream);
 }
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
 {
     ENTER();
+    if (address - (uintptr_t)graph_memory < sizeof(graph_memory)) {
+        graph_bytes = 0;
+        return CUDA_SUCCESS;
+    }
     return stream_context(stream) ? release(address, BLOCK_DEVICE) : CUDA_ERROR_INVALID_CONTEXT;
 }
 
@@ -133,6 +158,11 @@ CUresult cuMemHostAlloc(void **address, size_t size, unsigned flags)
 
     *address = (void *)(uintptr_t)made;
     return result;
+}
+
+CUresult cuMemAllocHost_v2(void **address, size_t size)
+{
+    return cuMemHostAlloc(address, size, 0);
 }
 
 CUresult cuMemFreeHost(void *address)
@@ -211,8 +241,49 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address)
                : CUDA_ERROR_INVALID_VALUE;
 }
 
+/* Every handle stands for the same memory. */
+CUresult cuIpcOpenMemHandle(CUdeviceptr *address, CUipcMemHandle handle, unsigned flags)
+{
+    ENTER();
+    (void)handle, (void)flags;
+
+    CUresult result = open_count++ ? CUDA_SUCCESS : cuMemAlloc_v2(&opened, IMPORTED_BYTES);
+
+    *address = opened;
+    return result;
+}
+
 CUresult cuIpcCloseMemHandle(CUdeviceptr address)
 {
-    (void)address;
+    ENTER();
+    return open_count && --open_count == 0 ? release(address, BLOCK_DEVICE) : CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolImportPointer(CUdeviceptr *address, CUmemoryPool pool,
+                                CUmemPoolPtrExportData *data)
+{
+    (void)data;
+    return cuMemAllocFromPoolAsync(address, IMPORTED_BYTES, pool, NULL);
+}
+
+CUresult cuExternalMemoryGetMappedBuffer(CUdeviceptr *address, CUexternalMemory memory,
+                                         const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *part)
+{
+    (void)memory;
+    return cuMemAlloc_v2(address, part->size);
+}
+
+/* A resource lies at the address that is its handle. */
+CUresult cuGraphicsResourceGetMappedPointer_v2(CUdeviceptr *address, size_t *size,
+                                               CUgraphicsResource resource)
+{
+    *address = (uintptr_t)resource;
+    *size = IMPORTED_BYTES;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphicsUnmapResources(unsigned count, CUgraphicsResource *resources, CUstream stream)
+{
+    (void)count, (void)resources, (void)stream;
     return CUDA_SUCCESS;
 }

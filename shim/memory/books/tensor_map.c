@@ -1,100 +1,78 @@
 #include "shim/memory/books/tensor_map.h"
 
-enum {
-    MAX_RANK = 5,
-};
+#include "abi/tensor_map.h"
 
-/* Where each field starts, in bits. Ranks, lengths and steps are stored less one. */
-enum {
-    AT_IM2COL = 64,
-    AT_RANK = 68,
-    AT_TYPE = 71,
-    AT_INTERLEAVE = 75,
-    AT_SWIZZLE = 77,
-    AT_SWIZZLE_96 = 86,
-    AT_STRIDES = 96,
-    AT_STRIDE_TOPS = 224,
-    AT_LENGTHS = 256,
-    AT_STEPS = 416,
-    AT_BOX = 440,
-    AT_PIXELS = 480,
-};
-
-/* Of an element, in each space. */
-struct bits {
-    unsigned global;
-    unsigned shared;
-};
-
-/* No field crosses a 32-bit word. */
-static uint64_t field(const uint8_t *bytes, unsigned at, unsigned width)
+static uint64_t field(const uint8_t *bytes, struct map_field where)
 {
-    return load_u32(bytes + at / 32 * sizeof(uint32_t)) >> at % 32 & ((UINT64_C(1) << width) - 1);
+    return load_u32(bytes + where.at / 32 * sizeof(uint32_t)) >> where.at % 32 &
+           ((UINT64_C(1) << where.width) - 1);
 }
 
-/* With interleaving, a group of 16 or 32 bytes counts as an element. */
-static struct bits element_bits(const uint8_t *bytes)
+/* Of so many elements. With interleaving, a group of 16 or 32 bytes counts as one. */
+static uint64_t row_bytes(const uint8_t *bytes, uint64_t count, const uint8_t *sizes)
 {
-    static const struct bits types[16] = {{8, 8},   {16, 16}, {32, 32}, {32, 32}, {64, 64},
-                                          {64, 64}, {16, 16}, {32, 32}, {32, 32}, {64, 64},
-                                          {16, 16}, {4, 4},   {4, 8},   {6, 8}};
-    static const struct bits groups[4] = {{0, 0}, {128, 128}, {256, 256}};
-    uint64_t interleave = field(bytes, AT_INTERLEAVE, 2);
+    static const uint8_t groups[] = MAP_INTERLEAVED_SIZES;
+    uint64_t interleave = field(bytes, MAP_INTERLEAVE);
+    uint64_t size = interleave ? groups[interleave] : sizes[field(bytes, MAP_TYPE)];
 
-    return interleave ? groups[interleave] : types[field(bytes, AT_TYPE, 4)];
+    return align_up(count * size, 1 << MAP_SIZE_SHIFT) >> MAP_SIZE_SHIFT;
 }
 
-static uint64_t whole_bytes(uint64_t count, unsigned bits)
+static uint64_t box_length(const uint8_t *bytes, uint32_t axis, bool has_step)
 {
-    return (count * bits + 7) / 8;
+    return field(bytes, MAP_BOX(axis)) / (has_step ? field(bytes, MAP_STEP(axis)) + 1 : 1) + 1;
 }
 
-static uint64_t box_length(const uint8_t *bytes, unsigned axis, bool has_step)
+/* 0 if no map has such a tile. An interleaved box has one slice of channels. */
+static uint64_t tile_bytes(const uint8_t *bytes, uint32_t rank)
 {
-    uint64_t step = has_step ? field(bytes, AT_STEPS + 3 * axis, 3) + 1 : 1;
+    static const uint8_t sizes[MAP_TYPE_COUNT] = MAP_TILE_SIZES;
+    static const uint8_t alignments[] = MAP_ROW_ALIGNMENTS;
+    bool is_interleaved = field(bytes, MAP_INTERLEAVE);
+    bool is_im2col = field(bytes, MAP_IM2COL);
+    uint64_t alignment = alignments[field(bytes, MAP_ODD_SWIZZLE) ? ARRAY_LENGTH(alignments) - 1
+                                                                  : field(bytes, MAP_SWIZZLE)];
+    uint64_t tile = row_bytes(bytes, box_length(bytes, 0, is_interleaved && !is_im2col), sizes);
 
-    return field(bytes, AT_BOX + 8 * axis, 8) / step + 1;
-}
-
-/* A swizzled row is padded to the swizzle's width. An interleaved box has one slice of channels. */
-static uint64_t tile_bytes(const uint8_t *bytes, unsigned rank)
-{
-    bool is_interleaved = field(bytes, AT_INTERLEAVE, 2);
-    bool is_im2col = field(bytes, AT_IM2COL, 1);
-    uint64_t swizzle_bytes = UINT64_C(16) << field(bytes, AT_SWIZZLE, 2);
-    uint64_t length = is_interleaved && is_im2col ? 1 : box_length(bytes, 0, is_interleaved);
-    uint64_t tile = whole_bytes(length, element_bits(bytes).shared);
-
+    if (tile % TENSOR_MAP_UNIT_BYTES)
+        return 0;
     if (!is_interleaved)
-        tile = align_up(tile, swizzle_bytes);
+        tile = align_up(tile, alignment);
     if (is_im2col)
-        tile *= field(bytes, AT_PIXELS, 10) + 1;
-    for (unsigned axis = 1; !is_im2col && axis < rank; axis++)
+        tile *= field(bytes, MAP_PIXELS) + 1;
+    for (uint32_t axis = 1; !is_im2col && axis < rank; axis++)
         if (!is_interleaved || axis != rank - 2)
             tile *= box_length(bytes, axis, true);
-    return align_up(tile, swizzle_bytes);
+    return align_up(tile, alignment);
+}
+
+static uint64_t span_bytes(const uint8_t *bytes, uint32_t rank)
+{
+    static const uint8_t sizes[MAP_TYPE_COUNT] = MAP_TENSOR_SIZES;
+    uint64_t span = row_bytes(bytes, field(bytes, MAP_LENGTH(0)) + 1, sizes);
+
+    for (uint32_t axis = 1; axis < rank; axis++) {
+        uint64_t stride = field(bytes, MAP_STRIDE(axis)) | field(bytes, MAP_STRIDE_TOP(axis)) << 32;
+        uint64_t reach;
+
+        if (__builtin_mul_overflow(stride << MAP_STRIDE_SHIFT, field(bytes, MAP_LENGTH(axis)),
+                                   &reach) ||
+            __builtin_add_overflow(span, reach, &span))
+            return UINT64_MAX;
+    }
+    return span;
 }
 
 bool tensor_map_read(const void *bytes, struct tensor_map *map)
 {
-    unsigned rank = (unsigned)field(bytes, AT_RANK, 3) + 1;
-    uint64_t span = whole_bytes(field(bytes, AT_LENGTHS, 32) + 1, element_bits(bytes).global);
+    uint64_t address = load_u64(bytes);
+    uint32_t rank = (uint32_t)field(bytes, MAP_RANK) + 1;
 
-    if (rank > MAX_RANK || span == 0 || field(bytes, AT_SWIZZLE_96, 1))
+    if (address == 0 || address % TENSOR_MAP_UNIT_BYTES || rank > MAP_MAX_RANK)
         return false;
-    for (unsigned axis = 1; axis < rank; axis++) {
-        uint64_t stride = field(bytes, AT_STRIDES + 32 * (axis - 1), 32) |
-                          field(bytes, AT_STRIDE_TOPS + 4 * (axis - 1), 4) << 32;
-        uint64_t reach;
-
-        if (__builtin_mul_overflow(stride * TENSOR_MAP_UNIT_BYTES,
-                                   field(bytes, AT_LENGTHS + 32 * axis, 32), &reach) ||
-            __builtin_add_overflow(span, reach, &span))
-            return false;
-    }
 
     uint64_t tile = tile_bytes(bytes, rank);
 
-    *map = (struct tensor_map){(uint32_t)tile, load_u64(bytes), span};
-    return tile <= UINT32_MAX && span <= INT64_MAX;
+    *map = (struct tensor_map){(uint32_t)tile, address, span_bytes(bytes, rank)};
+    return tile > 0 && tile <= UINT32_MAX;
 }

@@ -78,7 +78,8 @@ static CUresult ask(const struct module *module, const char *name, uint64_t *add
                           ? driver.cuModuleGetGlobal_v2(&found, size, module->handle, name)
                           : driver.cuLibraryGetGlobal(&found, size, module->handle, name);
 
-    if (result == CUDA_ERROR_NOT_FOUND && !module->context)
+    /* Managed memory needs no context. */
+    if (result == CUDA_ERROR_INVALID_CONTEXT && !module->context)
         result = driver.cuLibraryGetManaged(&found, size, module->handle, name);
     *address = result == CUDA_SUCCESS ? found : 0;
     return result == CUDA_ERROR_NOT_FOUND ? CUDA_SUCCESS : result;
@@ -152,7 +153,7 @@ static CUresult note_asked(CUresult result, const void *handle, const char *name
     if (!module)
         return result;
     if (driver_context_sm(driver_current_context(), &gpu_sm) != CUDA_SUCCESS)
-        gpu_sm = module->editions[0].gpu_sm; /* managed memory needs no context */
+        gpu_sm = module->editions[0].gpu_sm;
     for (size_t i = 0; i < module->edition_count; i++) {
         const struct edition *edition = &module->editions[i];
 

@@ -1,0 +1,1 @@
+from launches.conftest import bounded  # noqa: F401
