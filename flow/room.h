@@ -10,6 +10,9 @@ struct flow_room {
      * nothing under way reads or writes them. Those beyond the declared count are in it too.
      */
     struct sass_set spare;
+    /* Those, and the live ones that nothing under way uses. They can be borrowed without a wait for
+     * others. */
+    struct sass_set idle;
     /*
      * General registers that may not even be borrowed, that is: stored to the stack after a wait
      * for every scoreboard and for SASS_LONGEST_LATENCY, overwritten once that store has read them,

@@ -119,6 +119,14 @@ static void enqueue_reads(struct pending *pending, const struct room_step *step)
 
 static void enqueue_writes(struct pending *pending, const struct room_step *step)
 {
+    /* A generic atomic's predicate tells of its address, and comes once that has been read. */
+    if (step->write_scoreboard >= PENDING_SCOREBOARDS &&
+        step->read_scoreboard < PENDING_SCOREBOARDS &&
+        registers_next(&step->writes, 0) >= SASS_P0) {
+        pending->scoreboards_show = pending->now + SASS_SCOREBOARD_LATENCY;
+        registers_add(&pending->writing[step->read_scoreboard], &step->writes);
+        return;
+    }
     if (step->write_scoreboard >= PENDING_SCOREBOARDS) {
         hide(pending, &pending->hidden_writes, &step->writes, step->queue);
         return;

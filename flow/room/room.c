@@ -113,7 +113,7 @@ static struct flow_room find_room(const struct flow_rooms *rooms, uint32_t offse
 
     /* The compiler gives the load of a stack pointer that it never uses no scoreboard. */
     struct flow_room room = {
-        .spare = nameable(count),
+        .idle = nameable(count),
         .register_limit = unit->registers_vary ? (uint16_t)count : 0,
         .has_stack = rooms->section.has_stack && !pending->before_stack &&
                      !sass_set_has(&pending->hidden_writes, SASS_SP),
@@ -122,7 +122,8 @@ static struct flow_room find_room(const struct flow_rooms *rooms, uint32_t offse
     pending_find_unsettled(pending, &room);
     if (rooms->section.has_stack)
         sass_set_add(&in_use, SASS_SP);
-    registers_remove(&room.spare, &in_use);
+    registers_remove(&room.idle, &in_use);
+    room.spare = room.idle;
     registers_remove(&room.spare, &rooms->live[offset / SASS_INSN_BYTES]);
     return room;
 }
