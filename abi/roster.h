@@ -24,7 +24,6 @@ struct roster_kernel {
     uint32_t added_stack_bytes;
     uint32_t identity;           /* for the private parameter's tail; 0 if the kernel takes none */
     struct bounds_layout bounds; /* decoding checks every place, index and offset in it */
-    struct bytes param_offsets;  /* for roster_argument_at */
 };
 
 /* One of the module's variables. A bounds_word names it by its index. */
@@ -85,8 +84,6 @@ void roster_free(struct roster *roster);
 /* For reports: it reads through the module's functions. False if no access can be there. */
 MUST_CHECK bool roster_find_access(const struct roster *roster, uint32_t section, uint32_t offset,
                                    struct roster_access *found);
-/* Which argument, from 0, has this offset among the parameters, and how far in; or -1. */
-int roster_argument_at(const struct roster_kernel *kernel, uint32_t offset, uint32_t *within);
 /* How many of the gaps are accesses. */
 size_t roster_unchecked_count(const struct roster *roster);
 /* Why an access is unchecked, by its index among the gaps that are accesses; or NULL. */

@@ -1,10 +1,9 @@
 /*
  *     bounds, variable_count, and the numbers of all kernels' origins and limits
  *     each variable: name, the low and high halves of its size, read_only
- *     each kernel:   private_bytes, static_shared, needs_table, uses_heap, origin_count,
- *                    limit_count, each origin: stores, word_count, and each word's flags and where
- *                    each limit:  kind, place, origin, low, high
- *                    the sized bytes of param_offsets
+ *     each kernel:   private_bytes, static_shared, needs_table, uses_heap, and two counts
+ *       each origin: stores, word_count, and each word's flags and where
+ *       each limit:  kind, place, origin, low, high
  *     the sized bytes of access_places, and of access_gaps
  *
  * `access_places` is the sized bytes of the files' names, and then for each function: section, its
@@ -45,9 +44,8 @@ static bool put_limit(struct buffer *out, const struct bounds_limit *limit, stru
            put_u32(out, (uint32_t)limit->high, error);
 }
 
-static bool put_layout(struct buffer *out, const struct roster_kernel *kernel, struct error *error)
+static bool put_layout(struct buffer *out, const struct bounds_layout *layout, struct error *error)
 {
-    const struct bounds_layout *layout = &kernel->bounds;
     bool ok = put_u32(out, layout->private_bytes, error) &&
               put_u32(out, layout->static_shared, error) &&
               put_u32(out, layout->needs_table, error) && put_u32(out, layout->uses_heap, error) &&
@@ -58,7 +56,7 @@ static bool put_layout(struct buffer *out, const struct roster_kernel *kernel, s
         ok = put_origin(out, &layout->origins[i], error);
     for (size_t i = 0; ok && i < layout->limit_count; i++)
         ok = put_limit(out, &layout->limits[i], error);
-    return ok && put_bytes(out, kernel->param_offsets, error);
+    return ok;
 }
 
 static bool put_variable(struct buffer *out, const struct roster_variable *variable,
@@ -88,7 +86,7 @@ bool roster_put_bounds(struct buffer *out, const struct roster *roster, struct e
     for (size_t i = 0; ok && i < roster->variable_count; i++)
         ok = put_variable(out, &roster->variables[i], error);
     for (size_t i = 0; ok && i < roster->kernel_count; i++)
-        ok = put_layout(out, &roster->kernels[i], error);
+        ok = put_layout(out, &roster->kernels[i].bounds, error);
     return ok && put_bytes(out, roster->access_places, error) &&
            put_bytes(out, roster->access_gaps, error);
 }
@@ -195,7 +193,7 @@ static bool take_layout(struct bytes *rest, const struct roster *roster,
     while (layout->limit_count < limit_count)
         if (!take_limit(rest, kernel, &layout->limits[layout->limit_count++]))
             return false;
-    return size_is_possible(kernel) && take_bytes(rest, &kernel->param_offsets);
+    return size_is_possible(kernel);
 }
 
 static bool take_variable(struct bytes *rest, struct roster_variable *variable)
@@ -292,20 +290,6 @@ bool roster_find_access(const struct roster *roster, uint32_t section, uint32_t 
         }
     }
     return false;
-}
-
-int roster_argument_at(const struct roster_kernel *kernel, uint32_t offset, uint32_t *within)
-{
-    struct bytes rest = kernel->param_offsets;
-    uint32_t start;
-    int argument = -1;
-
-    *within = 0;
-    while (offset < kernel->param_bytes && take_u32(&rest, &start) && start <= offset) {
-        *within = offset - start;
-        argument++;
-    }
-    return argument;
 }
 
 size_t roster_unchecked_count(const struct roster *roster)

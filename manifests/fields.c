@@ -143,7 +143,6 @@ const struct manifest_field manifest_layout_fields[] = {
     OPTIONAL(FIELD_NUMBER, static_shared, 0),
     OPTIONAL(FIELD_BOOLEAN, needs_table, false),
     OPTIONAL(FIELD_BOOLEAN, uses_heap, false),
-    NESTED("param_offsets"),
     NESTED("origins"),
     NESTED("limits"),
     {0},

@@ -33,7 +33,6 @@ static void free_bounds(struct manifest *manifest)
     for (size_t i = 0; i < manifest->kernel_count; i++) {
         free(manifest->kernels[i].bounds.origins);
         free(manifest->kernels[i].bounds.limits);
-        free(manifest->kernels[i].param_offsets);
     }
     for (size_t i = 0; i < manifest->function_count; i++) {
         free(manifest->functions[i].name);

@@ -148,8 +148,6 @@ struct manifest_kernel {
     uint32_t added_stack_bytes;
     uint32_t identity; /* in the private parameter's tail, or 0 if it has none */
     struct bounds_layout bounds;
-    uint32_t *param_offsets; /* with bounds, so that a report can name an argument */
-    size_t param_offset_count;
 };
 
 /* One access of a memory instruction. A copy has two. */

@@ -45,37 +45,12 @@ static bool read_words(json_t *json, const struct manifest *manifest, struct bou
     return true;
 }
 
-static bool read_param_offsets(json_t *json, struct manifest_kernel *kernel, struct error *error)
+static bool read_layout(json_t *json, const struct manifest *manifest, struct bounds_layout *layout,
+                        struct error *error)
 {
-    json_t *list = json_object_get(json, "param_offsets");
-
-    if (!json_is_array(list))
-        return invalid(error, "param_offsets: expected a list");
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        json_t *item = json_array_get(list, i);
-        json_int_t offset = json_is_integer(item) ? json_integer_value(item) : -1;
-
-        if (offset < 0 || offset > INT32_MAX)
-            return invalid(error, "param_offsets[%zu]: expected an offset", i);
-
-        uint32_t *slot = ARRAY_PUSH(kernel->param_offsets, kernel->param_offset_count, error);
-
-        if (!slot)
-            return false;
-        *slot = (uint32_t)offset;
-    }
-    return true;
-}
-
-static bool read_layout(json_t *json, const struct manifest *manifest,
-                        struct manifest_kernel *kernel, struct error *error)
-{
-    struct bounds_layout *layout = &kernel->bounds;
-
     if (!manifest->bounds)
         return invalid(error, "the manifest has no bounds checks");
     if (!manifest_read_object(manifest_layout_fields, json, layout, error) ||
-        !read_param_offsets(json, kernel, error) ||
         !manifest_read_list(manifest_origin_fields, json, "origins", &layout->origins,
                             &layout->origin_count, sizeof(*layout->origins), error) ||
         !manifest_read_list(manifest_limit_fields, json, "limits", &layout->limits,
@@ -149,7 +124,7 @@ bool manifest_read_bounds(json_t *root, struct manifest *manifest, struct error 
     for (size_t i = 0; i < manifest->kernel_count; i++) {
         json_t *layout = json_object_get(json_array_get(kernels, i), "bounds");
 
-        if (layout && !read_layout(layout, manifest, &manifest->kernels[i], error))
+        if (layout && !read_layout(layout, manifest, &manifest->kernels[i].bounds, error))
             return error_context(error, "kernels[%zu]: bounds", i);
     }
     for (size_t i = 0; i < manifest->function_count; i++)

@@ -5,7 +5,6 @@
 
 /* The bytes that a roster refers to. */
 struct encoded_parts {
-    struct buffer param_offsets; /* of all kernels */
     struct buffer places;
     struct buffer gaps;
     struct buffer scratch;
@@ -82,23 +81,13 @@ static bool encode_parts(const struct manifest *manifest, struct encoded_parts *
     for (size_t i = 0; ok && i < manifest->function_count; i++)
         ok = put_function(parts, &manifest->functions[i],
                           find_kernel(manifest, &cursor, &manifest->functions[i]), error);
-    for (size_t i = 0; i < manifest->kernel_count; i++) {
-        const struct manifest_kernel *kernel = &manifest->kernels[i];
-
-        for (size_t k = 0; ok && k < kernel->param_offset_count; k++)
-            ok = put_u32(&parts->param_offsets, kernel->param_offsets[k], error);
-    }
     return ok;
 }
 
-static void fill_kernels(const struct manifest *manifest, struct bytes param_offsets,
-                         struct roster *roster)
+static void fill_kernels(const struct manifest *manifest, struct roster *roster)
 {
-    size_t at = 0;
-
     for (size_t i = 0; i < manifest->kernel_count; i++) {
         const struct manifest_kernel *kernel = &manifest->kernels[i];
-        size_t size = kernel->param_offset_count * sizeof(uint32_t);
 
         if (kernel->private_offset != MANIFEST_NONE)
             roster->kernels[roster->kernel_count++] = (struct roster_kernel){
@@ -109,9 +98,7 @@ static void fill_kernels(const struct manifest *manifest, struct bytes param_off
                 .added_stack_bytes = kernel->added_stack_bytes,
                 .identity = kernel->identity,
                 .bounds = kernel->bounds,
-                .param_offsets = {size ? param_offsets.data + at : NULL, size},
             };
-        at += size;
     }
 }
 
@@ -127,7 +114,7 @@ static void fill_roster(const struct manifest *manifest, const struct encoded_pa
     roster->bounds = manifest->bounds;
     roster->access_places = buffer_bytes(&parts->places);
     roster->access_gaps = buffer_bytes(&parts->gaps);
-    fill_kernels(manifest, buffer_bytes(&parts->param_offsets), roster);
+    fill_kernels(manifest, roster);
     for (size_t i = 0; i < manifest->export_count; i++)
         roster->export_tags[roster->export_count++] = manifest->exports[i].tag;
     for (size_t i = 0; i < manifest->variable_count; i++) {
@@ -168,7 +155,6 @@ bool manifest_to_roster(const struct manifest *manifest, struct buffer *out, str
         encoded = roster_encode(&roster, out, error);
     }
     roster_free(&roster);
-    buffer_free(&parts.param_offsets);
     buffer_free(&parts.places);
     buffer_free(&parts.gaps);
     buffer_free(&parts.scratch);

@@ -32,23 +32,11 @@ static bool put_origins(json_t *object, const struct bounds_layout *layout)
     return added;
 }
 
-static bool put_param_offsets(json_t *object, const struct manifest_kernel *kernel)
+static bool put_layout(json_t *parent, const struct bounds_layout *layout)
 {
-    json_t *list = json_array();
-    bool added = put(object, "param_offsets", list);
-
-    for (size_t i = 0; added && i < kernel->param_offset_count; i++)
-        added = append(list, json_integer(kernel->param_offsets[i]));
-    return added;
-}
-
-static bool put_layout(json_t *parent, const struct manifest_kernel *kernel)
-{
-    const struct bounds_layout *layout = &kernel->bounds;
     json_t *object = manifest_fill(json_object(), manifest_layout_fields, layout);
 
-    return put(parent, "bounds", object) && put_param_offsets(object, kernel) &&
-           put_origins(object, layout) &&
+    return put(parent, "bounds", object) && put_origins(object, layout) &&
            manifest_put_list(object, "limits", manifest_limit_fields, layout->limits,
                              layout->limit_count, sizeof(*layout->limits));
 }
@@ -139,7 +127,7 @@ bool manifest_put_bounds(json_t *root, const struct manifest *manifest, struct e
 
     for (size_t i = 0; added && i < manifest->kernel_count; i++)
         added = !manifest->kernels[i].bounds.private_bytes ||
-                put_layout(json_array_get(kernels, i), &manifest->kernels[i]);
+                put_layout(json_array_get(kernels, i), &manifest->kernels[i].bounds);
     if (!added)
         return error_no_memory(error);
     for (size_t i = 0; added && i < manifest->function_count; i++)

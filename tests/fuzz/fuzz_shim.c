@@ -73,15 +73,12 @@ static void ask_roster(const struct roster *roster)
 {
     const char *sentence = roster_gap_sentence(roster, 0);
     struct roster_access access;
-    uint32_t within;
 
     require(!sentence || strlen(sentence) < roster->access_gaps.size);
     for (uint32_t section = 0; section < 32; section++)
         if (roster_find_access(roster, section, 0x100, &access))
             require(access.function &&
                     (!access.file || strlen(access.file) < roster->access_places.size));
-    for (size_t i = 0; i < roster->kernel_count; i++)
-        require(roster_argument_at(&roster->kernels[i], 8, &within) < 0 || within <= 8);
 }
 
 static void try_roster(struct bytes input)

@@ -100,10 +100,8 @@ static void a_roster_keeps_its_bounds(void **state)
     struct buffer encoded = {0};
     struct roster decoded;
     struct error error;
-    uint32_t within;
 
     (void)state;
-    parts.kernel.param_offsets = (struct bytes){(const uint8_t[]){0, 0, 0, 0, 8, 0, 0, 0}, 8};
     encode_bounded(&parts, &encoded);
     for (size_t size = 0; size < encoded.size; size++)
         assert_false(roster_decode((struct bytes){encoded.data, size}, &decoded, &error));
@@ -111,9 +109,6 @@ static void a_roster_keeps_its_bounds(void **state)
     assert_memory_equal(decoded.kernels[0].bounds.limits, parts.limits, sizeof(parts.limits));
     assert_true(decoded.kernels[0].bounds.origins[0].words[1].negated);
     assert_int_equal(decoded.variables[0].size_bytes, parts.variable.size_bytes);
-    assert_int_equal(roster_argument_at(decoded.kernels, 128, &within), 1);
-    assert_int_equal(within, 120);
-    assert_int_equal(roster_argument_at(decoded.kernels, 136, &within), -1);
     roster_free(&decoded);
     buffer_free(&encoded);
 }
