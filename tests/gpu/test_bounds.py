@@ -102,8 +102,9 @@ def test_each_bug_is_found_and_its_store_suppressed(kind, bounds, tmp_path, reco
     wild = re.compile("load.* local")
     names = [name for name in case_names(program, "bugs") if not wild.match(name)]
     # A loop would wait for ever for a compare-and-swap that is left out, so suppressing one traps.
-    # These may have one, and land harmlessly in padding.
-    swaps = [n for n in names if re.match("atomic_compare|(atomic|reduce).* (shared|generic)", n)]
+    # These may have one, or need all lanes. They land harmlessly in padding.
+    final = re.compile("atomic_compare|(atomic|reduce).* (shared|generic)|a matrix")
+    swaps = [name for name in names if final.match(name)]
     stores = [name for name in names if name not in swaps]
     reports, faults = run_in_diagnostic_mode(tmp_path, bounds, program, "bugs", stores)
     reports |= run_in_diagnostic_mode(tmp_path, bounds, program, "bugs", swaps, flags=())[0]
