@@ -31,15 +31,15 @@ static uint32_t next_nonce(void)
 }
 
 /* A CUfunction has its own context. A CUkernel runs in that of its node or stream. */
-static inline CUresult find_context(const struct handle_info *info, struct destination destination,
-                                    CUcontext *context)
+static inline CUresult find_context(const struct handle_info *info,
+                                    const struct destination *destination, CUcontext *context)
 {
-    *context = info->context ? info->context : destination.context;
+    *context = info->context ? info->context : destination->context;
     if (*context)
         return CUDA_SUCCESS;
 
-    CUresult result = destination.stream ? driver.cuStreamGetCtx(destination.stream, context)
-                                         : driver.cuCtxGetCurrent(context);
+    CUresult result = destination->stream ? driver.cuStreamGetCtx(destination->stream, context)
+                                          : driver.cuCtxGetCurrent(context);
 
     return result == CUDA_SUCCESS && !*context ? CUDA_ERROR_INVALID_CONTEXT : result;
 }
@@ -61,8 +61,9 @@ static CUresult find_kernel(const struct handle_info *info, CUcontext context,
     return result == CUDA_SUCCESS ? CUDA_ERROR_NO_BINARY_FOR_GPU : result;
 }
 
-CUresult arguments_find_kernel(const struct handle_info *info, struct destination destination,
-                               CUcontext *context, struct kernel **kernel)
+CUresult arguments_find_kernel(const struct handle_info *info,
+                               const struct destination *destination, CUcontext *context,
+                               struct kernel **kernel)
 {
     CUresult result = find_context(info, destination, context);
 
@@ -111,7 +112,7 @@ static inline bool fill_param(struct arguments *arguments, const struct kernel *
 }
 
 static CUresult begin(struct arguments *arguments, CUfunction function,
-                      struct destination destination)
+                      const struct destination *destination)
 {
     const struct handle_info *info;
     struct kernel *kernel = NULL;
@@ -141,7 +142,7 @@ static CUresult begin(struct arguments *arguments, CUfunction function,
 
 /* A short way to the same end, for a kernel of one GPU model that has run in this context. */
 static bool begin_again(struct arguments *arguments, const struct handle_info *info,
-                        struct destination destination)
+                        const struct destination *destination)
 {
     CUcontext context;
 
@@ -162,25 +163,36 @@ static bool begin_again(struct arguments *arguments, const struct handle_info *i
     return false;
 }
 
-/* A graph's node gets its snapshot when the graph is launched. */
-static CUresult add_bounds(struct arguments *arguments, const struct given *given,
-                           struct destination destination)
+/* Not inline, so that other launches do not pay for its frame. */
+__attribute__((noinline)) static CUresult add_table(struct arguments *arguments,
+                                                    const struct given *given,
+                                                    const struct destination *destination)
 {
-    struct bounds_head *head = limits_head(arguments_private(arguments));
+    uint8_t *param = arguments_private(arguments);
+    CUstream stream = destination->stream ? destination->stream : destination->null_stream;
     struct error error;
 
-    if (!limits_fill(arguments->seat, given, arguments_private(arguments)) ||
-        !destination.null_stream ||
-        lanes_take(arguments->seat->station,
-                   destination.stream ? destination.stream : destination.null_stream,
-                   TABLE_FOR_KERNEL, &arguments->hold, &head->table, &error))
+    limits_log_unresolved(arguments->seat, given, param);
+    /* A graph's node gets its snapshot when the graph is launched. */
+    if (!destination->null_stream ||
+        lanes_take(arguments->seat->station, stream, TABLE_FOR_KERNEL, &arguments->hold,
+                   &limits_head(param)->table, &error))
         return CUDA_SUCCESS;
     return report_refusal(&(struct subject){.what = "a launch"}, &error);
 }
 
+static inline CUresult add_bounds(struct arguments *arguments, const struct given *given,
+                                  const struct destination *destination)
+{
+    return limits_fill(arguments->seat, given, arguments_private(arguments))
+               ? add_table(arguments, given, destination)
+               : CUDA_SUCCESS;
+}
+
 CUresult arguments_begin_legacy(struct arguments *arguments, CUfunction function, CUstream stream)
 {
-    const struct destination destination = {.stream = stream, .null_stream = CU_STREAM_LEGACY};
+    const struct destination *destination =
+        &(struct destination){.stream = stream, .null_stream = CU_STREAM_LEGACY};
     CUresult result = begin(arguments, function, destination);
 
     if (!arguments->kernel || !arguments->seat)
@@ -217,7 +229,7 @@ void arguments_write_extra(void *extra[5], void *buffer, size_t *size)
     extra[4] = CU_LAUNCH_PARAM_END;
 }
 
-static CUresult extend_pointers(struct arguments *arguments, struct destination destination)
+static CUresult extend_pointers(struct arguments *arguments, const struct destination *destination)
 {
     size_t count = arguments->kernel->layout->param_count;
 
@@ -227,14 +239,14 @@ static CUresult extend_pointers(struct arguments *arguments, struct destination 
     arguments->pointers = arguments->storage.pointers;
     arguments->extra = NULL;
 
-    const struct given given = {arguments->pointers, NULL, destination.shared_bytes};
+    const struct given given = {arguments->pointers, NULL, destination->shared_bytes};
 
     return arguments->seat ? add_bounds(arguments, &given, destination) : CUDA_SUCCESS;
 }
 
 /* Not inline, so that other launches do not pay for its frame. */
 __attribute__((noinline)) static CUresult extend_packed(struct arguments *arguments,
-                                                        struct destination destination)
+                                                        const struct destination *destination)
 {
     const struct roster_kernel *layout = arguments->kernel->layout;
     uint32_t private_bytes = arguments_private_bytes(layout);
@@ -255,7 +267,7 @@ __attribute__((noinline)) static CUresult extend_packed(struct arguments *argume
     memcpy(packed, buffer, size);
     memset(packed + size, 0, layout->private_offset - size);
 
-    const struct given given = {.packed = packed, .shared_bytes = destination.shared_bytes};
+    const struct given given = {.packed = packed, .shared_bytes = destination->shared_bytes};
     CUresult result = arguments->seat ? add_bounds(arguments, &given, destination) : CUDA_SUCCESS;
 
     memcpy(packed + layout->private_offset, arguments_private(arguments), private_bytes);
@@ -266,7 +278,7 @@ __attribute__((noinline)) static CUresult extend_packed(struct arguments *argume
 }
 
 CUresult arguments_add_param(struct arguments *arguments, CUfunction function,
-                             const struct handle_info *info, struct destination destination)
+                             const struct handle_info *info, const struct destination *destination)
 {
     if (__builtin_expect(process.config.guard, false)) {
         CUresult result = guard_check_launch(function, arguments->pointers, arguments->extra);
@@ -291,6 +303,6 @@ CUresult arguments_add_param(struct arguments *arguments, CUfunction function,
         param = arguments->storage.packed + arguments->kernel->layout->private_offset;
     }
     if (__builtin_expect(recaptures != NULL, false) && result == CUDA_SUCCESS)
-        recapture_reuse_marks(destination.stream, arguments->kernel, param);
+        recapture_reuse_marks(destination->stream, arguments->kernel, param);
     return result;
 }

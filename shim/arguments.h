@@ -24,13 +24,13 @@ struct arguments {
     void **pointers; /* the driver's `kernelParams` */
     void **extra;
     const struct kernel *kernel; /* NULL if the arguments are the program's own */
+    const struct seat *seat;     /* NULL unless it takes bounds */
+    struct lane_hold hold;
+    size_t packed_size;
 
     struct private_param param;
     struct private_tail tail; /* this and the next are set only if the kernel takes them */
     uint8_t bounds[ARGUMENTS_MAX_PRIVATE_BYTES - BOUNDS_HEAD_OFFSET];
-    const struct seat *seat; /* NULL unless it takes bounds */
-    struct lane_hold hold;
-    size_t packed_size;
     void *extra_storage[5];
     union {
         void *pointers[ROSTER_MAX_PARAM_COUNT + 1];
@@ -56,7 +56,7 @@ static inline uint32_t arguments_private_bytes(const struct roster_kernel *layou
 
 /* `kernel` is NULL if the function takes no private parameter in that context. */
 MUST_CHECK CUresult arguments_find_kernel(const struct handle_info *info,
-                                          struct destination destination, CUcontext *context,
+                                          const struct destination *destination, CUcontext *context,
                                           struct kernel **kernel);
 
 /*
@@ -69,7 +69,7 @@ MUST_CHECK CUresult arguments_begin_legacy(struct arguments *arguments, CUfuncti
 /* The rest of arguments_extend(). `info` is what registry_find() gave for the function. */
 MUST_CHECK CUresult arguments_add_param(struct arguments *arguments, CUfunction function,
                                         const struct handle_info *info,
-                                        struct destination destination);
+                                        const struct destination *destination);
 
 /*
  * Like arguments_begin_legacy(), and sets `pointers` and `extra` to what the driver must be given.
@@ -87,7 +87,7 @@ MUST_CHECK static inline CUresult arguments_extend(struct arguments *arguments, 
     arguments->kernel = NULL;
     if (info && info->is_plain_function)
         return CUDA_SUCCESS;
-    return arguments_add_param(arguments, function, info, destination);
+    return arguments_add_param(arguments, function, info, &destination);
 }
 
 /* The barrier keeps the stores, as explicit_bzero() would, without the cost of a call. */

@@ -1,6 +1,11 @@
 #include "shim/bounds/limits.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
+
+#include "shim/bounds/recall.h"
+#include "shim/process.h"
 
 enum {
     MAX_SHARED_BYTES = (UINT32_MAX >> BOUNDS_SHARED_SHIFT) - 1,
@@ -10,8 +15,9 @@ enum {
 
 #define HIGHEST_POINTER (UINT64_C(1) << 57)
 
-/* One launch's. Only `count` need be set. */
+/* One launch's. `known` need not be set. */
 struct lookups {
+    bool may_recall;
     size_t count;
     struct {
         uint32_t word;
@@ -77,8 +83,9 @@ static const struct object *find_object(struct lookups *lookups, const struct pl
         at--;
     lookups->count = at + 1;
     lookups->known[at].word = name;
-    lookups->known[at].object =
-        word->word.is_variable ? objects_find_variable(value) : objects_find(value);
+    lookups->known[at].object = word->word.is_variable ? objects_find_variable(value)
+                                : lookups->may_recall  ? recall_object(value)
+                                                       : objects_find(value);
     return &lookups->known[at].object;
 }
 
@@ -150,6 +157,7 @@ struct resolution limits_resolve(const struct seat *seat, const struct given *gi
 {
     struct lookups lookups;
 
+    lookups.may_recall = false;
     lookups.count = 0;
     return resolve(seat, given, origin, &lookups);
 }
@@ -196,6 +204,7 @@ bool limits_fill(const struct seat *seat, const struct given *given, uint8_t *pr
     uint32_t resolved = UINT32_MAX;
     struct lookups lookups;
 
+    lookups.may_recall = true;
     lookups.count = 0;
     *limits_head(private_param) = (struct bounds_head){
         .table = seat->standing_table,
@@ -226,4 +235,61 @@ bool limits_fill(const struct seat *seat, const struct given *given, uint8_t *pr
         memcpy(private_param + limit->place, &range, sizeof(range));
     }
     return needs_table;
+}
+
+static void log_origin(const struct seat *seat, const struct given *given,
+                       const struct plan_origin *origin)
+{
+    static const char *const states[] = {
+        [OBJECT_UNKNOWN] = "no object", [OBJECT_LIVE] = "live", [OBJECT_FREED] = "freed"};
+    const struct kernel *kernel = seat->plan->kernel;
+    char words[BOUNDS_MAX_WORDS * sizeof(" + 0xffffffffffffffff (variable 4294967295, no object)")];
+    char digest[DIGEST_TEXT_BYTES];
+    char *end = words;
+    bool is_null = true;
+
+    for (uint32_t i = 0; i < origin->word_count; i++) {
+        const struct bounds_word *word = &origin->words[i].word;
+        uint64_t value = read_word(seat, given, &origin->words[i]);
+
+        is_null = is_null && value == 0;
+        end += sprintf(end, "%s0x%" PRIx64 " (%s %u, %s)",
+                       word->negated ? " - "
+                       : i           ? " + "
+                                     : "",
+                       value, word->is_variable ? "variable" : "offset", word->where,
+                       states[objects_find(value).state]);
+    }
+    if (is_null)
+        return;
+    digest_to_text(&kernel->edition->digest, digest);
+
+    const struct log_field fields[] = {
+        {"digest", digest, 0},
+        {"kernel_symbol", kernel->layout->name, 0},
+        {"access", origin->stores ? "write" : "read", 0},
+        {"words", words, 0},
+    };
+
+    report_known("unresolved", seat->station->gpu, fields, ARRAY_LENGTH(fields));
+}
+
+void limits_log_unresolved(const struct seat *seat, const struct given *given,
+                           const uint8_t *private_param)
+{
+    struct plan *plan = seat->plan;
+    uint32_t logged = UINT32_MAX;
+
+    if (plan->has_logged || atomic_exchange(&plan->has_logged, true) ||
+        !config_has_events(&process.config))
+        return;
+    for (size_t i = 0; i < plan->kernel->layout->bounds.limit_count; i++) {
+        const struct bounds_limit *limit = &plan->limits[i].limit;
+
+        if (limit->kind == LIMIT_OBJECT && limit->origin != logged &&
+            load_u64(private_param + limit->place + sizeof(uint64_t)) == BOUNDS_UNKNOWN.end) {
+            logged = limit->origin;
+            log_origin(seat, given, &plan->origins[logged]);
+        }
+    }
 }

@@ -47,6 +47,13 @@ static inline struct bounds_range limits_narrow(struct bounds_range object, int6
  */
 bool limits_fill(const struct seat *seat, const struct given *given, uint8_t *private_param);
 
+/*
+ * For a launch that has been filled and needs a snapshot. The first such of each kernel logs the
+ * origins whose accesses are only confined, since the words stand for no one object.
+ */
+void limits_log_unresolved(const struct seat *seat, const struct given *given,
+                           const uint8_t *private_param);
+
 /* Its parts, for a graph's nodes. */
 struct resolution limits_resolve(const struct seat *seat, const struct given *given,
                                  struct plan_origin *origin);

@@ -34,7 +34,7 @@ static const struct seat *find_seat(const CUDA_KERNEL_NODE_PARAMS_v2 *params)
     if (!info)
         info = handles_identify(params->func ? params->func : (CUfunction)params->kern);
     if (!info || info->kind != HANDLE_FUNCTION || !handles_any_kernel(info) ||
-        arguments_find_kernel(info, (struct destination){.context = params->ctx}, &context,
+        arguments_find_kernel(info, &(struct destination){.context = params->ctx}, &context,
                               &kernel) != CUDA_SUCCESS)
         return NULL;
     return kernel ? plan_find_seat(kernel, context) : NULL;

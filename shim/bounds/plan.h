@@ -54,6 +54,7 @@ struct plan {
     struct seat *_Atomic seats;
     uint32_t id;
     uint32_t mode; /* for the head */
+    atomic_bool has_logged;
     struct plan_origin *origins;
     struct plan_limit *limits; /* those of one origin are together */
     struct extent {

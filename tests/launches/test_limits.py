@@ -147,3 +147,34 @@ def test_a_launch_that_cannot_get_its_bounds_is_refused_and_can_be_tried_again(b
 
     bounded.play(scenario, call)
     assert bounded.reasons() == ["driver-failed"]
+
+
+def test_the_log_names_an_origin_that_stands_for_no_one_object(bounded):
+    def scenario(cuda):
+        from launches.model import Rich
+
+        a, b = cuda.allocate(100), cuda.allocate(200)
+        cuda.run("scale", 0)
+        for _ in range(2):
+            cuda.run("rich", Rich(a[0], b[0], b[0]))
+        print(f"{a[0]:#x} (offset 0, live) + {b[0]:#x} (offset 8, live)", end="")
+
+    words = bounded.play(scenario).stdout
+    (event,) = bounded.events("unresolved")
+    assert (event["kernel_symbol"], event["access"], event["words"]) == ("rich", "write", words)
+
+
+def test_a_pointer_gets_the_object_of_its_launch_however_often_it_was_looked_up(bounded):
+    def scenario(cuda):
+        from launches.model import freed
+
+        starts = set()
+        for size in (100, 200, 100, 50):
+            own = cuda.allocate(size)
+            assert [cuda.run("scale", own[0]).object for _ in range(2)] == [own] * 2
+            cuda.free(own)
+            assert cuda.run("scale", own[0]).object == freed(own[0])
+            starts.add(own[0])
+        assert len(starts) < 4, "the stand-in gave no address twice"
+
+    bounded.play(scenario)
