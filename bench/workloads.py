@@ -23,7 +23,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from commands import BUILD, add_scouted, output, problems, scout
+from commands import BUILD, add_scouted, events, output, problems, scout
 from ratios import Ratio, mean_ratio
 from workers import EXACT_TENSORS, Crew, Worker, WorkerError, side_by_side
 
@@ -135,6 +135,13 @@ def print_profile(workloads: list[Rounds], mode: str) -> None:
     print(f"\n{mode}: ratio, share added to the workload's kernels, native µs in a step")
     for ratio, added, before, name, kernel in sorted(rows, key=lambda row: -row[1])[:PROFILE_ROWS]:
         print(f"{ratio:5.2f} {added:+6.1%} {before:8.1f}  {name}: {kernel[:200]}", flush=True)
+
+
+def print_unresolved(log: Path) -> None:
+    """Pointers whose object the launch did not tell. Each of their accesses searches the table."""
+    for event in events(log, "unresolved"):
+        kernel = f"{event['digest'][:12]} {event['kernel_symbol'][:160]}"
+        print(f"unresolved with {log.stem}: {kernel}: {event['access']} by {event['words']}")
 
 
 def print_memory(groups: Groups, modes: list[str]) -> None:
@@ -265,6 +272,7 @@ class Bench:
             self.say(f"timing {SANITIZER}")
             print_sanitizer(workloads, self.sanitize(shares.result()))
         for mode in self.modes if arguments.quick else []:
+            print_unresolved(self.work / f"{mode}.jsonl")
             print_profile(workloads, mode)
         self.say("done")
         for mode in whole:
