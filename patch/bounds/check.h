@@ -42,6 +42,7 @@ struct judge {
 enum test_form {
     TEST_NONE,    /* there is no room for one, so the judge is asked every time */
     TEST_EARLIER, /* that of the group's first access */
+    TEST_COVERED, /* likewise, and that access's branch and stub serve this one too */
     TEST_LIMIT,
     TEST_SHADOW,
     TEST_SHARED,
@@ -89,7 +90,8 @@ struct access_check {
     struct test test;
     uint32_t verdict; /* a predicate, true where the test failed; or MANIFEST_NONE */
     uint32_t keeper;  /* if that is borrowed, the spare register that has its value; or the same */
-    bool has_followers;
+    bool has_followers;                /* that branch on its verdict */
+    const struct access_check *covers; /* the next access that is judged with it, or NULL */
 
     struct frame frame;
     uint32_t window;

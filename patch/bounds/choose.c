@@ -7,6 +7,7 @@ enum {
     /* A launch copies these, and the shim fills them. */
     MOST_PRIVATE_BYTES = 2048,
 
+    OPERATION_STSM = 0x044,
     OPERATION_SYNCS = 0x1a7,
     OPERATION_ARRIVES = 0x1b0,
     OPERATION_SYNCS_ALONE = 0x1b1,
@@ -70,13 +71,14 @@ static enum access_space space_of(enum sass_space space)
     }
 }
 
-/* What waits for a swap or a barrier would wait for ever if that were left out. */
+/* What waits for a swap or a barrier would wait for ever without it. A matrix takes every lane. */
 static bool is_optional(const struct sass_instruction *instruction)
 {
     switch (instruction->form->operation) {
     case SASS_ATOM_CAS:
     case SASS_ATOMG_CAS:
     case SASS_ATOMS_CAS:
+    case OPERATION_STSM:
     case OPERATION_SYNCS:
     case OPERATION_SYNCS_ALONE:
     case OPERATION_ARRIVES:

@@ -51,6 +51,34 @@ static struct judge *judge_for(struct bounds_edits *bounds, const struct access_
     return *judge;
 }
 
+/* The edit keeps a copy of the check, and of each that it covers. */
+static bool add_check(struct bounds_edits *bounds, const struct access_check *first,
+                      struct edit_list *edits, struct error *error)
+{
+    struct judge *judge = judge_for(bounds, first, edits, error);
+    size_t count = 1;
+
+    for (const struct access_check *check = first; check->covers; check = check->covers)
+        count++;
+
+    struct edit *edit =
+        judge ? edit_list_add(edits, first->pointer.offset, count * sizeof(*first), error) : NULL;
+
+    if (!edit)
+        return false;
+    edit->emit_inline = emit_test;
+    edit->emit_cold = emit_stub;
+
+    struct access_check *copy = edit->context;
+
+    for (const struct access_check *check = first; check; check = check->covers, copy++) {
+        *copy = *check;
+        copy->judge = judge;
+        copy->covers = check->covers ? copy + 1 : NULL;
+    }
+    return true;
+}
+
 static bool add_function(struct bounds_edits *bounds, struct edit_list *edits, struct error *error)
 {
     const struct planner *planner = &bounds->planner;
@@ -65,20 +93,11 @@ static bool add_function(struct bounds_edits *bounds, struct edit_list *edits, s
         *(struct capture_code *)edit->context = planner->captures[i];
     }
     for (size_t i = 0; i < planner->access_count; i++) {
-        struct access_check check = planner->accesses[i].check;
+        const struct planned_access *planned = &planner->accesses[i];
 
-        if (!access_is_checked(&planner->accesses[i]))
-            continue;
-        check.judge = judge_for(bounds, &check, edits, error);
-
-        struct edit *edit =
-            check.judge ? edit_list_add(edits, check.pointer.offset, sizeof(check), error) : NULL;
-
-        if (!edit)
+        if (access_is_checked(planned) && planned->check.test.form != TEST_COVERED &&
+            !add_check(bounds, &planned->check, edits, error))
             return false;
-        edit->emit_inline = emit_test;
-        edit->emit_cold = emit_stub;
-        *(struct access_check *)edit->context = check;
     }
     return true;
 }

@@ -8,6 +8,7 @@
 
 enum {
     WIDEST_SPAN = 1 << 22,
+    GROUP_COUNT = 16,
     LOOKAHEAD = 48, /* instructions, over which a verdict's predicate is chosen */
 };
 
@@ -19,7 +20,8 @@ struct group {
 
 struct walk {
     struct planner *planner;
-    struct group groups[SASS_PT]; /* by the predicate of their verdict */
+    /* By the predicate of their verdict. From SASS_PT on: those that have only one branch. */
+    struct group groups[GROUP_COUNT];
     struct sass_instruction instruction;
     uint32_t offset;
     uint32_t block_end;
@@ -60,6 +62,18 @@ static int32_t high_of(const struct sass_access *access)
     return (int32_t)access->offset + (int32_t)access->size_bytes;
 }
 
+/*
+ * A store has a branch of its own, so that its stub can suppress it. Loads need none. Nor are
+ * copies to shared memory given one: a product's main loop has dozens, and would lose a tenth of
+ * its speed.
+ */
+static bool can_share_branch(const struct walk *walk, const struct planned_access *planned)
+{
+    return planned->check.uniform_guard == SASS_PT &&
+           (!planned->stores || (walk->instruction.access_count == 2 &&
+                                 walk->instruction.accesses[1].space == SASS_SPACE_GLOBAL));
+}
+
 static bool try_to_join(struct group *group, struct planned_access *planned)
 {
     struct access_check *first = &group->first->check;
@@ -77,12 +91,27 @@ static bool try_to_join(struct group *group, struct planned_access *planned)
         return false;
     first->test.low = low;
     first->test.high = high;
-    check->test.form = TEST_EARLIER;
-    check->verdict = first->verdict;
-    check->keeper = first->keeper;
+    return true;
+}
+
+static void follow(struct group *group, struct planned_access *planned)
+{
+    planned->check.test.form = TEST_EARLIER;
+    planned->check.verdict = group->first->check.verdict;
+    planned->check.keeper = group->first->check.keeper;
     group->last->check.has_followers = true;
     group->last = planned;
-    return true;
+}
+
+/* It is judged where the group's first access is, and so in the registers that are free there. */
+static void cover(struct group *group, struct planned_access *planned)
+{
+    planned->check.test.form = TEST_COVERED;
+    planned->check.window = group->first->check.window;
+    planned->check.frame = group->first->check.frame;
+    planned->can_narrow = group->first->can_narrow = false;
+    group->last->check.covers = &planned->check;
+    group->last = planned;
 }
 
 static bool is_spare(const struct walk *walk, uint32_t offset, uint32_t predicate)
@@ -204,6 +233,18 @@ static void find_wait(const struct planner *planner, struct access_check *check)
         wait_for(planner, offset, SASS_SP, &test->wait);
 }
 
+static struct group *stalest_group(struct walk *walk)
+{
+    struct group *stalest = &walk->groups[SASS_PT];
+
+    for (struct group *group = stalest; stalest->first && group < walk->groups + GROUP_COUNT;
+         group++) {
+        if (!group->first || group->last < stalest->last)
+            stalest = group;
+    }
+    return stalest;
+}
+
 static void start_group(struct walk *walk, struct planned_access *planned)
 {
     struct access_check *check = &planned->check;
@@ -239,7 +280,12 @@ static void start_group(struct walk *walk, struct planned_access *planned)
     }
     if (chains)
         walk->groups[test->predicate].first = NULL;
-    walk->groups[check->verdict] = (struct group){planned, planned};
+
+    struct group *group = &walk->groups[check->verdict];
+
+    if (can_share_branch(walk, planned))
+        group = stalest_group(walk);
+    *group = (struct group){planned, planned};
 }
 
 static void place_access(struct walk *walk, struct planned_access *planned)
@@ -250,10 +296,22 @@ static void place_access(struct walk *walk, struct planned_access *planned)
         if (group->first && group->first->check.keeper == planned->check.frame.reg)
             group->first = NULL;
     }
-    for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
-        if (walk->groups[predicate].first && !names(&walk->instruction, predicate) &&
-            try_to_join(&walk->groups[predicate], planned))
+    for (uint32_t i = 0; i < GROUP_COUNT; i++) {
+        struct group *group = &walk->groups[i];
+
+        if (!group->first)
+            continue;
+        if (i < SASS_PT && !names(&walk->instruction, i) && try_to_join(group, planned)) {
+            follow(group, planned);
             return;
+        }
+        if (i >= SASS_PT && can_share_branch(walk, planned) &&
+            planned->check.guard == group->first->check.guard &&
+            planned->check.access.predicate == group->first->check.access.predicate &&
+            try_to_join(group, planned)) {
+            cover(group, planned);
+            return;
+        }
     }
     start_group(walk, planned);
 }
@@ -261,8 +319,8 @@ static void place_access(struct walk *walk, struct planned_access *planned)
 static bool is_outdated(const struct access_check *first, const struct sass_set *writes)
 {
     const struct sass_access *access = &first->access;
-    bool outdated = sass_set_has(writes, SASS_P0 + first->verdict) ||
-                    sass_set_has(writes, SASS_SP) ||
+    bool outdated = sass_set_has(writes, SASS_SP) ||
+                    sass_set_has(writes, SASS_P0 + (first->guard & SASS_PT)) ||
                     sass_set_has(writes, SASS_P0 + (first->test.guard & SASS_PT));
 
     for (uint32_t i = 0; i < access->base_words; i++)
@@ -276,7 +334,8 @@ static bool is_outdated(const struct access_check *first, const struct sass_set 
 static bool keeps_verdict(const struct walk *walk, const struct access_check *first)
 {
     if (first->keeper == MANIFEST_NONE)
-        return is_spare(walk, walk->offset, first->verdict);
+        return !names(&walk->instruction, first->verdict) &&
+               is_spare(walk, walk->offset, first->verdict);
     return !names(&walk->instruction, first->verdict) &&
            !sass_set_has(&walk->instruction.writes, first->keeper) &&
            sass_set_has(&flow_room_at(walk->planner->rooms, walk->offset)->spare, first->keeper);
@@ -288,12 +347,12 @@ static bool pass_instruction(struct walk *walk)
     bool any = false;
 
     walk->offset += SASS_INSN_BYTES;
-    for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
-        struct group *group = &walk->groups[predicate];
+    for (uint32_t i = 0; i < GROUP_COUNT; i++) {
+        struct group *group = &walk->groups[i];
 
         if (group->first && (walk->offset == walk->block_end ||
                              is_outdated(&group->first->check, &walk->instruction.writes) ||
-                             !keeps_verdict(walk, &group->first->check)))
+                             (i < SASS_PT && !keeps_verdict(walk, &group->first->check))))
             group->first = NULL;
         any |= group->first != NULL;
     }
@@ -309,12 +368,12 @@ static void pass_captures(struct walk *walk, size_t *next)
          ++*next) {
         const struct capture_code *code = &planner->captures[*next];
 
-        for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
-            struct group *group = &walk->groups[predicate];
+        for (uint32_t i = 0; i < GROUP_COUNT; i++) {
+            struct group *group = &walk->groups[i];
 
             if (group->first &&
                 (group->first->check.pointer.shadow == code->capture.shadow ||
-                 code->condition == predicate || group->first->check.keeper != MANIFEST_NONE))
+                 code->condition == i || group->first->check.keeper != MANIFEST_NONE))
                 group->first = NULL;
         }
     }

@@ -134,18 +134,10 @@ static void emit_narrowed_store(struct assembler *out, const struct access_check
     emit_exit(out, onward, assemble_one(out->arch, onward, 0, FLOW_LANDING_STALL));
 }
 
-void emit_stub(struct assembler *out, void *context)
+static void emit_question(struct assembler *out, const struct access_check *check, bool narrows)
 {
-    const struct access_check *check = context;
-    bool narrows = (check->kind & (ACCESS_KIND_STORES | ACCESS_KIND_FINAL)) == ACCESS_KIND_STORES;
     uint32_t judged = new_label(out);
 
-    emit_label(out, check->stub_label);
-    emit_pause(out, SASS_LONGEST_LATENCY);
-    if (check->loads_first)
-        emit(out, op_when(SASS_NOT + SASS_PT, SASS_OP(OP_LOAD_SHARED, .dst = SASS_RZ)));
-    emit_wait_for_all(out);
-    emit_frame(out, check->frame);
     for (uint32_t i = 0; i < JUDGE_ARGUMENT_COUNT; i += 2)
         emit(out, op_store_below(check->frame.reg, BOUNDS_DEPTH_WINDOW - 4 * i, check->window + i));
     emit_arguments(out, check);
@@ -160,6 +152,21 @@ void emit_stub(struct assembler *out, void *context)
         emit(out, op_test(check->verdict, check->window + JUDGE_KIND, COMPARE_NOT_EQUAL, 0));
     for (uint32_t i = 0; i < JUDGE_ARGUMENT_COUNT; i += 2)
         emit(out, op_load_below(check->window + i, check->frame.reg, BOUNDS_DEPTH_WINDOW - 4 * i));
+}
+
+void emit_stub(struct assembler *out, void *context)
+{
+    const struct access_check *check = context;
+    bool narrows = (check->kind & (ACCESS_KIND_STORES | ACCESS_KIND_FINAL)) == ACCESS_KIND_STORES;
+
+    emit_label(out, check->stub_label);
+    emit_pause(out, SASS_LONGEST_LATENCY);
+    if (check->loads_first)
+        emit(out, op_when(SASS_NOT + SASS_PT, SASS_OP(OP_LOAD_SHARED, .dst = SASS_RZ)));
+    emit_wait_for_all(out);
+    emit_frame(out, check->frame);
+    for (const struct access_check *each = check; each; each = each->covers)
+        emit_question(out, each, narrows);
     if (narrows)
         emit_narrowed_store(out, check);
     else
