@@ -136,20 +136,6 @@ struct cubin_meta *cubin_meta_read(const struct cubin *cubin, struct error *erro
     return metas;
 }
 
-void cubin_meta_param_offsets(const struct cubin *cubin, uint32_t section, uint32_t *offsets,
-                              size_t count)
-{
-    struct bytes records = cubin->sections[cubin->sections[section].info_section].data;
-    struct nvinfo_record record;
-    size_t cursor = 0;
-
-    while (nvinfo_next(records, &cursor, &record)) {
-        if ((record.attribute == NVINFO_PARAM || record.attribute == NVINFO_LARGE_PARAM) &&
-            record.payload.size >= 8 && load_u16(record.payload.data + 4) < count)
-            offsets[load_u16(record.payload.data + 4)] = load_u16(record.payload.data + 6);
-    }
-}
-
 bool cubin_meta_can_append(const struct cubin *cubin, uint32_t section,
                            const struct cubin_meta *meta, uint32_t offset, uint32_t size_bytes)
 {

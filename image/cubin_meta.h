@@ -35,10 +35,6 @@ struct cubin_meta {
 /* Returns one element for each section of the cubin, to be freed, or NULL with `error` set. */
 MUST_CHECK struct cubin_meta *cubin_meta_read(const struct cubin *cubin, struct error *error);
 
-/* Sets the offset of each of a kernel's first `count` parameters that a record declares. */
-void cubin_meta_param_offsets(const struct cubin *cubin, uint32_t section, uint32_t *offsets,
-                              size_t count);
-
 /* Whether a kernel can be given one more parameter at this offset among its parameters. */
 bool cubin_meta_can_append(const struct cubin *cubin, uint32_t section,
                            const struct cubin_meta *meta, uint32_t offset, uint32_t size_bytes);
