@@ -77,6 +77,11 @@ shim_audit = shared_library('warpguard-audit', audit_sources,
   install: true,
   install_dir: shim_folder)
 
+shim_probe = executable('warpguard-probe', 'loader/probe.c',
+  dependencies: cc.find_library('dl'),
+  install: true,
+  install_dir: shim_folder)
+
 # A link, since the command finds the shim from its own real path.
 run_command('mkdir', '-p', meson.current_build_dir(), check: true)
 run_command('ln', '-sfn', '../tools/warpguard', meson.current_build_dir() / 'warpguard-helper',

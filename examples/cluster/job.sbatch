@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Each node imports the bundle into a cache on its own disk, under its own key.
 #
-# Not tested. Submit it from the folder that holds app, app.wgb and signer.pub.
+# Submit it from the folder that holds app, app.wgb and signer.pub.
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=8
 #SBATCH --gpus-per-task=1

@@ -1,6 +1,6 @@
 # Init containers pull and import a bundle, and the job mounts the resulting cache read-only.
 #
-# Not tested. APP_IMAGE has WarpGuard and the program, and ORAS_IMAGE has oras. The ConfigMap is:
+# APP_IMAGE has WarpGuard and the program, and ORAS_IMAGE has oras. The ConfigMap is:
 #   kubectl create configmap warpguard-signer --from-file signer.pub
 apiVersion: v1
 kind: Pod

@@ -50,6 +50,13 @@ def test_its_variables_alone_protect_a_program(tmp_path):
     assert "[entry-missing]" in result.stderr
 
 
+def test_its_hook_fails_unless_the_libraries_load():
+    add(cubin())
+    (hook,) = edits()["hooks"]
+    run(hook["path"], *hook["args"][1:])
+    assert "cannot load" in run(hook["path"], *hook["args"][1:], cubin(), status=1).stderr
+
+
 def test_what_is_mounted(cache, tmp_path):
     add(cubin())
     always = {str(WARPGUARD): False, str(SHIM.parent): False}

@@ -16,7 +16,7 @@
 
 #define CDI_VERSION "0.5.0"
 #define CDI_KIND "warpguard/shim"
-#define LOADER "/lib64/ld-linux-x86-64.so.2"
+#define PROBE_FILE "warpguard-probe"
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 static bool is_device_name(const char *name)
@@ -115,14 +115,13 @@ static json_t *json_variables(const struct config *config, const char *shim_fold
     return variables;
 }
 
-/*
- * A loader skips an audit library that needs a later C library, and the program would then run
- * unprotected. So the image's own loader tries the shim first, and its failure stops the container.
- */
+/* Its failure stops the container: see shim/loader/probe.c. */
 static json_t *json_hooks(const char *shim_folder)
 {
-    return json_pack("[{ss ss s[sso]}]", "hookName", "startContainer", "path", LOADER, "args",
-                     LOADER, "--list", json_sprintf("%s/" HANDOFF_SHIM_FILE, shim_folder));
+    return json_pack("[{ss so s[soo]}]", "hookName", "startContainer", "path",
+                     json_sprintf("%s/" PROBE_FILE, shim_folder), "args", PROBE_FILE,
+                     json_sprintf("%s/" HANDOFF_AUDIT_FILE, shim_folder),
+                     json_sprintf("%s/" HANDOFF_SHIM_FILE, shim_folder));
 }
 
 static void write_spec(FILE *out, json_t *spec)

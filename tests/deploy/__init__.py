@@ -1,0 +1,1 @@
+"""Packages, containers and the cluster examples, on real tools. `.ci/run deploy` runs them."""
