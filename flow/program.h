@@ -45,6 +45,7 @@ struct flow_unit {
     uint32_t component;
     const char *opaque;      /* why it cannot be analysed, or NULL */
     bool has_stack;          /* R1 is a stack pointer throughout */
+    bool may_use_stack;      /* that, or only `alloca` moves it. Checks on memory go by this */
     uint8_t synchronisation; /* the SASS_SYNC_* that it has */
     bool shared; /* its component has exports, so it may run with another module's code */
     bool sets_register_limit; /* it uses setmaxnreg */

@@ -115,12 +115,12 @@ static struct flow_room find_room(const struct flow_rooms *rooms, uint32_t offse
     struct flow_room room = {
         .idle = nameable(count),
         .register_limit = unit->registers_vary ? (uint16_t)count : 0,
-        .has_stack = rooms->section.has_stack && !pending->before_stack &&
+        .has_stack = unit->may_use_stack && !pending->before_stack &&
                      !sass_set_has(&pending->hidden_writes, SASS_SP),
     };
 
     pending_find_unsettled(pending, &room);
-    if (rooms->section.has_stack)
+    if (unit->may_use_stack)
         sass_set_add(&in_use, SASS_SP);
     registers_remove(&room.idle, &in_use);
     room.spare = room.idle;

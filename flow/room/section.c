@@ -21,29 +21,6 @@ struct queues {
     uint8_t count;
 };
 
-struct stack_use {
-    bool started;
-    bool replaced; /* R1 gets a value that does not come from its own */
-    bool accessed;
-};
-
-static void note_stack_use(const struct sass_arch *arch, const struct sass_instruction *instruction,
-                           struct stack_use *stack)
-{
-    stack->accessed |=
-        instruction->access_count && instruction->accesses[0].space == SASS_SPACE_LOCAL;
-    if (!sass_set_has(&instruction->writes, SASS_SP) || sass_set_has(&instruction->reads, SASS_SP))
-        return;
-
-    struct sass_meaning meaning = sass_meaning_of(arch, instruction, SASS_SP);
-
-    if (meaning.making == SASS_SUM && meaning.term_count == 1 &&
-        flow_is_first_stack_pointer(arch, meaning.terms))
-        stack->started = true;
-    else
-        stack->replaced = true;
-}
-
 static uint8_t queue_of(struct queues *queues, const struct sass_form *form)
 {
     uint8_t *queue = &queues->of_key[form->unit == UNIT_QUEUED ? form->operation
@@ -98,7 +75,7 @@ static void classify(const struct sass_instruction *instruction, struct room_ste
 }
 
 static void read_step(const struct room_section *section, uint32_t offset, struct queues *queues,
-                      struct stack_use *stack, struct room_step *step)
+                      struct room_step *step)
 {
     struct sass_insn insn = flow_insn(section->unit, offset);
     struct sass_instruction instruction;
@@ -123,7 +100,6 @@ static void read_step(const struct room_section *section, uint32_t offset, struc
     if (step->read_scoreboard == SASS_NO_SCOREBOARD)
         step->read_scoreboard = step->write_scoreboard;
     classify(&instruction, step);
-    note_stack_use(section->program->arch, &instruction, stack);
     if (instruction.reads_late) {
         step->queue = queue_of(queues, instruction.form);
         queues->is_awaited[step->queue] |= step->read_scoreboard != SASS_NO_SCOREBOARD;
@@ -136,7 +112,6 @@ bool room_read_section(struct flow_program *program, const struct flow_unit *uni
     const struct flow_function *first = &program->functions[unit->first_function];
     const struct flow_function *last = first + unit->function_count - 1;
     uint32_t count = (uint32_t)(unit->code.size / SASS_INSN_BYTES);
-    struct stack_use stack = {0};
     /* The compiler lets one of these stand for another. Any other operation is a queue by itself.
      */
     struct queues queues = {
@@ -163,8 +138,7 @@ bool room_read_section(struct flow_program *program, const struct flow_unit *uni
     if (!section->steps)
         return false;
     for (uint32_t i = 0; i < count; i++)
-        read_step(section, i * SASS_INSN_BYTES, &queues, &stack, &section->steps[i]);
-    section->has_stack = unit->has_stack || (stack.started && (!stack.replaced || stack.accessed));
+        read_step(section, i * SASS_INSN_BYTES, &queues, &section->steps[i]);
     /* A unit that only some GPUs queue for is timed wherever the compiler never waits for it. */
     for (struct room_step *step = section->steps; step < section->steps + count; step++) {
         if (step->kind == ROOM_QUEUED && step->latency && !queues.is_awaited[step->queue])

@@ -43,7 +43,6 @@ struct room_section {
     const struct flow_unit *unit;
     uint32_t first_block;
     uint32_t block_count;
-    bool has_stack; /* as its unit, and also where that only has `alloca` */
     struct room_step *steps;
 };
 

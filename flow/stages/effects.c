@@ -10,6 +10,8 @@ struct stack_use {
     bool started;
     bool has_frames;
     bool computed;
+    bool replaced; /* by a value that does not come from its own */
+    bool accessed;
 };
 
 static void note_stack_write(const struct sass_arch *arch,
@@ -36,6 +38,7 @@ static void note_stack_write(const struct sass_arch *arch,
     }
     stack->has_frames |= plain && keeps_pointer && amount < 0;
     stack->computed |= !plain || !keeps_pointer;
+    stack->replaced |= !sass_set_has(&instruction->reads, SASS_SP);
 }
 
 static void note_store(struct flow_function *function, const struct sass_access *access)
@@ -60,8 +63,10 @@ static void scan_block(struct flow_program *program, uint32_t index, struct stac
         struct sass_instruction instruction;
         bool known = sass_decode(program->arch, flow_insn(unit, offset), offset, &instruction);
 
-        registers_remove(&instruction.reads, kills);
-        registers_add(reads, &instruction.reads);
+        struct sass_set exposed = instruction.reads;
+
+        registers_remove(&exposed, kills);
+        registers_add(reads, &exposed);
         registers_add(&writes, &instruction.writes);
         unit->synchronisation |= sass_synchronisation(instruction.bits);
         if (!known)
@@ -70,6 +75,7 @@ static void scan_block(struct flow_program *program, uint32_t index, struct stac
         unit->sets_register_limit |= instruction.register_limit > 0;
         if (!instruction.conditional)
             registers_add(kills, &instruction.writes);
+        stack->accessed |= instruction.accesses[0].space == SASS_SPACE_LOCAL;
         if (flow_stores_to_stack(&instruction)) {
             block->stores = true;
             note_store(function, instruction.accesses);
@@ -95,6 +101,7 @@ static void scan_unit(struct flow_program *program, struct flow_unit *unit)
     unit->has_stack = !unit->meta->is_kernel ||
                       (stack.started && unit->meta->stack_position &&
                        (!stack.computed || stack.has_frames || unit->meta->stack_bytes > 0));
+    unit->may_use_stack = unit->has_stack || (stack.started && (!stack.replaced || stack.accessed));
 }
 
 /* Only direct calls have their callers listed yet. Any other may write everything. */
