@@ -28,7 +28,7 @@ void guard_unlock(void)
 static void enter_child(void)
 {
     static const pthread_mutex_t fresh = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-    static struct table inherited;
+    static struct table inherited; /* and kept, since it may be in any state */
 
     memcpy(&lock, &fresh, sizeof(lock));
     heap_forget_parent();

@@ -15,3 +15,5 @@ foreach name, dependencies : unit_tests
   executable(name, name + '.c',
     dependencies: [dependencies, common_dep, cmocka_dep, dependency('libcrypto')])
 endforeach
+
+executable('lookups', '../../bench/lookups.c', dependencies: [guard_dep, dependency('threads')])

@@ -220,6 +220,20 @@ static int compare_starts(const void *left, const void *right)
                    ((const struct bounds_range *)right)->start);
 }
 
+static void assert_start_is_found(const struct bounds_range *all, size_t index)
+{
+    struct bounds_range own = all[index];
+    struct bounds_range before = index ? all[index - 1] : (struct bounds_range){0};
+    uint64_t high = own.end & ~BOUNDS_READ_ONLY;
+
+    if ((before.end & ~BOUNDS_READ_ONLY) != own.start)
+        ASSERT_FINDS(own.start, OBJECT_LIVE, own.start, high);
+    else if ((before.end ^ own.end) & BOUNDS_READ_ONLY)
+        ASSERT_FINDS(own.start, OBJECT_UNKNOWN, 0, 0);
+    else
+        ASSERT_FINDS(own.start, OBJECT_LIVE, before.start, high);
+}
+
 static void lookups_snapshots_and_notices_agree(void **state)
 {
     static struct bounds_range all[MOST_OBJECTS];
@@ -244,6 +258,7 @@ static void lookups_snapshots_and_notices_agree(void **state)
 
             assert_true(i + 1 == count || high <= all[i + 1].start);
             ASSERT_FINDS(all[i].start + 1, OBJECT_LIVE, all[i].start, high);
+            assert_start_is_found(all, i);
             unlisted_bytes -= high - all[i].start;
         }
         assert_int_equal(unlisted_bytes, 0);
@@ -256,10 +271,11 @@ static _Atomic bool is_changing;
 static void *keep_looking(void *unused)
 {
     uintptr_t wrong = 0;
+    uint64_t rounds = 0;
 
     (void)unused;
     while (is_changing) {
-        struct object found = lookup_pointer(&table, 100500);
+        struct object found = lookup_pointer(&table, 100400 + rounds++ % 2);
 
         wrong += found.state != OBJECT_LIVE || found.range.start != 100400 ||
                  found.range.end != 100600;

@@ -34,15 +34,20 @@ struct search {
     bool is_torn; /* between an object that is writable and one that is not */
 };
 
-RACES_WITH_CHANGES static void consider(struct search *search, const struct allocation *allocation)
+RACES_WITH_CHANGES static struct object object_of(const struct allocation *allocation)
 {
-    struct object *found = &search->found;
-    const struct object own = {
+    return (struct object){
         .state = allocation->is_freed ? OBJECT_FREED : OBJECT_LIVE,
         .is_read_only = allocation->is_read_only,
         .is_lent = allocation->is_piece || allocation->kind == ALLOCATION_GRAPH,
         .range = {allocation->object.low, allocation->object.high},
     };
+}
+
+RACES_WITH_CHANGES static void consider(struct search *search, const struct allocation *allocation)
+{
+    struct object *found = &search->found;
+    const struct object own = object_of(allocation);
 
     if ((allocation->is_freed ? search->pointer : search->last) < own.range.start ||
         search->first >= own.range.end || (allocation->is_pool && !allocation->is_freed))
@@ -88,8 +93,19 @@ static struct object look_up(const struct table *table, uint64_t first, uint64_t
     }
 }
 
-struct object lookup_pointer(const struct table *table, uint64_t pointer)
+/* Most pointers are the start of an allocation. */
+RACES_WITH_CHANGES struct object lookup_pointer(const struct table *table, uint64_t pointer)
 {
+    uint64_t version = begin_reading(table);
+    const struct allocation *known = table->shortcuts[table_shortcut(pointer)];
+
+    if (known && known->start == pointer && known->size > LOOKUP_LEAD_BYTES && !known->is_freed &&
+        !known->is_pool) {
+        const struct object object = object_of(known);
+
+        if (!must_read_again(table, version))
+            return object;
+    }
     return look_up(table, pointer - 1, pointer, pointer + LOOKUP_LEAD_BYTES);
 }
 

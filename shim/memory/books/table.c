@@ -219,6 +219,21 @@ static struct allocation *take_record(struct table *table)
     return oldest;
 }
 
+static void set_shortcuts(struct table *table, struct allocation *added)
+{
+    const struct range byte_before = {added->start - 1, added->start};
+    bool is_apart = true;
+
+    for (int is_piece = 0; is_piece <= 1; is_piece++) {
+        const struct allocation *before = table_first(table, is_piece, byte_before);
+
+        is_apart &= !before || before->is_freed || before->is_pool ||
+                    !allocation_has(before, byte_before.low);
+    }
+    table->shortcuts[table_shortcut(added->start + added->size)] = NULL;
+    table->shortcuts[table_shortcut(added->start)] = is_apart ? added : NULL;
+}
+
 struct allocation *table_add(struct table *table, const struct allocation *model,
                              struct allocation_list *list, struct error *error)
 {
@@ -247,6 +262,7 @@ struct allocation *table_add(struct table *table, const struct allocation *model
     if (is_added) {
         count_as_live(table, allocation, 1);
         rejoin(table, allocation);
+        set_shortcuts(table, allocation);
     } else {
         *allocation = (struct allocation){0};
     }

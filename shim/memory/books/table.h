@@ -13,6 +13,7 @@
 enum {
     TABLE_HISTORY_LIMIT = 1 << 16,
     TABLE_PAST_LIMIT = 1 << 14,
+    TABLE_SHORTCUT_BITS = 14,
     TABLE_FILTER_BITS = 1 << 18,
     TABLE_FILTER_SHIFT = 21,
 };
@@ -102,6 +103,8 @@ struct table {
     /* Those with no address any more. Their memory is reused, and never freed under a reader. */
     struct allocation_list past;
     size_t past_count;
+    /* By a hash of their starts, some allocations at whose start no other object ends. */
+    struct allocation *shortcuts[1 << TABLE_SHORTCUT_BITS];
     uint8_t freed_filter[TABLE_FILTER_BITS / 8]; /* set for each stretch that a free has touched */
 };
 
@@ -128,6 +131,11 @@ static inline struct bounds_range allocation_entry(const struct allocation *allo
     return (struct bounds_range){allocation->object.low,
                                  allocation->object.high |
                                      (allocation->is_read_only ? BOUNDS_READ_ONLY : 0)};
+}
+
+static inline size_t table_shortcut(uint64_t start)
+{
+    return start * UINT64_C(0x9e3779b97f4a7c15) >> (64 - TABLE_SHORTCUT_BITS);
 }
 
 /* False for nearly every word of a launch, which then needs no lookup. */
