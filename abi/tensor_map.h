@@ -9,6 +9,7 @@
 
 enum {
     MAP_ALIGNMENT_SHIFT = 6,
+    MAP_MOST_PLACES = 64, /* in a row of limits */
     MAP_MAX_RANK = 5,
     MAP_STRIDE_SHIFT = 4,
     MAP_SIZE_SHIFT = 2, /* sizes of elements are in quarters of a byte */

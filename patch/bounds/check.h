@@ -2,31 +2,18 @@
 #ifndef WARPGUARD_PATCH_BOUNDS_CHECK_H
 #define WARPGUARD_PATCH_BOUNDS_CHECK_H
 
+#include "abi/judge.h"
 #include "abi/tensor_map.h"
+#include "flow/map_reader.h"
 #include "flow/origins/origins.h"
 #include "flow/room.h"
 #include "manifests/manifest.h"
 #include "rewrite/assembler.h"
-#include "sass/tile.h"
-
-/* What a stub hands the judge, by each register's place in the window. */
-enum {
-    JUDGE_ADDRESS = 0, /* a pair */
-    JUDGE_RETURN = 2,  /* an offset in the section */
-    JUDGE_FRAME,
-    JUDGE_KIND, /* 0 in a lane that makes no access. The judge clears it to suppress one */
-    JUDGE_SIZE,
-    JUDGE_OFFSET,
-    JUDGE_PREDICATES, /* the program's, which the judge restores */
-    JUDGE_ARGUMENT_COUNT,
-};
 
 /* The way into a judge for copies of tensors: for their tile in shared memory, or their tensor. */
 struct map_reader {
     uint32_t label;
-    bool has_label;
-    bool of_tensor;
-    struct sass_tile tile;
+    bool is_emitted;
 };
 
 /* One routine serves all the stubs of a section that agree in these. */
@@ -136,12 +123,6 @@ static inline bool access_has_map(const struct sass_access *access)
     return access->map != SASS_NO_REGISTER;
 }
 
-/* How many of its coordinates are those of a box. In other dimensions it may reach any index. */
-static inline uint32_t tile_box_rank(struct sass_tile tile)
-{
-    return tile.mode == SASS_TILE_BOX ? tile.rank : tile.mode == SASS_TILE_FOUR_ROWS;
-}
-
 static inline uint32_t head_slot(uint32_t private_slot, size_t field)
 {
     return private_slot + BOUNDS_HEAD_OFFSET + (uint32_t)field;
@@ -180,7 +161,8 @@ void emit_stub(struct assembler *out, void *context);
 void emit_capture(struct assembler *out, void *context);
 void emit_judge(struct assembler *out, void *context);
 
-/* Goes on to the judge, with the map's address and a tile's offset for address and size. */
+/* The first stub that goes to a reader is followed by it. */
+uint32_t map_reader_label(struct assembler *out, const struct access_check *check);
 void emit_map_reader(struct assembler *out, const struct access_check *check);
 
 uint32_t judge_label(struct assembler *out, struct judge *judge);

@@ -8,7 +8,6 @@
 enum {
     MAP_BYTES = 128,
     MAP_ALIGNMENT = 1 << MAP_ALIGNMENT_SHIFT,
-    MOST_MAPS = 64,
 };
 
 /* This is only a guess at what is worth testing for. The test itself looks at the address. */
@@ -98,8 +97,8 @@ bool find_map_limits(struct planner *planner, struct access_check *check)
     if (may_be_parameter && meta->param_bytes >= test->first_map + MAP_BYTES) {
         uint32_t count = (meta->param_bytes - test->first_map - MAP_BYTES) / MAP_ALIGNMENT + 1;
 
-        test->map_count = count < MOST_MAPS ? count : MOST_MAPS;
-        check->map_is_parameter &= count <= MOST_MAPS;
+        test->map_count = count < MAP_MOST_PLACES ? count : MAP_MOST_PLACES;
+        check->map_is_parameter &= count <= MAP_MOST_PLACES;
         if (!add_row(planner, limit, test))
             return false;
     }

@@ -64,7 +64,7 @@ static void emit_counted_size(struct assembler *out, const struct access_check *
 static void emit_map_arguments(struct assembler *out, const struct access_check *check)
 {
     uint32_t address = check->window + JUDGE_ADDRESS;
-    uint32_t count = space_is_narrow(check->access.space) ? 0 : tile_box_rank(check->tile);
+    uint32_t count = space_is_narrow(check->access.space) ? 0 : flow_box_rank(check->tile);
 
     emit(out, op_move(check->window + JUDGE_SIZE, address));
     for (uint32_t i = 0; i < count; i++) {
@@ -142,10 +142,9 @@ static void emit_question(struct assembler *out, const struct access_check *chec
         emit(out, op_store_below(check->frame.reg, BOUNDS_DEPTH_WINDOW - 4 * i, check->window + i));
     emit_arguments(out, check);
     emit_label_offset(out, check->window + JUDGE_RETURN, judged);
-    if (access_has_map(&check->access))
-        emit_map_reader(out, check);
-    else
-        emit_branch(out, SASS_PT, judge_label(out, check->judge));
+    emit_branch(out, SASS_PT,
+                access_has_map(&check->access) ? map_reader_label(out, check)
+                                               : judge_label(out, check->judge));
 
     emit_label(out, judged);
     if (narrows)
@@ -171,4 +170,6 @@ void emit_stub(struct assembler *out, void *context)
         emit_narrowed_store(out, check);
     else
         emit_branch(out, SASS_PT, check->back_label);
+    if (access_has_map(&check->access))
+        emit_map_reader(out, check);
 }
