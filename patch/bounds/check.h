@@ -35,6 +35,7 @@ enum test_form {
     TEST_SHARED,
     TEST_LOCAL,
     TEST_MAP,
+    TEST_KNOWN_MAP, /* it is the same one of the parameters on every run */
 };
 
 /* Whether a base register may be used with all offsets from `low` up to `high`. It may err to no.
@@ -55,6 +56,7 @@ struct test {
     uint32_t predicate;
     uint32_t address;   /* a pair, or one for a shared or local address */
     uint32_t bounds[2]; /* likewise, and they may be the same */
+    bool borrows;       /* both, from an idle pair that starts at `address` */
 };
 
 /* Where the checks' frame is found: R1, or a spare register that is given the stack's top. */

@@ -5,6 +5,7 @@
 #include "patch/bounds/planner.h"
 
 #include "flow/graph.h"
+#include "flow/register_set.h"
 
 enum {
     WIDEST_SPAN = 1 << 22,
@@ -32,7 +33,7 @@ static enum test_form form_of(const struct planned_access *planned)
     const struct access_check *check = &planned->check;
 
     if (access_has_map(&check->access))
-        return TEST_MAP;
+        return check->pointer.tensor_map == FLOW_NONE ? TEST_MAP : TEST_KNOWN_MAP;
     if (!check->access.size_bytes)
         return TEST_NONE;
     if (check->access.space == SASS_SPACE_SHARED)
@@ -82,7 +83,7 @@ static bool try_to_join(struct group *group, struct planned_access *planned)
     int32_t low = low_of(access) < first->test.low ? low_of(access) : first->test.low;
     int32_t high = high_of(access) > first->test.high ? high_of(access) : first->test.high;
 
-    if (form_of(planned) != first->test.form || first->test.form == TEST_MAP ||
+    if (form_of(planned) != first->test.form || access_has_map(access) ||
         guard_of(check) != first->test.guard || access->base != first->access.base ||
         access->base_words != first->access.base_words ||
         access->uniform_base != first->access.uniform_base ||
@@ -180,13 +181,37 @@ static uint32_t borrow_predicate(const struct walk *walk)
     return best ? (uint32_t)__builtin_ctz(best) : MANIFEST_NONE;
 }
 
+/* That costs far less than the judge. */
+static bool borrow_registers(const struct walk *walk, struct access_check *check)
+{
+    struct scratch scratch = scratch_at(walk->planner, walk->offset);
+    const struct flow_room *room = flow_room_at(walk->planner->rooms, walk->offset);
+    struct test *test = &check->test;
+
+    scratch.spare = room->idle;
+    registers_remove(&scratch.spare, &room->spare);
+    registers_remove(&scratch.spare, &walk->instruction.reads);
+    scratch_strike(&scratch, SASS_SP);
+    test->address = check->frame.is_loaded ? MANIFEST_NONE : scratch_take(&scratch, 2);
+    if (test->address == MANIFEST_NONE)
+        return false;
+    test->bounds[0] = test->address + 1;
+    test->borrows = true;
+    wait_for(walk->planner, walk->offset, test->address, &test->wait);
+    wait_for(walk->planner, walk->offset, test->address + 1, &test->wait);
+    wait_for(walk->planner, walk->offset, SASS_SP, &test->wait);
+    return true;
+}
+
 static bool take_registers(const struct walk *walk, struct access_check *check, bool borrows)
 {
     struct planner *planner = walk->planner;
     struct test *test = &check->test;
     struct scratch scratch = scratch_at(planner, check->pointer.offset);
-    bool narrow = space_is_narrow(check->access.space);
-    bool needs_address = narrow || access_has_uniform(&check->access);
+    bool narrow = space_is_narrow(check->access.space) || access_has_map(&check->access);
+    bool needs_address = test->form == TEST_KNOWN_MAP
+                             ? space_is_narrow(check->access.space)
+                             : narrow || access_has_uniform(&check->access);
     bool needs_bound = test->form == TEST_SHADOW || !arch_compares_banks(planner->program->arch);
 
     for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
@@ -203,15 +228,16 @@ static bool take_registers(const struct walk *walk, struct access_check *check, 
     }
     if (test->form == TEST_MAP) {
         test->address = scratch_take(&scratch, 2);
-        return test->address != MANIFEST_NONE;
+        return test->address != MANIFEST_NONE || borrow_registers(walk, check);
     }
     test->address = needs_address ? scratch_take(&scratch, narrow ? 1 : 2) : MANIFEST_NONE;
     test->bounds[0] = needs_bound ? scratch_take(&scratch, narrow ? 1 : 2) : MANIFEST_NONE;
     test->bounds[1] = test->form == TEST_SHADOW ? scratch_take(&scratch, 2) : MANIFEST_NONE;
     if (test->bounds[1] == MANIFEST_NONE)
         test->bounds[1] = test->bounds[0];
-    return (!needs_address || test->address != MANIFEST_NONE) &&
-           (!needs_bound || test->bounds[0] != MANIFEST_NONE);
+    return ((!needs_address || test->address != MANIFEST_NONE) &&
+            (!needs_bound || test->bounds[0] != MANIFEST_NONE)) ||
+           (narrow && borrow_registers(walk, check));
 }
 
 static void find_wait(const struct planner *planner, struct access_check *check)
@@ -225,7 +251,7 @@ static void find_wait(const struct planner *planner, struct access_check *check)
         wait_for(planner, offset, access->base + i, &test->wait);
     for (uint32_t i = 0; i < access->uniform_words && i < most; i++)
         wait_for(planner, offset, access->uniform_base + i, &test->wait);
-    for (uint32_t i = 0; access_has_map(access) && i < 2; i++)
+    for (uint32_t i = 0; test->form == TEST_MAP && i < 2; i++)
         wait_for(planner, offset, access->map + i, &test->wait);
     if ((test->guard & SASS_PT) != SASS_PT)
         wait_for(planner, offset, SASS_P0 + (test->guard & SASS_PT), &test->wait);
@@ -413,7 +439,7 @@ static bool find_limit(struct planner *planner, struct planned_access *planned)
 
     if (test->form == TEST_SHADOW && test->low < 0 && test->bounds[0] == test->bounds[1])
         test->form = TEST_NONE;
-    if (test->form == TEST_MAP)
+    if (test->form == TEST_MAP || test->form == TEST_KNOWN_MAP)
         return find_map_limits(planner, &planned->check);
     if (test->form == TEST_SHARED)
         limit = (struct bounds_limit){.kind = LIMIT_SHARED, .high = test->high - test->low};

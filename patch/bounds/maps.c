@@ -16,8 +16,8 @@ static bool guess_place(struct planner *planner, struct access_check *check, boo
     const struct sass_arch *arch = planner->program->arch;
     struct flow_value high;
 
-    check->map_is_parameter = *may_be_parameter = check->pointer.tensor_map != FLOW_NONE;
-    if (check->map_is_parameter || !planner_unit(planner)->meta->is_kernel)
+    *may_be_parameter = false;
+    if (!planner_unit(planner)->meta->is_kernel)
         return true;
     if (!planner->values)
         planner->values = flow_values_new(planner->program, planner->error);
@@ -46,11 +46,17 @@ static bool add_row(struct planner *planner, struct bounds_limit limit, struct t
 {
     struct bounds_layout *layout = &planner->layout;
 
-    for (size_t i = 0; i < layout->limit_count; i++) {
+    for (size_t i = 0, length = 0; i < layout->limit_count; i++) {
         const struct bounds_limit *other = &layout->limits[i];
 
-        if (other->kind == LIMIT_TENSOR && other->low == limit.low && other->high == limit.high) {
-            test->place = other->place;
+        length = other->origin == test->first_map ? 0 : length;
+        length = other->kind == LIMIT_TENSOR && other->low == limit.low &&
+                         other->high == limit.high &&
+                         other->origin == test->first_map + length * MAP_ALIGNMENT
+                     ? length + 1
+                     : 0;
+        if (length == test->map_count) {
+            test->place = layout->limits[i + 1 - length].place;
             return true;
         }
     }
@@ -80,28 +86,39 @@ static enum tensor_use use_of(const struct planner *planner, const struct access
     return planner->mode == BOUNDS_ALL ? TENSOR_LOADED : TENSOR_UNCHECKED;
 }
 
-bool find_map_limits(struct planner *planner, struct access_check *check)
+static bool find_row(struct planner *planner, struct bounds_limit limit, struct access_check *check)
 {
     const struct cubin_meta *meta = planner_unit(planner)->meta;
     struct test *test = &check->test;
-    struct bounds_limit limit = {
-        .kind = LIMIT_TENSOR,
-        .low = use_of(planner, check),
-        .high = check->tile.mode == SASS_TILE_FOUR_ROWS ? 3 : 0,
-    };
     bool may_be_parameter;
 
     if (!guess_place(planner, check, &may_be_parameter))
         return false;
     test->first_map = -meta->param_base % MAP_ALIGNMENT;
-    if (may_be_parameter && meta->param_bytes >= test->first_map + MAP_BYTES) {
-        uint32_t count = (meta->param_bytes - test->first_map - MAP_BYTES) / MAP_ALIGNMENT + 1;
+    if (!may_be_parameter || meta->param_bytes < test->first_map + MAP_BYTES)
+        return true;
 
-        test->map_count = count < MAP_MOST_PLACES ? count : MAP_MOST_PLACES;
-        check->map_is_parameter &= count <= MAP_MOST_PLACES;
-        if (!add_row(planner, limit, test))
-            return false;
-    }
+    uint32_t count = (meta->param_bytes - test->first_map - MAP_BYTES) / MAP_ALIGNMENT + 1;
+
+    test->map_count = count < MAP_MOST_PLACES ? count : MAP_MOST_PLACES;
+    check->map_is_parameter &= count <= MAP_MOST_PLACES;
+    return add_row(planner, limit, test);
+}
+
+bool find_map_limits(struct planner *planner, struct access_check *check)
+{
+    struct test *test = &check->test;
+    struct bounds_limit limit = {
+        .kind = LIMIT_TENSOR,
+        .origin = check->pointer.tensor_map,
+        .low = use_of(planner, check),
+        .high = check->tile.mode == SASS_TILE_FOUR_ROWS ? 3 : 0,
+    };
+
+    check->map_is_parameter = test->form == TEST_KNOWN_MAP;
+    if (check->map_is_parameter ? !add_limit(planner, limit, &test->place)
+                                : !find_row(planner, limit, check))
+        return false;
     if (!test->place) {
         test->form = TEST_NONE;
         check->map_is_parameter = false;

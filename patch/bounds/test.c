@@ -203,21 +203,30 @@ static void test_map(struct testing *testing)
     emit(out, SASS_OP(OP_LOAD_BANK_INDEXED, .dst = limit, .a = index,
                       .value = check->private_slot + test->place));
     if (!space_is_narrow(check->access.space)) {
-        fail_if(testing, op_test(SASS_PT, limit, COMPARE_EQUAL, 0));
+        fail_if_word(testing, SASS_RZ, COMPARE_AT_LEAST, in_registers(limit));
         return;
     }
     emit_narrow_address(out, index, &check->access, 0, BOUNDS_SHARED_SHIFT);
     fail_if_word(testing, index, COMPARE_AT_LEAST, in_registers(limit));
 }
 
+static void test_known_map(struct testing *testing)
+{
+    const struct access_check *check = testing->check;
+
+    if (space_is_narrow(check->access.space))
+        test_shared(testing);
+    else
+        fail_if_word(testing, SASS_RZ, COMPARE_AT_LEAST,
+                     in_bank(testing, check->private_slot + testing->test->place, false));
+}
+
 /* The lanes of a warp go to a stub together, since nothing would bring them together again. */
 void emit_test(struct assembler *out, void *context)
 {
-    static void (*const forms[])(struct testing *) = {[TEST_LIMIT] = test_limit,
-                                                      [TEST_SHADOW] = test_shadow,
-                                                      [TEST_SHARED] = test_shared,
-                                                      [TEST_LOCAL] = test_local,
-                                                      [TEST_MAP] = test_map};
+    static void (*const forms[])(struct testing *) = {
+        [TEST_LIMIT] = test_limit, [TEST_SHADOW] = test_shadow, [TEST_SHARED] = test_shared,
+        [TEST_LOCAL] = test_local, [TEST_MAP] = test_map,       [TEST_KNOWN_MAP] = test_known_map};
     struct access_check *check = context;
     struct testing testing = {out, check, &check->test, false};
 
@@ -227,7 +236,11 @@ void emit_test(struct assembler *out, void *context)
         emit_await(out, check->test.wait.scoreboards, check->test.wait.cycles);
         if (check->keeper != MANIFEST_NONE)
             emit(out, op_select(check->keeper, check->verdict, SASS_RZ, 1));
+        if (check->test.borrows)
+            emit(out, op_store_below(SASS_SP, BOUNDS_DEPTH_WINDOW, check->test.address));
         forms[check->test.form](&testing);
+        if (check->test.borrows)
+            emit(out, op_load_below(check->test.address, SASS_SP, BOUNDS_DEPTH_WINDOW));
     }
     if (check->test.form == TEST_NONE)
         emit_branch(out, SASS_PT, check->stub_label);
