@@ -208,18 +208,19 @@ static bool find_checks(const struct section *section)
 static bool read_lines(const struct section *section)
 {
     struct verifier *verifier = section->verifier;
+    const bool *claimed = verifier->allowances[section->unit->section].claimed;
 
     for (size_t i = 0; i < section->line_count; i++) {
         struct listing_line *line = &section->lines[i];
         uint32_t offset = (uint32_t)(section->start + i * SASS_INSN_BYTES);
 
+        if (claimed && claimed[i])
+            continue;
+        line->is_read = true;
         line->insn = sass_load(section->patched->data.data + offset);
         if (line->transfer_of)
             continue;
-        if (!sass_op_decode(verifier->program.arch, line->insn, offset, &line->op) &&
-            verifier->allowances[section->unit->section].has_bounds)
-            line->op = (struct sass_op){.kind = OP_TRAP, .condition = SASS_PT};
-        else if (!sass_op_decode(verifier->program.arch, line->insn, offset, &line->op))
+        if (!sass_op_decode(verifier->program.arch, line->insn, offset, &line->op))
             return reject(verifier, "section %u: %#x: an instruction that no check may have",
                           section->unit->section, offset);
         if (!read_address(section, offset, line))

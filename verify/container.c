@@ -30,8 +30,8 @@ static bool is_examined_elsewhere(const struct verifier *verifier, uint32_t inde
         index == original->info_section || header->sh_type == SHT_REL ||
         header->sh_type == SHT_RELA)
         return true;
-    if (verifier->export_bank &&
-        (index == verifier->export_bank ||
+    if ((verifier->export_bank && index == verifier->export_bank) ||
+        (verifier->has_new_strings &&
          index == original->sections[original->symbol_section].header.sh_link))
         return true;
     if (header->sh_info >= original->section_count)

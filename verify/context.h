@@ -22,6 +22,7 @@ struct allowance {
     bool has_frames;
     uint32_t registers; /* the count that it must declare, or 0 for the original's */
     const struct manifest_kernel *kernel;
+    bool *claimed; /* for each instruction after the copies: a check on memory has run it */
 };
 
 /* What the checks on one function's memory instructions can count on, whichever kernel runs it. */
@@ -46,6 +47,7 @@ struct verifier {
     struct allowance *allowances; /* for each section of the original */
 
     uint32_t export_bank; /* the patched section that lists the exports, or 0 */
+    bool has_new_strings; /* among the symbols' names, which verify_names() accounts for */
 
     struct flow_survey survey;          /* only if the manifest has moves or bounds */
     const struct manifest_move **moves; /* for each function; NULL if `moves` lets it stay */
@@ -59,10 +61,14 @@ MUST_CHECK bool verify_functions(struct verifier *verifier);
 MUST_CHECK bool verify_kernels(struct verifier *verifier);
 MUST_CHECK bool verify_moves(struct verifier *verifier);
 void verify_allow_debug_data(struct verifier *verifier);
+MUST_CHECK bool verify_layouts(struct verifier *verifier);
 MUST_CHECK bool verify_export_list(struct verifier *verifier);
+MUST_CHECK bool verify_names(struct verifier *verifier);
+bool verify_is_renamed(const struct verifier *verifier, uint32_t symbol);
 MUST_CHECK bool verify_raised_registers(struct verifier *verifier);
 MUST_CHECK bool verify_container(struct verifier *verifier);
 MUST_CHECK bool verify_copies(struct verifier *verifier, const struct flow_unit *unit);
+MUST_CHECK bool verify_accesses(struct verifier *verifier);
 MUST_CHECK bool verify_code(struct verifier *verifier, const struct flow_unit *unit);
 MUST_CHECK bool verify_metadata(struct verifier *verifier);
 MUST_CHECK bool verify_debug_data(struct verifier *verifier);

@@ -53,7 +53,8 @@ static bool symbol_is_added(const struct verifier *verifier, uint32_t strings, c
 
     return verifier->patched.symbol_count == index + 1 &&
            memcmp(&verifier->patched.symbols[index].entry, list, sizeof(*list)) == 0 &&
-           find_added(verifier, strings, &added) && bytes_equal(added, name);
+           find_added(verifier, strings, &added) && bytes_slice(added, 0, name.size, &added) &&
+           bytes_equal(added, name);
 }
 
 /* metadata.c sees that the `old_count` of the original are still there. They all lie before the

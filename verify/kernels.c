@@ -3,6 +3,8 @@
 #include "verify/context.h"
 
 #include "abi/private_param.h"
+#include "flow/exports.h"
+#include "flow/origins/origins.h"
 #include "flow/reach.h"
 #include "verify/cfi/exports.h"
 #include "verify/cfi/identities.h"
@@ -13,8 +15,7 @@ struct demands {
     bool any;
     bool stack;
     bool identity;
-    bool bounds;       /* it reaches a check on memory */
-    bool reads_bounds; /* and one that reads the private parameter */
+    bool bounds; /* it reaches a check on memory */
     uint32_t registers;
     uint32_t private_slot;
     uint32_t lowest_new_scratch;
@@ -70,19 +71,34 @@ static bool add_demands(struct verifier *verifier, const struct manifest_site *s
     return true;
 }
 
+static bool takes_shared_slot(const struct flow_program *program, uint32_t kernel)
+{
+    const struct flow_unit *unit = &program->units[program->functions[kernel].unit];
+
+    return unit->shared && !program->functions[kernel].address_taken &&
+           unit->meta->param_base == program->arch->params_slot &&
+           cubin_meta_can_grow(&program->cubin, unit->section, unit->meta, EXPORTS_PRIVATE_OFFSET,
+                               BOUNDS_HEAD_OFFSET + sizeof(struct bounds_head));
+}
+
 static bool collect_demands(struct verifier *verifier, const struct flow_reach *reach,
                             struct demands *demands)
 {
     const struct flow_program *program = &verifier->program;
 
     *demands = (struct demands){.private_slot = MANIFEST_NONE, .lowest_new_scratch = UINT32_MAX};
+    /* It may run another module's checks, unless it cannot take their parameter. */
+    if (verifier->manifest->bounds != BOUNDS_OFF &&
+        takes_shared_slot(program, reach->functions[0])) {
+        demands->any = demands->bounds = true;
+        demands->private_slot = flow_shared_slot(program);
+    }
     for (size_t i = 0; i < reach->count; i++) {
         const struct flow_function *function = &program->functions[reach->functions[i]];
         const struct provision *provision = &verifier->provisions[reach->functions[i]];
 
         if (provision->has_checks) {
             demands->any = demands->bounds = true;
-            demands->reads_bounds |= provision->claim->private_slot != MANIFEST_NONE;
             if (!add_private_slot(verifier, provision->claim->private_slot, demands))
                 return false;
         }
@@ -136,7 +152,7 @@ static bool verify_param(struct verifier *verifier, const struct flow_function *
 
     if (demands->identity != (kernel->identity != 0))
         return reject(verifier, "identity: a kernel has one just if a check reads it");
-    if (demands->reads_bounds != (kernel->bounds.private_bytes != 0))
+    if (demands->bounds != (kernel->bounds.private_bytes != 0))
         return reject(verifier, "private_bytes: a kernel has them just if a check reads them");
     if (demands->private_slot == MANIFEST_NONE)
         return offset == MANIFEST_NONE || reject(verifier, "private_offset: no check reads it");
@@ -144,8 +160,9 @@ static bool verify_param(struct verifier *verifier, const struct flow_function *
         offset % PRIVATE_PARAM_ALIGNMENT)
         return reject(verifier, "private_offset: its checks read slot %#x", demands->private_slot);
     if (function->address_taken ||
-        !cubin_meta_can_append(&verifier->program.cubin, unit->section, unit->meta, offset,
-                               verify_private_bytes(kernel)))
+        !(verifier->manifest->bounds ? cubin_meta_can_grow : cubin_meta_can_append)(
+            &verifier->program.cubin, unit->section, unit->meta, offset,
+            verify_private_bytes(kernel)))
         return reject(verifier, "private_offset: the kernel cannot take a parameter there");
     return true;
 }
@@ -156,10 +173,13 @@ static bool stack_can_grow(const struct cubin_meta *meta)
     return meta->stack_bytes < CUBIN_STACK_UNBOUNDED / 2;
 }
 
-static bool stack_is_right(const struct cubin_meta *meta, const struct demands *demands,
+static bool stack_is_right(const struct flow_unit *unit, const struct demands *demands,
                            uint32_t added_bytes)
 {
-    uint32_t least = demands->stack ? CHECK_STACK_BYTES : 0;
+    const struct cubin_meta *meta = unit->meta;
+    uint32_t least = demands->bounds && unit->shared ? bounds_shadow_depth(FLOW_MAX_SHADOWS - 1)
+                     : demands->stack                ? CHECK_STACK_BYTES
+                                                     : 0;
 
     if (!stack_can_grow(meta))
         return added_bytes == 0;
@@ -181,7 +201,6 @@ static void provide(struct verifier *verifier, const struct flow_reach *reach,
     for (size_t i = 0; demands->bounds && i < reach->count; i++) {
         struct provision *provision = &verifier->provisions[reach->functions[i]];
 
-        provision->kernel_count++;
         provision->kernel = kernel;
         if (registers < provision->registers)
             provision->registers = registers;
@@ -207,7 +226,7 @@ static bool verify_kernel(struct verifier *verifier, const struct flow_reach *re
                       meta->registers, meta->param_count, meta->param_bytes);
     if (demands->stack && !unit->has_stack)
         return reject(verifier, "a check uses the stack of a kernel that has none");
-    if (!stack_is_right(meta, demands, kernel->added_stack_bytes))
+    if (!stack_is_right(unit, demands, kernel->added_stack_bytes))
         return reject(verifier, "added_stack_bytes: not what its checks use");
     if (!verify_registers(verifier, reach, demands, kernel) ||
         !verify_param(verifier, function, demands, kernel))
@@ -216,6 +235,19 @@ static bool verify_kernel(struct verifier *verifier, const struct flow_reach *re
     verifier->allowances[unit->section].kernel = kernel;
     verifier->allowances[unit->section].registers = kernel->registers + kernel->added_registers;
     return true;
+}
+
+/* The shim hears of the device heap from a kernel with bounds, which need have no check. */
+static void add_heap_demands(const struct flow_program *program, uint32_t function,
+                             const struct manifest_kernel *kernel, struct demands *demands)
+{
+    const struct flow_unit *unit = &program->units[program->functions[function].unit];
+
+    if (kernel->section != unit->section || !kernel->bounds.uses_heap)
+        return;
+    demands->any = demands->bounds = true;
+    if (demands->private_slot == MANIFEST_NONE)
+        demands->private_slot = unit->meta->param_base + kernel->private_offset;
 }
 
 static bool verify_all(struct verifier *verifier, struct flow_reach *reach)
@@ -229,10 +261,16 @@ static bool verify_all(struct verifier *verifier, struct flow_reach *reach)
         if (!verifier->program.functions[i].is_kernel)
             continue;
         flow_reach_from(&verifier->program, i, reach);
-        if (!collect_demands(verifier, reach, &demands) ||
-            (demands.any &&
-             !verify_kernel(verifier, reach, &demands,
-                            listed < manifest->kernel_count ? &manifest->kernels[listed] : NULL)))
+        for (size_t k = 0; k < reach->count; k++)
+            verifier->provisions[reach->functions[k]].kernel_count++;
+
+        const struct manifest_kernel *kernel =
+            listed < manifest->kernel_count ? &manifest->kernels[listed] : NULL;
+        bool collected = collect_demands(verifier, reach, &demands);
+
+        if (collected && kernel)
+            add_heap_demands(&verifier->program, i, kernel, &demands);
+        if (!collected || (demands.any && !verify_kernel(verifier, reach, &demands, kernel)))
             return error_context(verifier->error, "kernels[%zu]", listed);
         listed += demands.any;
     }

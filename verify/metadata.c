@@ -160,6 +160,9 @@ static bool verify_symbols(struct verifier *verifier)
 
         if (verify_has_new_code(verifier, section) && original->sections[section].symbol == i)
             expected.st_size = after(verifier, section).size;
+        if (expected.st_name != verifier->patched.symbols[i].entry.st_name &&
+            verify_is_renamed(verifier, i))
+            expected.st_name = verifier->patched.symbols[i].entry.st_name;
         if (memcmp(&expected, &verifier->patched.symbols[i].entry, sizeof(expected)) != 0)
             return reject(verifier, "symbol %u differs", i);
     }

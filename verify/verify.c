@@ -11,9 +11,11 @@
  * - moves.c: each function that the manifest moves can be moved.
  * - container.c: no header, section or segment differs, but for the parts below.
  * - export_list.c: the driver will list the exports' addresses, and no others.
+ * - names.c: each variable has the name that the shim will ask for.
  * - copies.c: a moved function's copy is the original under one map, and its old slots lead there
  *   or trap.
  * - insertions.c: what lies between a copy's instructions does nothing, and leads on to the next.
+ * - bounds/: each access has the outcome that the manifest gives it. See bounds/accesses.c.
  * - code.c: each rewritten site branches to its own check, and no other instruction changed.
  * - contract.c: on every path through a check, the transfer is taken only for a target of the set
  *   or of a probe, with the program's state intact; and no such target is refused.
@@ -71,8 +73,9 @@ static bool verify_bytes(struct verifier *verifier, struct bytes patched)
         return reject(verifier, changes ? "the manifest has checks, but there is no patch"
                                         : "there is a patch, but the manifest has no checks");
     if (!changes)
-        return !verifier->manifest->export_count ||
-               reject(verifier, "exports: there is no patch to list them");
+        return verifier->manifest->export_count
+                   ? reject(verifier, "exports: there is no patch to list them")
+                   : verify_accesses(verifier);
     if (!cubin_open(patched, &verifier->patched, verifier->error)) {
         if (verifier->error->reason != REASON_NO_MEMORY)
             verifier->error->reason = REASON_VERIFY_FAILED;
@@ -82,8 +85,9 @@ static bool verify_bytes(struct verifier *verifier, struct bytes patched)
         verify_allow_debug_data(verifier);
     /* A check may branch into any section's copies, so all of them come first. */
     return (!verifier->manifest->export_count || verify_export_list(verifier)) &&
-           verify_raised_registers(verifier) && verify_container(verifier) &&
-           verify_new_code(verifier, verify_copies) && verify_new_code(verifier, verify_code) &&
+           verify_names(verifier) && verify_raised_registers(verifier) &&
+           verify_container(verifier) && verify_new_code(verifier, verify_copies) &&
+           verify_accesses(verifier) && verify_new_code(verifier, verify_code) &&
            verify_metadata(verifier) && verify_debug_data(verifier);
 }
 
@@ -107,10 +111,12 @@ bool verify_patch(struct bytes original, struct bytes patched, const struct mani
                     verifier.unspilled_bits && verifier.allowances && verify_identity(&verifier) &&
                     verify_sites(&verifier) && verify_paths(&verifier) && verify_moves(&verifier) &&
                     verify_functions(&verifier) && verify_kernels(&verifier) &&
-                    verify_bytes(&verifier, patched);
+                    verify_layouts(&verifier) && verify_bytes(&verifier, patched);
 
     for (size_t i = 0; verifier.maps && i < program->cubin.section_count; i++)
         code_map_free(&verifier.maps[i]);
+    for (size_t i = 0; verifier.allowances && i < program->cubin.section_count; i++)
+        free(verifier.allowances[i].claimed);
     flow_survey_free(&verifier.survey);
     free(verifier.maps);
     free(verifier.moves);

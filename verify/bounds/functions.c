@@ -1,4 +1,5 @@
 /* Finds the functions that the manifest lists for their accesses, and notes which of them move. */
+#include "flow/exports.h"
 #include "verify/context.h"
 
 static bool has_checks(const struct manifest_function *claim)
@@ -21,10 +22,14 @@ static bool verify_function(struct verifier *verifier, const struct manifest_fun
     if (function == FLOW_NONE || function < *least_function)
         return reject(verifier, "offset: no function starts there, or it is out of order");
     *least_function = function + 1;
+
+    const struct flow_unit *unit = &program->units[program->functions[function].unit];
+
+    /* Another module's kernel has just the registers that the program's code needs. */
     verifier->provisions[function] = (struct provision){
         .claim = claim,
         .has_checks = has_checks(claim),
-        .registers = SASS_MAX_REGISTERS,
+        .registers = unit->shared ? unit->meta->registers : SASS_MAX_REGISTERS,
         .stack_bytes = MAX_ADDED_STACK_BYTES,
     };
     if (!verifier->provisions[function].has_checks)
@@ -33,10 +38,9 @@ static bool verify_function(struct verifier *verifier, const struct manifest_fun
         return reject(verifier, "it cannot move: %s", verifier->survey.obstacles[function]);
     if (verifier->moves[function])
         return reject(verifier, "it is among the moves too");
-    if (program->units[program->functions[function].unit].shared)
-        return reject(verifier, "its checks cannot run with another module's code");
-    if (claim->private_slot != MANIFEST_NONE && claim->private_slot > UINT16_MAX)
-        return reject(verifier, "private_slot: it is out of range");
+    if (claim->private_slot > UINT16_MAX ||
+        (unit->shared && claim->private_slot != flow_shared_slot(program)))
+        return reject(verifier, "private_slot: no kernel has its private parameter there");
     verifier->allowances[claim->section].has_copies = true;
     verifier->allowances[claim->section].has_bounds = true;
     return true;

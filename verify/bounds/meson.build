@@ -1,2 +1,22 @@
 verify_bounds_sources = files(
-  'functions.c')
+  'accesses.c',
+  'bulk.c',
+  'captures.c',
+  'effects.c',
+  'functions.c',
+  'judge/judges.c',
+  'judge/memory.c',
+  'judge/objects.c',
+  'judge/paths.c',
+  'judge/shape.c',
+  'judge/summary.c',
+  'knowledge.c',
+  'layouts.c',
+  'questions.c',
+  'reader.c',
+  'shadows.c',
+  'stubs.c',
+  'sum.c',
+  'tests.c',
+  'walk.c',
+  'warp.c')

@@ -80,12 +80,6 @@ static term last_operand(struct machine *machine, const struct machine_state *st
                                    : immediate(machine, line);
 }
 
-static term either(struct terms *terms, term left, term right)
-{
-    return term_not(terms,
-                    term_make(terms, TERM_BOTH, term_not(terms, left), term_not(terms, right)));
-}
-
 static const char *set_predicate(struct machine *machine, struct machine_state *state,
                                  const struct sass_op *op, term result, bool with_or)
 {
@@ -94,7 +88,7 @@ static const char *set_predicate(struct machine *machine, struct machine_state *
     if (!(machine->listing->writable_predicates >> op->predicate_dst & 1))
         return "it writes a predicate other than the manifest's";
     state->predicates[op->predicate_dst] =
-        with_or ? either(&machine->terms, result, other)
+        with_or ? term_either(&machine->terms, result, other)
                 : term_make(&machine->terms, TERM_BOTH, result, other);
     return NULL;
 }

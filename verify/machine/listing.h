@@ -7,6 +7,7 @@
 #include "verify/context.h"
 
 struct listing_line {
+    bool is_read; /* or else it belongs to a check on memory */
     struct sass_insn insn;
     struct sass_op op;
     const struct manifest_site *transfer_of; /* it is that site's own instruction, and has no op */

@@ -145,7 +145,7 @@ static const char *run_line(struct machine *machine, struct machine_state *state
     if (!machine->may_leave(machine, state, line))
         return "it leaves for a place that the site's own instruction may not go to";
 
-    const char *fault = timing_exit(&state->timing, listing, line);
+    const char *fault = schedule_exit(&state->schedule, listing, line);
 
     *ended = true;
     return fault ? fault : judge(machine, state, false);
@@ -156,7 +156,8 @@ static bool run_path(struct machine *machine, struct machine_state *state, machi
     const struct listing *listing = machine->listing;
 
     for (bool ended = false; !ended;) {
-        if (state->line >= listing->line_count || state->steps > listing->line_count)
+        if (state->line >= listing->line_count || !listing->lines[state->line].is_read ||
+            state->steps > listing->line_count)
             return reject(machine->verifier, "a path leaves the check, or loops");
         if (++machine->steps > MAX_STEPS)
             return error_set(machine->verifier->error, REASON_LIMIT,
@@ -173,7 +174,7 @@ static bool run_path(struct machine *machine, struct machine_state *state, machi
         if (runs.a && has_open_index(machine, state, line))
             return split_index(machine, state, line->op.a);
 
-        const char *fault = timing_step(&state->timing, listing, line);
+        const char *fault = schedule_step(&state->schedule, listing, line);
 
         state->steps++;
         if (!fault && runs.a)
@@ -193,7 +194,7 @@ bool machine_explore(struct machine *machine, machine_judge *judge)
     const struct listing *listing = machine->listing;
     struct machine_state state = {.line = (listing->entry - listing->start) / SASS_INSN_BYTES};
 
-    timing_start(&state.timing, listing);
+    schedule_start(&state.schedule, listing);
     while (run_path(machine, &state, judge)) {
         if (machine->pending_count == 0)
             return true;

@@ -3,7 +3,7 @@
 #define WARPGUARD_VERIFY_MACHINE_MACHINE_H
 
 #include "verify/machine/facts.h"
-#include "verify/machine/timing.h"
+#include "verify/machine/schedule.h"
 
 /* How far a path has got with writing the violation record. */
 enum record_stage {
@@ -25,7 +25,7 @@ struct machine_state {
     term stack[CHECK_STACK_BYTES / 4]; /* the check's own frame */
     enum record_stage record_stage;
     term record[4];
-    struct timing timing;
+    struct schedule schedule;
 };
 
 struct machine;

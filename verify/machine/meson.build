@@ -2,5 +2,6 @@ verify_machine_sources = files(
   'execute.c',
   'facts.c',
   'machine.c',
+  'schedule.c',
   'terms.c',
   'timing.c')

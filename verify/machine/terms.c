@@ -1,5 +1,7 @@
 #include "verify/machine/terms.h"
 
+#include "abi/bounds.h"
+
 enum {
     FIRST_TABLE_SIZE = 512,
     MAX_TERMS = 1 << 22,
@@ -95,6 +97,8 @@ static uint32_t compute(enum term_kind kind, uint32_t a, uint32_t b)
         return a == b;
     case TERM_ADD:
         return a + b;
+    case TERM_CARRY:
+        return a + b < a;
     case TERM_MULTIPLY:
         return a * b;
     case TERM_OR:
@@ -104,6 +108,11 @@ static uint32_t compute(enum term_kind kind, uint32_t a, uint32_t b)
     default:
         return a & b;
     }
+}
+
+static bool is_zero(const struct term_node *node)
+{
+    return node->kind == TERM_CONSTANT && node->a == 0;
 }
 
 static bool is_address(const struct term_node *node)
@@ -123,15 +132,59 @@ static term without_addend(const struct terms *terms, const struct term_node *su
     return NO_TERM;
 }
 
+/* What the judge does with a kind, by the constant `number`. */
+static term simplify_kind(struct terms *terms, enum term_kind kind, struct term_node left,
+                          uint32_t number)
+{
+    const uint32_t end = 1U << ACCESS_KIND_PLACE_SHIFT;
+
+    if (kind == TERM_EQUAL && number == 0)
+        return constant(terms, false);
+    if (left.kind == TERM_PLACE)
+        return NO_TERM;
+    if (kind == TERM_SHIFT_RIGHT && number == ACCESS_KIND_PLACE_SHIFT)
+        return term_leaf(terms, TERM_PLACE, 0);
+    if (kind == TERM_AND && number < end)
+        return constant(terms, left.a & number);
+    if (kind == TERM_ADD && number < end - left.a)
+        return term_leaf(terms, TERM_KIND, left.a + number);
+    return NO_TERM;
+}
+
+/* A predicate that was kept in a register, as one of two constants, comes back. */
+static term simplify_selected(struct terms *terms, struct term_node select, term number)
+{
+    struct term_node cases = terms->nodes[select.b];
+
+    if (terms->nodes[cases.a].kind != TERM_CONSTANT ||
+        terms->nodes[cases.b].kind != TERM_CONSTANT || (cases.a == number) == (cases.b == number))
+        return NO_TERM;
+    return cases.a == number ? select.a : term_not(terms, select.a);
+}
+
 /* A simpler term with the same value, or NO_TERM. */
 static term simplify(struct terms *terms, enum term_kind kind, term a, term b)
 {
     struct term_node left = terms->nodes[a];
     struct term_node right = terms->nodes[b];
 
-    if (left.kind == TERM_CONSTANT && right.kind == TERM_CONSTANT && kind != TERM_PACKED &&
-        kind != TERM_LOADED)
+    if (left.kind == TERM_CONSTANT && right.kind == TERM_CONSTANT &&
+        (kind < TERM_LOADED || kind >= TERM_NOT))
         return constant(terms, compute(kind, left.a, right.a));
+    if ((kind == TERM_ADD || kind == TERM_CARRY) && (is_zero(&left) || is_zero(&right)))
+        return is_zero(&left) == (kind == TERM_ADD) ? b : a;
+    if (kind == TERM_SHIFT_LEFT && is_zero(&right))
+        return a;
+    if ((left.kind == TERM_KIND || left.kind == TERM_PLACE) && right.kind == TERM_CONSTANT &&
+        kind != TERM_PAIR)
+        return simplify_kind(terms, kind, left, right.a);
+    if (kind == TERM_SELECT && left.kind == TERM_CONSTANT)
+        return left.a ? right.a : right.b;
+    if (kind == TERM_EQUAL && left.kind == TERM_SELECT && right.kind == TERM_CONSTANT)
+        return simplify_selected(terms, left, b);
+    if (kind == TERM_PAIR_LESS && right.kind == TERM_PAIR && is_zero(&terms->nodes[right.a]) &&
+        right.a == right.b)
+        return right.a;
     if (kind == TERM_NOT && left.kind == TERM_NOT)
         return left.a;
     if (kind == TERM_EQUAL &&
@@ -141,10 +194,10 @@ static term simplify(struct terms *terms, enum term_kind kind, term a, term b)
         return left.a ? b : a;
     if (kind == TERM_BOTH && right.kind == TERM_CONSTANT)
         return right.a ? a : b;
-    if (kind == TERM_SHIFT_LEFT && right.kind == TERM_CONSTANT && right.a == 0)
-        return a;
-    if (kind == TERM_AND && right.kind == TERM_CONSTANT && right.a == 0)
+    if (kind == TERM_AND && is_zero(&right))
         return b;
+    if (kind == TERM_AND && right.kind == TERM_CONSTANT && right.a == UINT32_MAX)
+        return a;
     if (kind == TERM_ADD && right.kind == TERM_CONSTANT)
         return without_addend(terms, &left, 0U - right.a);
     return NO_TERM;
@@ -171,4 +224,9 @@ term term_make(struct terms *terms, enum term_kind kind, uint32_t a, uint32_t b)
     if (kind == TERM_BOTH || kind == TERM_NOT)
         node.depth = 1 + (left->depth > right->depth ? left->depth : right->depth);
     return intern(terms, node);
+}
+
+term term_fresh(struct terms *terms)
+{
+    return intern(terms, (struct term_node){.kind = TERM_UNKNOWN, .a = (uint32_t)terms->count});
 }

@@ -1,0 +1,222 @@
+/* Copies whose extent is in a uniform register, or in a tensor map. */
+#include "abi/tensor_map.h"
+#include "flow/map_reader.h"
+#include "verify/bounds/proof.h"
+
+enum {
+    MOST_PAUSES = 4, /* between two of a reader's ops */
+};
+
+term counted_units(struct warp *warp, const struct sass_access *access)
+{
+    return term_by(&warp->terms, TERM_AND, warp_original(warp, access->size_register),
+                   access->size_mask);
+}
+
+bool is_counted_size(struct warp *warp, const struct sass_access *access, term size)
+{
+    struct terms *terms = &warp->terms;
+    term units = counted_units(warp, access);
+    term is_huge =
+        term_make(terms, TERM_LESS, term_constant(terms, UINT32_MAX >> access->size_shift), units);
+    term bytes = term_by(terms, TERM_SHIFT_LEFT, units, access->size_shift);
+
+    return size == term_make(terms, TERM_SELECT, term_not(terms, is_huge),
+                             term_by(terms, TERM_PAIR, bytes, UINT32_MAX));
+}
+
+static const struct line *next_op(struct proof *proof, uint32_t *at, struct timing *timing)
+{
+    for (int pauses = 0; pauses <= MOST_PAUSES; pauses++) {
+        const struct line *line =
+            *at >= proof->reader->cold_start ? reader_line(proof->reader, *at) : NULL;
+
+        if (!line)
+            return NULL;
+        *at += SASS_INSN_BYTES;
+        timing_wait(timing, sass_get(line->insn, SASS_WAIT_MASK));
+        if (timing_issue(timing, proof->warp->arch, line->insn, &line->op))
+            return NULL;
+        if (line->op.kind != OP_NOP)
+            return line;
+    }
+    return NULL;
+}
+
+bool follow_map_reader(struct proof *proof, const struct anchor *anchor,
+                       const struct sass_access *access, uint32_t *entry, uint32_t *window)
+{
+    const struct sass_arch *arch = proof->warp->arch;
+    const struct line *line = reader_line(proof->reader, *entry);
+    struct timing timing = {0};
+    struct map_listing listing;
+    struct sass_tile tile;
+    uint32_t at = *entry;
+
+    if (!line || line->op.a < JUDGE_FRAME || !sass_tile_of(&anchor->instruction, &tile))
+        return false;
+    *window = line->op.a - JUDGE_FRAME;
+    flow_list_map_reader(tile, !access_is_narrow(access), *window, &listing);
+    for (size_t i = 0; i < listing.count; i++) {
+        line = next_op(proof, &at, &timing);
+        if (!line || !sass_equal(sass_op_encode(arch, &line->op, 0),
+                                 sass_op_encode(arch, &listing.ops[i], 0)))
+            return false;
+    }
+    line = next_op(proof, &at, &timing);
+    if (!line || line->op.kind != OP_BRANCH || line->op.condition != SASS_PT ||
+        !timing_is_idle(&timing, timing.cycle))
+        return false;
+    *entry = line->op.value;
+    return true;
+}
+
+static bool is_tile_address(struct warp *warp, const struct sass_access *access, term word,
+                            uint32_t shift)
+{
+    struct sum sum = sum_of_nothing();
+
+    warp_add_address(warp, &sum, access, INT64_C(1) << shift);
+    sum_add_word(&warp->terms, &sum, word, -1);
+    return sum_is_constant(&sum) && sum.constant == 0;
+}
+
+bool names_map(struct warp *warp, const struct anchor *anchor, const struct sass_access *access,
+               uint32_t window)
+{
+    struct sass_tile tile;
+    bool named = sass_tile_of(&anchor->instruction, &tile);
+
+    for (uint32_t i = 0; i < 2; i++)
+        named &=
+            warp_read(warp, window + JUDGE_ADDRESS + i) == warp_original(warp, access->map + i);
+    if (access_is_narrow(access))
+        return named && is_tile_address(warp, access, warp_read(warp, window + JUDGE_SIZE), 0);
+    for (uint32_t i = 0; named && i < flow_box_rank(tile); i++)
+        named = warp->frame[FRAME_WORD(BOUNDS_DEPTH_OBJECT) + i] ==
+                warp_original(warp, tile.coordinates + i);
+    return named;
+}
+
+/* How many values `index` can have, if the lane knows that it is below some number. Otherwise 0. */
+static uint32_t count_places(const struct terms *terms, const struct knowledge *known, term index)
+{
+    struct term_node below;
+
+    for (uint32_t i = 0; i < known->count; i++) {
+        if (knowledge_has(terms, known, i, TERM_LESS, true, &below) && below.a == index &&
+            term_node(terms, below.b).kind == TERM_CONSTANT)
+            return term_node(terms, below.b).a;
+    }
+    return 0;
+}
+
+/* What `offset` is four times of, or NO_TERM. */
+static term word_index(struct terms *terms, term offset)
+{
+    term index = term_node(terms, offset).a;
+
+    return term_node(terms, offset).kind == TERM_SHIFT_LEFT &&
+                   offset == term_by(terms, TERM_SHIFT_LEFT, index, 2)
+               ? index
+               : NO_TERM;
+}
+
+bool stays_in_row(struct terms *terms, term offset)
+{
+    struct term_node select = term_node(terms, offset);
+    struct knowledge known;
+
+    if (select.kind != TERM_SELECT || term_node(terms, select.b).b != term_constant(terms, 0))
+        return false;
+    known.count = 0;
+    knowledge_assume(terms, &known, select.a, true);
+
+    uint32_t count = count_places(terms, &known, word_index(terms, term_node(terms, select.b).a));
+
+    return count > 0 && count <= MAP_MOST_PLACES;
+}
+
+/* Where a turned distance is small, it counts aligned places from the one at `first`. */
+static bool find_first_place(struct warp *warp, const struct knowledge *known,
+                             const struct sass_access *access, term index, uint32_t *first)
+{
+    struct terms *terms = &warp->terms;
+    term start = term_bank(terms, 0, warp->arch->params_address_slot);
+    term start_high = term_bank(terms, 0, warp->arch->params_address_slot + 4U);
+    term map = warp_original(warp, access->map);
+    term same_high =
+        term_make(terms, TERM_EQUAL, start_high, warp_original(warp, access->map + 1U));
+    struct term_node turned = term_node(terms, index);
+    struct sum sum = sum_of_nothing();
+
+    if (turned.kind != TERM_ROTATE_LEFT ||
+        turned.b != term_constant(terms, 32 - MAP_ALIGNMENT_SHIFT))
+        return false;
+    sum_add_word(terms, &sum, map, 1);
+    sum_add_word(terms, &sum, start, -1);
+    sum_add_word(terms, &sum, turned.a, -1);
+    *first = (uint32_t)(sum.constant >> 32);
+    return sum_is_constant(&sum) && knowledge_of(terms, known, same_high) == TRUTH_YES &&
+           knowledge_of(terms, known, term_make(terms, TERM_LESS, map, start)) == TRUTH_NO;
+}
+
+static bool limit_covers(const struct bounds_limit *limit, const struct sass_access *access,
+                         struct sass_tile tile)
+{
+    if (access_is_narrow(access))
+        return limit->high >= (tile.mode == SASS_TILE_FOUR_ROWS ? 3 : 0);
+    return limit->low == TENSOR_STORED || (limit->low == TENSOR_LOADED && !access->stores);
+}
+
+/* Whether `value` is the shim's limit for the very map that the access names. */
+static bool is_limit_of_map(struct proof *proof, const struct knowledge *known,
+                            const struct pending_access *pending, term value)
+{
+    struct terms *terms = &proof->warp->terms;
+    struct term_node load = term_node(terms, value);
+    struct sass_tile tile;
+    uint32_t first;
+
+    if (!sass_tile_of(pending->instruction, &tile))
+        return false;
+    if (load.kind != TERM_LOADED) {
+        const struct bounds_limit *limit =
+            load.kind == TERM_BANK ? limit_at(proof, load.a, LIMIT_TENSOR) : NULL;
+
+        return limit && pending->claim->pointer->tensor_map != FLOW_NONE &&
+               limit->origin == pending->claim->pointer->tensor_map &&
+               limit_covers(limit, pending->access, tile);
+    }
+
+    term index = word_index(terms, knowledge_select(terms, known, load.a));
+    uint32_t count = count_places(terms, known, index);
+    bool is_limit = count > 0 && count <= MAP_MOST_PLACES &&
+                    find_first_place(proof->warp, known, pending->access, index, &first);
+
+    for (uint32_t i = 0; is_limit && i < count; i++) {
+        const struct bounds_limit *limit =
+            limit_at(proof, term_node(terms, load.b).a + 4 * i, LIMIT_TENSOR);
+
+        is_limit = limit && limit->origin == (uint64_t)first + (i << MAP_ALIGNMENT_SHIFT) &&
+                   limit_covers(limit, pending->access, tile);
+    }
+    return is_limit;
+}
+
+bool is_within_map(struct proof *proof, const struct knowledge *known,
+                   const struct pending_access *pending)
+{
+    struct terms *terms = &proof->warp->terms;
+    struct term_node test;
+
+    /* That anything is below a limit shows that it is not 0. */
+    for (uint32_t i = 0; i < known->count; i++) {
+        if (knowledge_has(terms, known, i, TERM_LESS, true, &test) &&
+            (!access_is_narrow(pending->access) ||
+             is_tile_address(proof->warp, pending->access, test.a, BOUNDS_SHARED_SHIFT)) &&
+            is_limit_of_map(proof, known, pending, test.b))
+            return true;
+    }
+    return false;
+}

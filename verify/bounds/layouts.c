@@ -1,0 +1,160 @@
+/* What the manifest tells the shim about variables, shared memory and each kernel's limits. */
+#include <string.h>
+
+#include "verify/bounds/proof.h"
+
+enum {
+    FIRST_PLACE = BOUNDS_HEAD_OFFSET + sizeof(struct bounds_head),
+    MOST_OFFSET = 1 << 24,
+    RESERVED_SHARED_BYTES = 1024,
+};
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* The shim makes each one an object. To leave one out only raises a false alarm. */
+static bool verify_variable(struct verifier *verifier, const struct manifest_variable *variable)
+{
+    const struct cubin *cubin = &verifier->program.cubin;
+
+    if (variable->symbol >= cubin->symbol_count || !cubin->symbols[variable->symbol].section)
+        return reject(verifier, "symbol: the cubin defines no such one");
+
+    const struct cubin_symbol *symbol = &cubin->symbols[variable->symbol];
+    const char *section = cubin->sections[symbol->section].name;
+
+    if (symbol->entry.st_size != variable->size_bytes)
+        return reject(verifier, "size_bytes: its symbol has another size");
+    if (!starts_with(section, variable->read_only ? ".nv.constant" : ".nv.global"))
+        return reject(verifier, "read_only: it lies in %s", section);
+    return true;
+}
+
+static bool origin_is_sane(const struct verifier *verifier, const struct manifest_kernel *kernel,
+                           const struct bounds_origin *origin)
+{
+    if (origin->word_count == 0 || origin->word_count > BOUNDS_MAX_WORDS)
+        return false;
+    for (uint32_t i = 0; i < origin->word_count; i++) {
+        const struct bounds_word *word = &origin->words[i];
+
+        if (word->is_variable ? word->where >= verifier->manifest->variable_count
+                              : word->where + (uint64_t)sizeof(uint64_t) > kernel->param_bytes)
+            return false;
+    }
+    return true;
+}
+
+static uint32_t limit_bytes(const struct bounds_limit *limit)
+{
+    return limit->kind == LIMIT_OBJECT ? sizeof(struct bounds_range) : sizeof(uint32_t);
+}
+
+static bool limit_is_sane(const struct bounds_layout *layout, const struct bounds_limit *limit)
+{
+    if (limit->kind == LIMIT_TENSOR)
+        return (uint32_t)limit->low <= TENSOR_UNCHECKED && (uint32_t)limit->high <= MOST_OFFSET &&
+               limit->place % 4 == 0;
+    if (limit->kind >= LIMIT_KIND_COUNT || limit->low < -MOST_OFFSET || limit->low > limit->high ||
+        limit->high > MOST_OFFSET || limit->place % (limit->kind == LIMIT_OBJECT ? 8 : 4))
+        return false;
+    return limit->kind != LIMIT_OBJECT || limit->origin < layout->origin_count;
+}
+
+/* From sm_90 the driver's own bytes come first, which only some compilers count in the section. */
+static bool static_shared_is_right(const struct flow_program *program,
+                                   const struct manifest_kernel *kernel)
+{
+    uint32_t section = program->cubin.sections[kernel->section].shared_memory;
+    uint64_t size = section ? program->cubin.sections[section].header.sh_size : 0;
+    uint32_t reserved = program->arch->family >= SASS_SM90 ? RESERVED_SHARED_BYTES : 0;
+    uint32_t claimed = kernel->bounds.static_shared;
+
+    return claimed == size + reserved || claimed == (size > reserved ? size : reserved);
+}
+
+static bool verify_layout(struct verifier *verifier, const struct manifest_kernel *kernel)
+{
+    const struct bounds_layout *layout = &kernel->bounds;
+    uint64_t end = FIRST_PLACE;
+
+    if (!layout->private_bytes)
+        return (!layout->origin_count && !layout->limit_count) ||
+               reject(verifier, "limits: it has no parameter for them");
+    if (!static_shared_is_right(&verifier->program, kernel))
+        return reject(verifier, "static_shared: the cubin has another size");
+    for (size_t i = 0; i < layout->origin_count; i++) {
+        if (!origin_is_sane(verifier, kernel, &layout->origins[i]))
+            return reject(verifier, "origins[%zu]: a word of it is no parameter or variable", i);
+    }
+    for (size_t i = 0; i < layout->limit_count; i++) {
+        if (!limit_is_sane(layout, &layout->limits[i]) || layout->limits[i].place < end)
+            return reject(verifier, "limits[%zu]: it is out of range, or overlaps another", i);
+        end = (uint64_t)layout->limits[i].place + limit_bytes(&layout->limits[i]);
+    }
+    return (end <= layout->private_bytes && layout->private_bytes % PRIVATE_PARAM_ALIGNMENT == 0) ||
+           reject(verifier, "private_bytes: its limits end at %ju", (uintmax_t)end);
+}
+
+bool verify_layouts(struct verifier *verifier)
+{
+    const struct manifest *manifest = verifier->manifest;
+
+    for (size_t i = 0; i < manifest->variable_count; i++) {
+        if (!verify_variable(verifier, &manifest->variables[i]))
+            return error_context(verifier->error, "variables[%zu]", i);
+    }
+    for (size_t i = 0; i < manifest->kernel_count; i++) {
+        if (!verify_layout(verifier, &manifest->kernels[i]))
+            return error_context(verifier->error, "kernels[%zu]", i);
+    }
+    return true;
+}
+
+static int compare_place(const void *place, const void *limit)
+{
+    return COMPARE(*(const uint32_t *)place, ((const struct bounds_limit *)limit)->place);
+}
+
+const struct bounds_limit *limit_at(const struct proof *proof, uint32_t slot,
+                                    enum bounds_limit_kind kind)
+{
+    const struct bounds_layout *layout = proof->layout;
+    uint32_t place = slot - proof->provision->claim->private_slot;
+    const struct bounds_limit *limit =
+        layout && layout->limit_count
+            ? bsearch(&place, layout->limits, layout->limit_count, sizeof(*limit), compare_place)
+            : NULL;
+
+    return limit && limit->kind == kind ? limit : NULL;
+}
+
+bool limit_is_of(const struct proof *proof, const struct bounds_limit *limit,
+                 const struct flow_sum *sum)
+{
+    const struct bounds_origin *origin = &proof->layout->origins[limit->origin];
+    bool same = origin->word_count == sum->count;
+
+    for (uint32_t i = 0; same && i < sum->count; i++) {
+        const struct bounds_word *word = &origin->words[i];
+        uint32_t where = word->is_variable
+                             ? proof->verifier->manifest->variables[word->where].symbol
+                             : word->where;
+
+        same = where == sum->words[i].where && word->is_variable == sum->words[i].is_variable &&
+               word->negated == sum->words[i].negated;
+    }
+    return same;
+}
+
+/* Any live object confines. Beside a shadow, a sum is only the likeliest origin. */
+bool limit_serves(const struct proof *proof, const struct bounds_limit *limit,
+                  const struct checked_access *claim)
+{
+    if (claim->stores && !proof->layout->origins[limit->origin].stores)
+        return false;
+    return !claim->is_bounded ||
+           (claim->pointer->shadow == FLOW_NONE && limit_is_of(proof, limit, &claim->pointer->sum));
+}

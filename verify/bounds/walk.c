@@ -1,0 +1,185 @@
+/*
+ * Follows a function's copy from its first instruction to its last. All that is known is forgotten
+ * wherever control can arrive from elsewhere, so what holds on this one walk holds on every path.
+ */
+#include "flow/register_set.h"
+#include "verify/bounds/proof.h"
+
+struct walk {
+    struct proof *proof;
+    struct anchor anchor;
+    size_t next_access;
+    uint32_t at;     /* in the patched section */
+    uint32_t rejoin; /* where the last stub leads, until the walk is there; or 0 */
+    struct detour detour;
+};
+
+/* Only some lanes give a matrix's rows, and a copy of no bytes makes no access. */
+static term takes_part(struct warp *warp, const struct sass_access *access)
+{
+    if (access->lanes)
+        return term_by(&warp->terms, TERM_LESS, term_leaf(&warp->terms, TERM_SPECIAL, SPECIAL_LANE),
+                       access->lanes);
+    if (access->size_register == SASS_NO_REGISTER)
+        return term_constant(&warp->terms, true);
+    return term_not(&warp->terms,
+                    term_by(&warp->terms, TERM_EQUAL, counted_units(warp, access), 0));
+}
+
+static void find_duties(struct walk *walk)
+{
+    struct proof *proof = walk->proof;
+    struct anchor *anchor = &walk->anchor;
+    const struct sass_instruction *instruction = &anchor->instruction;
+    const struct flow_capture *end = proof->origins.captures + proof->origins.capture_count;
+
+    anchor->capture = anchor->captures_end;
+    while (anchor->captures_end < end && anchor->captures_end->anchor == anchor->offset)
+        anchor->captures_end++;
+    for (anchor->access_count = 0; walk->next_access < proof->access_count; walk->next_access++) {
+        const struct checked_access *claim = &proof->accesses[walk->next_access];
+
+        if (claim->pointer->offset != anchor->offset)
+            break;
+
+        const struct sass_access *access = &instruction->accesses[claim->pointer->index];
+
+        anchor->accesses[anchor->access_count++] = (struct pending_access){
+            .claim = claim,
+            .instruction = instruction,
+            .access = access,
+            .condition =
+                warp_original_predicate(proof->warp, sass_get(instruction->bits, SASS_CONDITION),
+                                        instruction->uniform_condition),
+            .predicate = warp_original_predicate(proof->warp, access->predicate, false),
+            .takes_part = takes_part(proof->warp, access),
+        };
+    }
+}
+
+static const char *follow_branch(struct walk *walk, struct sass_op op)
+{
+    struct proof *proof = walk->proof;
+    struct warp *warp = proof->warp;
+    uint32_t which = op.condition & SASS_PT;
+    term passed = term_not(&warp->terms, lane_predicate(&warp->lane, op.condition, false));
+    const char *fault = finish_captures(proof, &walk->anchor);
+
+    if (fault || walk->rejoin)
+        return fault ? fault : "an earlier stub skips this check";
+    if (op.kind == OP_BRANCH && which != SASS_PT && !(warp->together >> which & 1))
+        return "the warp's lanes may part here";
+    warp_part(warp, &walk->detour);
+    walk->rejoin = op.value;
+    fault = run_stub(proof, &walk->anchor, passed, &walk->rejoin);
+    if (fault) {
+        walk->at = walk->rejoin;
+        return fault;
+    }
+    if (walk->rejoin <= walk->at || walk->rejoin % SASS_INSN_BYTES)
+        return "its stub does not lead on";
+    warp_turn_back(warp, &walk->detour);
+    return NULL;
+}
+
+static const char *run_inline_code(struct walk *walk, uint32_t end)
+{
+    struct proof *proof = walk->proof;
+
+    for (; walk->at < end; walk->at += SASS_INSN_BYTES) {
+        const struct line *line = reader_line(proof->reader, walk->at);
+        struct shadow_store store = {.condition = NO_TERM};
+        const char *fault =
+            line ? warp_step(proof->warp, line, &store) : "an instruction that no check may have";
+
+        if (!fault && store.condition)
+            fault = store_to_shadow(proof, &walk->anchor, &store);
+        if (!fault && sass_op_branches(&line->op))
+            fault = follow_branch(walk, line->op);
+        if (fault)
+            return fault;
+        if (walk->rejoin == walk->at + SASS_INSN_BYTES) {
+            warp_rejoin(proof->warp, &walk->detour);
+            walk->rejoin = 0;
+        }
+    }
+    return NULL;
+}
+
+/* A wait sees a scoreboard only some cycles after the instruction that set it. */
+static uint32_t cycles_unseen(const struct proof *proof, uint32_t offset)
+{
+    if (offset == proof->function->start)
+        return 0;
+
+    struct sass_insn last = flow_insn(proof->unit, offset - SASS_INSN_BYTES);
+    uint32_t stall = sass_get(last, SASS_STALL);
+    bool sets_one = sass_get(last, SASS_WRITE_SCOREBOARD) != SASS_NO_SCOREBOARD ||
+                    sass_get(last, SASS_READ_SCOREBOARD) != SASS_NO_SCOREBOARD;
+
+    return sets_one && stall < SASS_SCOREBOARD_LATENCY ? SASS_SCOREBOARD_LATENCY - stall : 0;
+}
+
+static const char *pass_anchor(struct walk *walk)
+{
+    struct proof *proof = walk->proof;
+    struct anchor *anchor = &walk->anchor;
+    const struct code_place *place =
+        code_map_at(&proof->verifier->maps[proof->unit->section], anchor->offset);
+    const char *fault = NULL;
+
+    walk->at = place->start;
+    if (!sass_decode(proof->warp->arch, flow_insn(proof->unit, anchor->offset), anchor->offset,
+                     &anchor->instruction))
+        return "it is not understood";
+    find_duties(walk);
+    if (anchor->access_count &&
+        cubin_reloc_within(&proof->verifier->program.cubin.sections[proof->unit->section],
+                           anchor->offset, SASS_INSN_BYTES))
+        return "a relocation changes its address";
+    if (place->start < place->own || anchor->access_count) {
+        warp_approach(proof->warp, anchor->offset, &anchor->instruction,
+                      cycles_unseen(proof, anchor->offset));
+        fault = run_inline_code(walk, place->own);
+    }
+    if (!fault && (place->start < place->own || registers_predicates(&proof->warp->borrowed)))
+        fault = warp_check_leaving(proof->warp, &anchor->instruction);
+    fault = fault ? fault : finish_captures(proof, anchor);
+    if (!fault && anchor->access_count)
+        fault = settle_accesses(proof, anchor);
+    warp_pass(proof->warp, &anchor->instruction);
+    return fault;
+}
+
+static bool is_finished(const struct proof *proof)
+{
+    return !proof->question_count && !registers_predicates(&proof->warp->borrowed);
+}
+
+bool verify_inline_code(struct proof *proof)
+{
+    struct verifier *verifier = proof->verifier;
+    const struct flow_function *function = proof->function;
+    struct walk walk = {.proof = proof, .anchor.captures_end = proof->origins.captures};
+
+    for (uint32_t offset = function->start; offset < function->end; offset += SASS_INSN_BYTES) {
+        uint8_t marks = flow_slot_at(&verifier->survey, function->unit, offset)->marks;
+        bool is_join = marks & (FLOW_SLOT_JOIN | FLOW_SLOT_POINTED);
+
+        if (is_join && offset > function->start && !is_finished(proof))
+            return reject(verifier, "%#x: a group is not finished where paths meet", offset);
+        if (is_join && !warp_reset(proof->warp, verifier->error))
+            return false;
+        walk.anchor.offset = offset;
+
+        const char *fault = pass_anchor(&walk);
+
+        if (proof->warp->terms.failed)
+            return false;
+        if (fault == JUDGE_FAULT)
+            return error_context(verifier->error, "%#x: its judge", offset);
+        if (fault)
+            return reject(verifier, "%#x: at %#x: %s", offset, walk.at, fault);
+    }
+    return is_finished(proof) || reject(verifier, "a group is not finished at its end");
+}
