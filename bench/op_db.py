@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from commands import SCOUTED, WARPGUARD, add_scouted, events, problems, scout
-from workers import EXACT_TENSORS, Crew, Request, Worker, side_by_side
+from workers import Crew, Request, Worker, side_by_side
 
 SCRIPT = Path(__file__).resolve().with_name("op_db_worker.py")
 # If time runs out, these have been done first.
@@ -71,7 +71,7 @@ class Trial:
         return [WARPGUARD, "run", "-q", *options, "--log", self.log(mode), "--"]
 
     def crew(self, size: int, *launcher: object) -> Crew:
-        env = EXACT_TENSORS | {"PYTORCH_KERNEL_CACHE_PATH": str(self.work)}
+        env = {"PYTORCH_KERNEL_CACHE_PATH": str(self.work)}
         return Crew(size, lambda: Worker(SCRIPT, *launcher, env=env))
 
     def say(self, text: str) -> None:

@@ -25,8 +25,6 @@ GRACE_SECONDS = 5
 LAST_LINES = 8
 CHATTER = " ", "frame #", "Search for", "CUDA kernel errors", "For debugging", "Compile with"
 HOPELESS_DEATHS = 4
-# With this, the driver knows each tensor.
-EXACT_TENSORS = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
 
 
 class WorkerError(Exception):
@@ -41,7 +39,8 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.errors,
-            env=os.environ | {"OMP_NUM_THREADS": "1", **env},
+            env=os.environ
+            | {"OMP_NUM_THREADS": "1", "PYTORCH_CUDA_ALLOC_CONF": "backend:native", **env},
             start_new_session=True,
             bufsize=0,
         )

@@ -2,10 +2,9 @@
 
     python3 bench/workloads.py [--bounds MODE]... [--quick] [--only WORKLOAD]... [--cache FOLDER]
 
-Groups of processes stay alive together: native, one for each mode of bounds, and a native control
-with the allocator that bounds give PyTorch. They take turns at short bursts, in a shuffled order,
-so that all of them see the same machine. Several in each group even out the luck of one process,
-such as where its memory lies.
+Groups of processes stay alive together: native, one for each mode of bounds, and native again as a
+control. They take turns at short bursts, in a shuffled order, so that all of them see the same
+machine. Several in each group even out the luck of one process, such as where its memory lies.
 """
 
 import argparse
@@ -25,7 +24,7 @@ from typing import Any
 
 from commands import BUILD, add_scouted, events, output, problems, scout
 from ratios import Ratio, mean_ratio
-from workers import EXACT_TENSORS, Crew, Worker, WorkerError, side_by_side
+from workers import Crew, Worker, WorkerError, side_by_side
 
 SCRIPT = Path(__file__).resolve().with_name("torch_workloads.py")
 NATIVE, CONTROL, SCOUT, SANITIZER = "native", "control", "scout", "compute-sanitizer"
@@ -62,8 +61,8 @@ class Rounds:
     def native_seconds(self) -> float:
         return statistics.median(times[NATIVE] for times in self.seconds)
 
-    def ratio(self, label: str, over: str = NATIVE) -> Ratio:
-        return mean_ratio([times[label] / times[over] for times in self.seconds])
+    def ratio(self, label: str) -> Ratio:
+        return mean_ratio([times[label] / times[NATIVE] for times in self.seconds])
 
     def noise(self) -> float:
         return max(self.ratio(label).error for label in self.groups)
@@ -108,8 +107,6 @@ def print_table(workloads: list[Rounds], modes: list[str]) -> None:
     for label in labels:
         able = [rounds for rounds in workloads if label in rounds.groups]
         print_means(label, [rounds.ratio(label).mean for rounds in able])
-        if label != CONTROL:
-            print_means("  over the control", [each.ratio(label, CONTROL).mean for each in able])
 
 
 def print_sanitizer(workloads: list[Rounds], seconds: dict[str, float]) -> None:
@@ -182,10 +179,7 @@ class Bench:
             launcher = [self.warpguard, "run", "-q", "--mode", "auto", "--cache", self.cache]
             launcher += ["--bounds", label]
             launcher += ["--on-gap", "record", "--log", self.work / f"{label}.jsonl", "--"]
-        is_exact = label in ("writes", "all") or (
-            label in (CONTROL, SCOUT) and self.modes != ["off"]
-        )
-        env = {"NAIVE_KERNELS": str(self.kernels)} | (EXACT_TENSORS if is_exact else {})
+        env = {"NAIVE_KERNELS": str(self.kernels)}
         self.everyone.append(worker := Worker(SCRIPT, *launcher, env=env))
         return worker
 

@@ -92,13 +92,11 @@ def test_framework(name, tmp_path, cache, monkeypatch, record_property):
     # They load many of the same modules, so tests/gpu/run gives them one cache.
     monkeypatch.setenv("WARPGUARD_CACHE", os.environ.get("WARPGUARD_TEST_CACHE", str(cache)))
     command = sys.executable, *(TORCHRUN if name == "nccl_job" else ()), WORKLOADS / f"{name}.py"
-    # Inductor's graphs need PyTorch's own allocator, whose blocks are then the objects.
-    backend = "native" if name == "torch_compile" else "cudaMallocAsync"
 
     def environment(home):
         caches = "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUPY_CACHE_DIR"
         env = {variable: tmp_path / home / variable for variable in caches}
-        return env | {"OMP_NUM_THREADS": 1, "PYTORCH_CUDA_ALLOC_CONF": f"backend:{backend}"}
+        return env | {"OMP_NUM_THREADS": 1, "PYTORCH_CUDA_ALLOC_CONF": "backend:native"}
 
     native, runs = in_both_modes(tmp_path, command, environment, timeout=300)
     for bounds, each in runs.items():
