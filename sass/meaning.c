@@ -242,7 +242,7 @@ static bool is_shift_to_right(const struct making *making)
     return sass_get(making->insn, TAKES_HIGH) && sass_get(making->insn, LEA_SHIFT) &&
            !sass_get(making->insn, CARRIES_IN) && !is_negated(making, 0) &&
            making->sources[1].field != SASS_SRC_C && !is_negated(making, 1) &&
-           making->source_count == MAX_SOURCES && making->sources[2].kind == VALUE_FIXED;
+           (making->source_count < MAX_SOURCES || making->sources[2].kind == VALUE_FIXED);
 }
 
 static void shift_and_add(struct making *making)
@@ -250,7 +250,8 @@ static void shift_and_add(struct making *making)
     uint32_t factor = 1U << sass_get(making->insn, LEA_SHIFT);
 
     if (making->fuller && is_shift_to_right(making)) {
-        make(making, SASS_SHIFTED, 0, 2, 32 - sass_get(making->insn, LEA_SHIFT));
+        make(making, making->source_count < MAX_SOURCES ? SASS_SHIFTED_WITH_SIGN : SASS_SHIFTED, 0,
+             2, 32 - sass_get(making->insn, LEA_SHIFT));
         return;
     }
     if (!sass_get(making->insn, TAKES_HIGH)) {

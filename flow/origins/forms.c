@@ -73,16 +73,6 @@ void form_add(struct form *form, const struct form *added, int32_t factor)
         form_add_term(form, (struct term){added->terms[i].key, added->terms[i].factor * factor});
 }
 
-int32_t form_factor(const struct nodes *nodes, const struct node *node, uint32_t input)
-{
-    uint32_t factor = node_input(nodes, node, input).factor;
-
-    if (node->kind == NODE_LOGIC || node->kind == NODE_LOW_BYTES ||
-        (node->kind == NODE_SHIFT && input != 1) || (node->kind == NODE_PRODUCT && input != 2))
-        return 0;
-    return factor == 1 ? 1 : factor == UINT32_MAX ? -1 : 0;
-}
-
 static struct form_record *record_of_input(const struct forms *forms, const struct node *node,
                                            uint32_t input)
 {
@@ -190,7 +180,7 @@ static struct form form_of_node(const struct forms *forms, uint32_t index)
         node->kind == NODE_LOGIC &&
         forms->nodes->items[node_input(forms->nodes, node, 1).node].kind != NODE_NUMBER;
     for (uint32_t i = 0; i < node->input_count; i++) {
-        int32_t factor = form_factor(forms->nodes, node, i);
+        int32_t factor = node_factor(forms->nodes, node, i);
 
         if (factor)
             form_add(&form, &record_of_input(forms, node, i)->form, factor);
@@ -204,7 +194,7 @@ static struct form form_of_node(const struct forms *forms, uint32_t index)
 
 static bool is_open_input(const struct forms *forms, const struct node *node, uint32_t input)
 {
-    return form_factor(forms->nodes, node, input) && !record_of_input(forms, node, input)->closed;
+    return node_factor(forms->nodes, node, input) && !record_of_input(forms, node, input)->closed;
 }
 
 /* Something in a cycle that is no merge must take one value from it, and only move that. */
@@ -214,7 +204,7 @@ static bool follow_step(struct forms *forms, struct form_record *record, struct 
     uint32_t found = 0;
 
     for (uint32_t i = 0; i < node->input_count; i++) {
-        int32_t factor = form_factor(forms->nodes, node, i);
+        int32_t factor = node_factor(forms->nodes, node, i);
         const struct form_record *input = factor ? record_of_input(forms, node, i) : NULL;
 
         if (input && !input->closed) {
@@ -354,7 +344,7 @@ static void advance(struct forms *forms)
     const struct node *node = &forms->nodes->items[record->node];
 
     for (; record->tried < node->input_count; record->tried++) {
-        if (!form_factor(forms->nodes, node, record->tried))
+        if (!node_factor(forms->nodes, node, record->tried))
             continue;
 
         const struct form_record *input = record_of_input(forms, node, record->tried);

@@ -70,7 +70,4 @@ static inline bool form_varies(const struct form *form)
     return form->count && term_kind(form->terms[form->count - 1].key) >= TERM_ROOT;
 }
 
-/* 1 or -1 if the node has the input as a term, and 0 if it scales it or uses it otherwise. */
-int32_t form_factor(const struct nodes *nodes, const struct node *node, uint32_t input);
-
 #endif

@@ -69,14 +69,16 @@ static uint32_t condition_at(const struct nodes *nodes, uint32_t time)
     return form->uniform || form->warp_wide ? condition | CONDITION_UNIFORM : condition;
 }
 
-/* One lane's condition does not say whether a uniform register is written. */
+/*
+ * One lane's condition does not prove whether a uniform register is written, though in a correct
+ * program all the lanes that use it agree.
+ */
 static uint32_t condition_for(uint32_t condition, uint32_t location)
 {
     bool is_uniform = location >= SASS_UR0 && location < SASS_P0;
 
-    return condition != ALWAYS && is_uniform && !(condition & CONDITION_UNIFORM)
-               ? condition | CONDITION_UNUSABLE
-               : condition;
+    return is_uniform && !(condition & CONDITION_UNIFORM) ? condition | CONDITION_UNUSABLE
+                                                          : condition;
 }
 
 static struct premise premise_of(struct nodes *nodes, uint32_t condition, uint32_t time)
@@ -234,13 +236,14 @@ static void expand_register(struct nodes *nodes, struct node *node,
     struct sass_meaning meaning =
         sass_fuller_meaning_of(nodes->context->program->arch, instruction, node->location);
     struct node_input inputs[ARRAY_LENGTH(meaning.terms)];
-    uint32_t swapped = meaning.making == SASS_LOGIC
-                           ? peek_swap(nodes->writes, node->location, node->time)
-                           : FLOW_NONE;
+    struct peeked swapped;
 
-    if (swapped != FLOW_NONE) {
+    if (meaning.making == SASS_LOGIC &&
+        peek_swap(nodes->writes, node->location, node->time, &swapped)) {
+        uint32_t input = node_operand(nodes, swapped.reg, swapped.time);
+
         node->kind = NODE_SUM;
-        set_inputs(nodes, node, &(struct node_input){node_of_write(nodes, swapped), 1}, 1);
+        set_inputs(nodes, node, &(struct node_input){input, 1}, 1);
         return;
     }
     node->kind = meaning.making == SASS_COMPUTED && !instruction->access_count
@@ -344,14 +347,15 @@ static void expand_write(struct nodes *nodes, uint32_t index, struct node *node)
         return;
     }
 
-    uint32_t condition = condition_for(condition_at(nodes, node->time), node->location);
+    uint32_t condition = condition_at(nodes, node->time);
 
     if (condition == ALWAYS) {
         expand_result(nodes, node);
         return;
     }
 
-    struct premise failed = premise_of(nodes, condition ^ SASS_NOT, node->time);
+    struct premise failed =
+        premise_of(nodes, condition_for(condition, node->location) ^ SASS_NOT, node->time);
     struct node_input inputs[] = {{NODE_NEVER, 1}, {NODE_NEVER, 1}};
 
     node->result = result_of(nodes, index);
@@ -390,4 +394,14 @@ uint32_t node_original(struct nodes *nodes, uint32_t index, bool through_stack)
         index = node_input(nodes, &node, 0).node;
     }
     return index;
+}
+
+int32_t node_factor(const struct nodes *nodes, const struct node *node, uint32_t input)
+{
+    uint32_t factor = node_input(nodes, node, input).factor;
+
+    if (node->kind == NODE_LOGIC || node->kind == NODE_LOW_BYTES ||
+        (node->kind == NODE_SHIFT && input != 1) || (node->kind == NODE_PRODUCT && input != 2))
+        return 0;
+    return factor == 1 ? 1 : factor == UINT32_MAX ? -1 : 0;
 }

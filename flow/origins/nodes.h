@@ -40,9 +40,11 @@ enum {
     NODE_UNKNOWN, /* the index of a computed node */
     NODE_NEVER,   /* and of an undefined one */
 
+    LOGIC_A_AND_B = 0xc0,
+
     /* A condition is as in an instruction, with these. */
     CONDITION_UNIFORM = 1 << 4,
-    CONDITION_UNUSABLE = 1 << 5, /* it is not the thread's own that decides */
+    CONDITION_UNUSABLE = 1 << 5, /* it does not say whether the write happens */
 };
 
 struct node_input {
@@ -93,6 +95,9 @@ struct node node_at(struct nodes *nodes, uint32_t index);
 
 /* What a node is a copy of, or else itself. */
 uint32_t node_original(struct nodes *nodes, uint32_t index, bool through_stack);
+
+/* 1 or -1 if the node has the input as a term, and 0 if it scales it or uses it otherwise. */
+int32_t node_factor(const struct nodes *nodes, const struct node *node, uint32_t input);
 
 static inline struct node_input node_input(const struct nodes *nodes, const struct node *node,
                                            uint32_t index)

@@ -120,9 +120,11 @@ static bool settle(struct search *search, const struct address *address, uint32_
     struct flow_pointer *pointer = &search->origins->pointers[address->pointer];
 
     pointer->sum = sources[sources[found].likely].sum;
-    return source->kind == SOURCE_SUM ||
-           (source->kind == SOURCE_DRIVER &&
-            leaf_driver_pointer(&search->context, source->which, address->access.stores, pointer));
+    if (source->kind != SOURCE_DRIVER)
+        return source->kind == SOURCE_SUM;
+    pointer->proved = proof_of_parameter(&search->ranges, &address->access, address->time);
+    return pointer->proved ||
+           leaf_driver_pointer(&search->context, source->which, address->access.stores, pointer);
 }
 
 static void find_objects(struct search *search)

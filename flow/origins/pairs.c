@@ -1,6 +1,5 @@
 #include "flow/origins/pairs.h"
 
-#include "flow/origins/forms.h"
 #include "flow/register_set.h"
 
 enum {
@@ -25,7 +24,7 @@ static void list_terms(struct nodes *nodes, uint32_t word, struct terms *terms)
 
         for (uint32_t k = 0; k < node.input_count && terms->count < MAX_TERMS; k++) {
             uint32_t input = node_input(nodes, &node, k).node;
-            bool follows = form_factor(nodes, &node, k) || (node.kind == NODE_LOGIC && k == 0);
+            bool follows = node_factor(nodes, &node, k) || (node.kind == NODE_LOGIC && k == 0);
 
             if (origin_spend(nodes->context, 1) && follows && !nodes->items[input].is_listed) {
                 nodes->items[input].is_listed = true;

@@ -7,10 +7,16 @@
 /* Whether a register was set to a number before the instruction at `time`. */
 bool peek_number(struct writes *writes, uint32_t reg, uint32_t time, uint32_t *number);
 
+/* An operand of the instruction at `time`. */
+struct peeked {
+    uint32_t reg;
+    uint32_t time;
+};
+
 /*
  * The compiler swaps two registers with three exclusive ors. If the instruction at `time` is the
- * second or third, this gives the write whose value it restores to `reg`. Otherwise FLOW_NONE.
+ * second or third, this gives the operand whose value it restores to `reg`.
  */
-uint32_t peek_swap(struct writes *writes, uint32_t reg, uint32_t time);
+bool peek_swap(struct writes *writes, uint32_t reg, uint32_t time, struct peeked *restored);
 
 #endif

@@ -119,16 +119,23 @@ static uint32_t variable_of(const struct cubin *cubin, const struct node *low,
     return low->space;
 }
 
+/* The pair of registers that is all of an address but its offset, or SASS_NO_REGISTER. */
+static uint32_t pair_of(const struct sass_access *access)
+{
+    if (access->base_words + access->uniform_words != 2 || access->base_words == 1)
+        return SASS_NO_REGISTER;
+    return access->base_words ? access->base : access->uniform_base;
+}
+
 static bool is_in_variable(struct ranges *ranges, const struct sass_access *access, uint32_t time)
 {
     struct nodes *nodes = ranges->nodes;
     const struct cubin *cubin = &nodes->context->program->cubin;
-    uint32_t pair = access->base_words ? access->base : access->uniform_base;
+    uint32_t pair = pair_of(access);
     int64_t offset = access->offset;
     int64_t added[2] = {0, 0};
 
-    if (!cubin->reloc_count || access->base_words + access->uniform_words != 2 ||
-        access->base_words == 1)
+    if (!cubin->reloc_count || pair == SASS_NO_REGISTER)
         return false;
 
     struct node high = node_at(nodes, node_operand(nodes, pair + 1, time));
@@ -142,15 +149,6 @@ static bool is_in_variable(struct ranges *ranges, const struct sass_access *acce
 
     return symbol != FLOW_NONE && !added[0] && !added[1] &&
            fits(offset, offset, access->size_bytes, cubin->symbols[symbol].entry.st_size);
-}
-
-bool proof_of_access(struct ranges *ranges, const struct sass_access *access, uint32_t time)
-{
-    if (access->space == SASS_SPACE_LOCAL)
-        return is_in_frame(ranges, access, time);
-    if (access->space == SASS_SPACE_SHARED)
-        return is_in_shared(ranges, access, time);
-    return access->space != SASS_SPACE_OTHER && is_in_variable(ranges, access, time);
 }
 
 /* Whether all the rest of `high` is the carry out of `low`, which adds just two words. */
@@ -176,40 +174,117 @@ static bool takes_carry(struct nodes *nodes, const struct node *low, const struc
     return nodes->writes->items[write].time == low->time;
 }
 
-/* Follows a pair back through copies, and through additions of constants with their carries. */
-static bool is_bank_pair_plus(struct ranges *ranges, uint32_t low_index, uint32_t high_index,
-                              uint32_t slot, int64_t *offset)
-{
-    for (uint32_t i = 0; i < MAX_CHAIN; i++) {
-        struct node low = node_at(ranges->nodes, node_original(ranges->nodes, low_index, false));
-        struct node high = node_at(ranges->nodes, node_original(ranges->nodes, high_index, false));
-        int64_t added[2] = {0, 0};
+/* A pair of nodes, and how much has been added to it by the time that it is used. */
+struct pair {
+    uint32_t low;
+    uint32_t high;
+    int64_t added;
+};
 
-        if (!high.has_rest)
-            return is_bank_word(&low, 0, slot) && is_bank_word(&high, 0, slot + WORD_BYTES);
-        if (!takes_carry(ranges->nodes, &low, &high))
-            return false;
-        low_index = without_constants(ranges, &low, &added[0]);
-        high_index = without_constants(ranges, &high, &added[1]);
-        if (added[1] != (added[0] < 0 ? -1 : 0))
-            return false;
-        *offset += added[0];
+struct pairs {
+    struct pair items[MAX_CHAIN];
+    uint32_t count;
+};
+
+/* False if there is no room, or if the pair has been met with another amount, as in a loop. */
+static bool add_pair(struct nodes *nodes, struct pairs *pairs, struct pair pair)
+{
+    pair.low = node_original(nodes, pair.low, false);
+    pair.high = node_original(nodes, pair.high, false);
+    for (uint32_t i = 0; i < pairs->count; i++) {
+        if (pairs->items[i].low == pair.low && pairs->items[i].high == pair.high)
+            return pairs->items[i].added == pair.added;
     }
-    return false;
+    if (pairs->count == MAX_CHAIN)
+        return false;
+    pairs->items[pairs->count++] = pair;
+    return true;
+}
+
+/* Adds what a pair is made from, if that is a merge or the addition of a constant. */
+static bool follow_pair(struct ranges *ranges, struct pairs *pairs, const struct node *low,
+                        const struct node *high, int64_t added)
+{
+    struct nodes *nodes = ranges->nodes;
+    int64_t constants[2] = {0, 0};
+
+    if (node_is_merge(low) && low->kind == high->kind && low->time == high->time) {
+        for (uint32_t i = 0; i < low->input_count; i++) {
+            if (!origin_spend(nodes->context, 1) ||
+                !add_pair(nodes, pairs,
+                          (struct pair){node_input(nodes, low, i).node,
+                                        node_input(nodes, high, i).node, added}))
+                return false;
+        }
+        return true;
+    }
+    if (!high->has_rest || !takes_carry(nodes, low, high))
+        return false;
+
+    struct pair pair = {without_constants(ranges, low, &constants[0]),
+                        without_constants(ranges, high, &constants[1]), added};
+
+    pair.added += constants[0];
+    return constants[1] == (constants[0] < 0 ? -1 : 0) && add_pair(nodes, pairs, pair);
+}
+
+/* Whether a pair of registers holds the parameters' address plus one constant, `*offset`. */
+static bool points_to_parameters(struct ranges *ranges, uint32_t reg, uint32_t time,
+                                 int64_t *offset)
+{
+    struct nodes *nodes = ranges->nodes;
+    struct pairs pairs = {.count = 0};
+    uint32_t bias;
+    uint32_t slot = leaf_parameters_slot(nodes->context, &bias);
+    bool found = false;
+
+    add_pair(nodes, &pairs,
+             (struct pair){node_operand(nodes, reg, time), node_operand(nodes, reg + 1, time),
+                           -(int64_t)bias});
+    for (uint32_t i = 0; i < pairs.count; i++) {
+        struct pair pair = pairs.items[i];
+        struct node low = node_at(nodes, pair.low);
+        struct node high = node_at(nodes, pair.high);
+
+        if (is_bank_word(&low, 0, slot) && is_bank_word(&high, 0, slot + WORD_BYTES)) {
+            if (found && *offset != pair.added)
+                return false;
+            *offset = pair.added;
+            found = true;
+        } else if (!follow_pair(ranges, &pairs, &low, &high, pair.added)) {
+            return false;
+        }
+    }
+    return found && nodes->context->unit->meta->is_kernel;
 }
 
 uint32_t proof_of_tensor_map(struct ranges *ranges, uint32_t pair, uint32_t time)
 {
-    struct nodes *nodes = ranges->nodes;
-    const struct cubin_meta *meta = nodes->context->unit->meta;
-    uint32_t bias;
-    uint32_t slot = leaf_parameters_slot(nodes->context, &bias);
-    int64_t offset = -(int64_t)bias;
+    int64_t offset = 0;
 
-    return meta->is_kernel &&
-                   is_bank_pair_plus(ranges, node_operand(nodes, pair, time),
-                                     node_operand(nodes, pair + 1, time), slot, &offset) &&
-                   fits(offset, offset, TENSOR_MAP_BYTES, meta->param_bytes)
+    return points_to_parameters(ranges, pair, time, &offset) &&
+                   fits(offset, offset, TENSOR_MAP_BYTES,
+                        ranges->nodes->context->unit->meta->param_bytes)
                ? (uint32_t)offset
                : FLOW_NONE;
+}
+
+bool proof_of_parameter(struct ranges *ranges, const struct sass_access *access, uint32_t time)
+{
+    uint32_t pair = pair_of(access);
+    int64_t offset = 0;
+
+    return !access->stores && pair != SASS_NO_REGISTER &&
+           points_to_parameters(ranges, pair, time, &offset) &&
+           fits(offset + access->offset, offset + access->offset, access->size_bytes,
+                ranges->nodes->context->unit->meta->param_bytes);
+}
+
+bool proof_of_access(struct ranges *ranges, const struct sass_access *access, uint32_t time)
+{
+    if (access->space == SASS_SPACE_LOCAL)
+        return is_in_frame(ranges, access, time);
+    if (access->space == SASS_SPACE_SHARED)
+        return is_in_shared(ranges, access, time);
+    return access->space != SASS_SPACE_OTHER && is_in_variable(ranges, access, time);
 }

@@ -7,6 +7,9 @@
 /* Whether an access of the instruction at `time` stays inside its object. */
 bool proof_of_access(struct ranges *ranges, const struct sass_access *access, uint32_t time);
 
+/* The same for a load that is likely to be from the parameters, by their address. */
+bool proof_of_parameter(struct ranges *ranges, const struct sass_access *access, uint32_t time);
+
 /* The offset among the parameters of the tensor map that a pair points to, or FLOW_NONE. */
 uint32_t proof_of_tensor_map(struct ranges *ranges, uint32_t pair, uint32_t time);
 

@@ -45,6 +45,11 @@ static bool is_plain(struct range range)
     return !range.ranked && range.low >= 0 && range.high <= UINT32_MAX;
 }
 
+static bool is_number(struct range range)
+{
+    return range.low == range.high && !range.ranked;
+}
+
 /* Lets the interval and the bits narrow each other. */
 static struct range tighten(struct range range)
 {
@@ -109,9 +114,9 @@ static struct range either(struct range left, struct range right)
 
 static struct range multiply(struct range left, struct range right)
 {
-    if (left.low == left.high && !left.ranked)
+    if (is_number(left))
         return range_scale(right, (uint32_t)left.low);
-    if (right.low == right.high && !right.ranked)
+    if (is_number(right))
         return range_scale(left, (uint32_t)right.low);
     left = plain(left);
     right = plain(right);
@@ -142,13 +147,12 @@ static struct range combine(const struct range inputs[3], uint32_t table)
 
         for (uint32_t i = 0; i < 3; i++) {
             struct range input = inputs[i];
-            bool is_number = input.low == input.high && !input.ranked;
 
             if (input.ranked && input.low >= 0 && input.high >> RANK_SHIFT == 0)
                 ranked = true;
             if (row >> (2 - i) & 1)
                 possible &= input.bits;
-            else if (is_number)
+            else if (is_number(input))
                 possible &= ~(uint32_t)input.low;
         }
         bits |= possible;
@@ -192,6 +196,54 @@ static struct range fold(const struct ranges *ranges, const struct node *node, s
     return range;
 }
 
+/* Signed division adds the sign's bits first, which are all 0 for a small number. */
+static uint32_t without_rounding(const struct ranges *ranges, uint32_t index)
+{
+    index = node_original(ranges->nodes, index, false);
+
+    const struct node *node = &ranges->nodes->items[index];
+
+    return node->kind == NODE_SHIFT && node->input_count == 2 && node->range > IN_PROGRESS &&
+                   input_range(ranges, node, 0).bits == 0
+               ? node_original(ranges->nodes, node_input(ranges->nodes, node, 1).node, false)
+               : index;
+}
+
+/* If `taken` subtracts some bits of `whole` from it, gives those bits. Otherwise 0. */
+static uint32_t bits_taken(const struct ranges *ranges, struct node_input whole,
+                           struct node_input taken)
+{
+    struct node part = node_at(ranges->nodes, taken.node);
+    uint32_t bits = 0;
+
+    if (whole.factor != 1 || part.range <= IN_PROGRESS)
+        return 0;
+    if (part.kind == NODE_SHIFT && part.input_count == 1 &&
+        taken.factor == UINT32_MAX << part.value)
+        bits = taken.factor;
+    if (part.kind == NODE_LOGIC && part.value == LOGIC_A_AND_B && taken.factor == UINT32_MAX &&
+        is_number(input_range(ranges, &part, 1)))
+        bits = (uint32_t)input_range(ranges, &part, 1).low;
+    return bits && without_rounding(ranges, node_input(ranges->nodes, &part, 0).node) ==
+                       without_rounding(ranges, whole.node)
+               ? bits
+               : 0;
+}
+
+/* A remainder is often made as x - (x & mask), which intervals alone cannot follow. */
+static struct range sum_range(const struct ranges *ranges, const struct node *sum)
+{
+    for (uint32_t i = 0; sum->input_count == 2 && i < 2; i++) {
+        uint32_t taken = bits_taken(ranges, node_input(ranges->nodes, sum, i),
+                                    node_input(ranges->nodes, sum, 1 - i));
+        uint32_t left = input_range(ranges, sum, i).bits & ~taken;
+
+        if (taken)
+            return (struct range){0, left, left, false};
+    }
+    return fold(ranges, sum, input_range(ranges, sum, 0), 1);
+}
+
 static struct range evaluate(const struct ranges *ranges, const struct node *node)
 {
     if (node->kind == NODE_NUMBER)
@@ -204,6 +256,8 @@ static struct range evaluate(const struct ranges *ranges, const struct node *nod
     struct range first = input_range(ranges, node, 0);
 
     switch (node->kind) {
+    case NODE_SUM:
+        return sum_range(ranges, node);
     case NODE_LOGIC:
         return combine((const struct range[]){first, input_range(ranges, node, 1),
                                               input_range(ranges, node, 2)},

@@ -21,6 +21,6 @@ bool root_find_place(struct nodes *nodes, uint32_t root, uint32_t condition,
 bool root_stands_for_merge(struct nodes *nodes, uint32_t merge);
 
 /* A pointer that a call keeps, and that has not been moved, becomes a root again after it. */
-void root_renew_after_call(struct nodes *nodes, uint32_t node);
+void root_renew_after_call(struct nodes *nodes, uint32_t index);
 
 #endif

@@ -156,7 +156,7 @@ void steps_assign_shadows(struct steps *steps, uint32_t limit)
     for (uint32_t i = (uint32_t)steps->count; classes && i-- > 0;)
         colouring.first_step[steps->tree->block_at[steps->items[i].time]] = i;
     context->failed = context->failed || !flow_solve(context->program, &problem, context->error);
-    if (!context->failed)
+    if (classes && !context->failed)
         colour(&colouring, classes, limit);
     free(classes);
     free(colouring.first_step);

@@ -148,15 +148,15 @@ bool tree_build(struct origin_context *context, struct tree *tree)
         .context = context,
         .blocks = origin_array(context, count, sizeof(*tree->blocks)),
     };
-    if (tree->blocks) {
+    if (tree->blocks)
+        order_blocks(context, &order);
+    if (tree->blocks && !context->failed) {
         for (uint32_t i = 0; i < count; i++)
             tree->blocks[i] = (struct tree_block){.dominator = FLOW_NONE, .frontier = FLOW_NONE};
-        order_blocks(context, &order);
-    }
-    for (bool changed = !context->failed; changed;)
-        changed = improve_dominators(tree, &order);
-    if (!context->failed) {
-        set_clock(tree, &order);
+        for (bool changed = true; changed;)
+            changed = improve_dominators(tree, &order);
+        if (!context->failed)
+            set_clock(tree, &order);
         find_frontiers(tree, &order);
     }
     free(order.blocks);

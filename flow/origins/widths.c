@@ -2,7 +2,6 @@
 
 enum {
     WORD_BYTES = 4,
-    A_AND_B = 0xc0,
 };
 
 static int compare_offset(const void *offset, const void *pointer)
@@ -28,7 +27,7 @@ static bool is_masked(struct nodes *nodes, uint32_t index, uint32_t mask, uint32
 {
     struct node node = node_at(nodes, node_original(nodes, index, true));
 
-    if (node.kind != NODE_LOGIC || node.value != A_AND_B)
+    if (node.kind != NODE_LOGIC || node.value != LOGIC_A_AND_B)
         return false;
 
     struct node number =

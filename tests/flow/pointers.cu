@@ -187,6 +187,15 @@ KERNEL own_parameter(const __grid_constant__ List list, int index)
     words[index];
 }
 
+KERNEL fixed_parameter(const __grid_constant__ List list)
+{
+    const volatile int *words = (const int *)&list;
+
+    HIDE(words);
+    words[15];
+    words[16];
+}
+
 KERNEL half_swap(unsigned short *data)
 {
     atomicCAS(data + threadIdx.x, 1, 2);

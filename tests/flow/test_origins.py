@@ -120,6 +120,7 @@ def test_the_drivers_pointers(arch, workspace, parameters):
     functions = compiled(arch)
     assert {" ".join(w[4:]) for w in functions["grid_barrier"]} == {f"driver {workspace}"}
     assert " ".join(functions["own_parameter"][-1][4:]) == f"driver {parameters}"
+    assert [w[4] for w in functions["fixed_parameter"]] == ["proved", "driver"]
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90", "sm_120"])
@@ -151,6 +152,11 @@ def test_a_tensor_map_is_named_only_if_it_is_certain(arch):
 WORDS, THREADS, MASK = 512, 128, 0xFFFFFFFF
 
 
+class Signed(int):
+    def __mod__(self, divisor):
+        return abs(self) % divisor * (-1 if self < 0 else 1)
+
+
 def random_index(choose, depth):
     """As text that means the same in C and, once masked at each step, in Python."""
     if depth == 0:
@@ -161,6 +167,7 @@ def random_index(choose, depth):
         [f"u({left} {operator} {right})" for operator in "+-*^|&"]
         + [f"u({left} << {small})", f"u({left} >> {small})", f"u({left} * {small})"]
         + [f"u({left} & {mask})", f"u({left} & {mask})", f"u(s({left}) >> {small})"]
+        + [f"u(s({left}) % {8 << small})", f"u({left} - ({left} & {mask}))"]
         + [f"pick(n & {small}, {left}, {right})"]
     )
 
@@ -181,7 +188,7 @@ def test_a_shared_store_is_proved_only_if_no_run_can_leave_the_array(arch, tmp_p
     functions = describe(nvcc("indexes.cubin", "-cubin", "-w", f"-arch={arch}", source))
     names = {
         "u": lambda x: x & MASK,
-        "s": lambda x: (x ^ 1 << 31) - (1 << 31),
+        "s": lambda x: Signed((x ^ 1 << 31) - (1 << 31)),
         "pick": lambda c, a, b: a if c else b,
     }
     runs = [{"t": t, "n": n} for t in range(THREADS) for n in (0, 1, 6, 511, 1 << 20, MASK)]
