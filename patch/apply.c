@@ -3,6 +3,7 @@
 #include "abi/private_param.h"
 #include "flow/flow.h"
 #include "patch/bounds/edits.h"
+#include "patch/bounds/variables.h"
 #include "patch/cfi/check.h"
 #include "patch/cfi/export_list.h"
 #include "patch/insertions.h"
@@ -107,8 +108,10 @@ static bool apply(struct bytes cubin, const struct manifest *manifest,
 {
     struct progress next = {.manifest = manifest, .bounds = bounds};
     struct rewrite rewrite;
-    bool applied = rewrite_open(&rewrite, cubin, survey, error) &&
-                   (!manifest->export_count || patch_list_exports(&rewrite.draft, manifest, error));
+    bool applied =
+        rewrite_open(&rewrite, cubin, survey, error) &&
+        (!manifest->export_count || patch_list_exports(&rewrite.draft, manifest, error)) &&
+        bounds_rename_variables(&rewrite.draft, manifest, error);
 
     for (uint32_t i = 0; applied && i < rewrite.cubin.section_count; i++)
         applied = apply_to_section(&rewrite, &next, i, error);

@@ -13,4 +13,5 @@ patch_bounds_sources = files(
   'record.c',
   'scratch.c',
   'stub.c',
-  'test.c')
+  'test.c',
+  'variables.c')

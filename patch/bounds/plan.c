@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "patch/bounds/planner.h"
+#include "patch/bounds/variables.h"
 
 enum {
     RESERVED_SHARED_BYTES = 1024,
@@ -12,31 +13,6 @@ enum {
 static bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static bool list_variables(const struct cubin *cubin, struct manifest *manifest,
-                           struct error *error)
-{
-    for (uint32_t i = 1; i < cubin->symbol_count; i++) {
-        const struct cubin_symbol *symbol = &cubin->symbols[i];
-        const char *section = cubin->sections[symbol->section].name;
-        bool read_only = strcmp(section, ".nv.constant3") == 0;
-
-        if (!symbol->section || GELF_ST_TYPE(symbol->entry.st_info) == STT_SECTION ||
-            (!read_only && !starts_with(section, ".nv.global")))
-            continue;
-
-        struct manifest_variable *variable =
-            ARRAY_PUSH(manifest->variables, manifest->variable_count, error);
-
-        if (!variable)
-            return false;
-        *variable = (struct manifest_variable){plan_copy_text(symbol->name, error), i,
-                                               symbol->entry.st_size, read_only};
-        if (!variable->name)
-            return false;
-    }
-    return true;
 }
 
 static int compare_symbol(const void *symbol, const void *element)
@@ -185,7 +161,7 @@ bool plan_bounds(struct plan *plan, struct manifest *manifest, struct error *err
         return true;
     plan->layouts = array_new(plan->program->unit_count, sizeof(*plan->layouts), error);
 
-    bool planned = plan->layouts && list_variables(&plan->program->cubin, manifest, error) &&
+    bool planned = plan->layouts && bounds_list_variables(&plan->program->cubin, manifest, error) &&
                    flow_survey(plan->program, &survey, error) &&
                    planner_open(&planner, plan->program, &survey, plan->bounds, error);
 
@@ -203,7 +179,9 @@ bool plan_provide_bounds(struct plan *plan, uint32_t function, struct manifest_k
 {
     uint32_t index = plan->program->functions[function].unit;
     const struct flow_unit *unit = &plan->program->units[index];
-    struct plan_function needs = {0};
+    bool uses_heap = bounds_uses_heap(&plan->program->cubin, unit->section);
+    /* Even with no check of its own, since another kernel may use what it allocates. */
+    struct plan_function needs = {.registers = uses_heap ? unit->meta->registers : 0};
 
     if (unit->shared)
         needs = (struct plan_function){.registers = unit->meta->registers,
@@ -228,6 +206,7 @@ bool plan_provide_bounds(struct plan *plan, uint32_t function, struct manifest_k
     kernel->bounds = plan->layouts[index];
     kernel->bounds.private_bytes = (uint32_t)align_up(kernel->bounds.private_bytes, 8);
     kernel->bounds.needs_table = needs.needs_table;
+    kernel->bounds.uses_heap = uses_heap;
     plan->layouts[index] = (struct bounds_layout){0};
     return true;
 }
