@@ -131,11 +131,11 @@ static struct resolution resolve_sum(const struct seat *seat, const struct given
         if (pointers >> i & 1 && origin->words[i].word.negated &&
             !cancel(origin, objects, i, &pointers))
             return unknown;
-    for (uint8_t i = 0; i < origin->word_count; i++) {
+    for (unsigned i = 0; i < origin->word_count; i++) {
         if (pointers != 1U << i)
             continue;
         if (origin->pointer_word != i)
-            origin->pointer_word = i;
+            origin->pointer_word = (uint8_t)i;
         return bound(&objects[i], words[i], origin->stores);
     }
     return unknown;

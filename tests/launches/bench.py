@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from shim.bench import Bench, digest
+
 from support.paths import BUILD
 from support.process import run
 from support.toolkit import nvcc

@@ -1,10 +1,11 @@
 """What the shim makes of the records that checks on memory write."""
 
+import ctypes
+import os
 import re
 import signal
 
 import pytest
-
 from shim.bench import digest
 
 

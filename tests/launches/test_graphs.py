@@ -1,6 +1,11 @@
 """A graph's node outlives the bounds that it was given."""
 
+import ctypes
+from ctypes import byref, c_size_t, c_void_p
+
 import pytest
+
+from shim import cuda_api as api
 
 WAYS = ["plain", "destroyed", "cloned", "child", "conditional", "captured", "set", "updated"]
 

@@ -1,8 +1,11 @@
 """Every launch gets the bounds of its own arguments."""
 
-import pytest
+from ctypes import byref, c_size_t
 
+import pytest
 from shim.bench import digest, original
+
+from shim import cuda_api as api
 from support.paths import SHIM
 
 

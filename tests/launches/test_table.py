@@ -1,5 +1,7 @@
 """The table of live objects is true for each launch, and stays so while its kernel may run."""
 
+from shim import cuda_api as api
+
 
 def test_it_is_uploaded_only_when_it_is_needed_and_new(bounded):
     def scenario(cuda):

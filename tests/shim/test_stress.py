@@ -4,8 +4,8 @@ import os
 import re
 
 import pytest
-
 from launches.bench import Bounded
+
 from shim.bench import PROGRAMS, digest, fatbin, original, patched, private_param
 from shim.scenario import sanitizer_environment
 from support.paths import BUILD, ROOT, SHIM, WARPGUARD
