@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "flow/register_set.h"
+
 /* The state of one pass over a function. */
 struct walk {
     struct flow_survey *survey;
@@ -23,22 +25,6 @@ static void mark(const struct flow_survey *survey, uint32_t unit, int64_t offset
     if (is_slot(&survey->program->units[unit], offset))
         flow_slot_at(survey, unit, (uint32_t)offset)->marks |= marks;
 }
-
-/* The set's first member from `number` on, or SASS_NUMBER_COUNT. */
-static uint32_t next_member(const struct sass_set *set, uint32_t number)
-{
-    for (; number < SASS_NUMBER_COUNT; number = (number | 63) + 1) {
-        uint64_t rest = set->words[number / 64] >> number % 64;
-
-        if (rest)
-            return number + (uint32_t)__builtin_ctzll(rest);
-    }
-    return SASS_NUMBER_COUNT;
-}
-
-#define EACH_MEMBER(number, set)                                                                   \
-    for (uint32_t number = next_member(set, 0); (number) < SASS_NUMBER_COUNT;                      \
-         (number) = next_member(set, (number) + 1))
 
 static void note_reference(const struct walk *walk, const struct sass_instruction *instruction,
                            uint32_t offset)
@@ -77,7 +63,7 @@ static void note_stretch(struct walk *walk, const struct sass_instruction *instr
     walk->in_collective |= strcmp(instruction->mnemonic, "WARPSYNC.COLLECTIVE") == 0;
     if (strcmp(instruction->mnemonic, "RPCMOV.32") != 0)
         return;
-    if (next_member(&instruction->writes, 0) == SASS_NUMBER_COUNT)
+    if (registers_next(&instruction->writes, 0) == SASS_NO_REGISTER)
         walk->parked++;
     else if (walk->parked)
         walk->parked--;
@@ -105,7 +91,7 @@ static void mark_function(struct walk *walk)
         if (instruction.reference != SASS_REFERS_TO_NOTHING)
             note_reference(walk, &instruction, offset);
         note_stretch(walk, &instruction);
-        EACH_MEMBER(number, &instruction.writes)
+        EACH_REGISTER(number, &instruction.writes)
         {
             if (instruction.latency > walk->latencies[number])
                 walk->latencies[number] = instruction.latency;
@@ -140,13 +126,13 @@ static void find_lags(const struct walk *walk)
         joined = slot->marks & FLOW_SLOT_JOIN ? cycle : joined;
         if (slot->marks & FLOW_SLOT_POINTED && (offset || !function->is_kernel))
             landed = cycle + SASS_LONGEST_LATENCY;
-        EACH_MEMBER(number, &instruction.reads)
+        EACH_REGISTER(number, &instruction.reads)
         {
             readable = later(later(readable, ready[number]),
                              later(joined + walk->latencies[number], landed));
         }
         slot->lag = (uint8_t)(readable - cycle);
-        EACH_MEMBER(number, &instruction.writes)
+        EACH_REGISTER(number, &instruction.writes)
         ready[number] = later(ready[number], cycle + instruction.latency);
         cycle += sass_get(instruction.bits, SASS_STALL);
     }
