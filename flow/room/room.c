@@ -5,6 +5,12 @@
 #include "flow/room/life.h"
 #include "flow/room/timeline.h"
 
+/* An instruction takes about 400 bytes, and a block 2,500. */
+enum {
+    MOST_INSNS = 1 << 21,
+    MOST_BLOCKS = 1 << 18,
+};
+
 struct answer {
     struct flow_room room;
     bool known;
@@ -15,7 +21,8 @@ struct flow_rooms {
     uint32_t function;
     struct room_section section;
     struct sass_set *live;
-    struct timeline *timeline; /* NULL if the section's flow is not known */
+    struct timeline *timeline; /* NULL if the section cannot be analysed */
+    struct flow_room none;     /* which is then the answer */
     struct answer *answers;    /* for each instruction, filled in when it is asked about */
 };
 
@@ -23,8 +30,10 @@ struct flow_rooms *flow_rooms_new(struct flow_program *program, struct error *er
 {
     struct flow_rooms *rooms = array_new(1, sizeof(*rooms), error);
 
-    if (rooms)
-        rooms->program = program;
+    if (!rooms)
+        return NULL;
+    rooms->program = program;
+    rooms->none.unsettled = rooms->none.unsettled_after_load = every_register();
     return rooms;
 }
 
@@ -58,14 +67,23 @@ static bool has_known_flow(const struct flow_program *program, const struct flow
     return !unit->opaque && unit->code.size && program->functions[unit->first_function].block_count;
 }
 
+static bool is_too_large(const struct flow_program *program, const struct flow_unit *unit)
+{
+    size_t blocks = 0;
+
+    for (uint32_t i = 0; i < unit->function_count; i++)
+        blocks += program->functions[unit->first_function + i].block_count;
+    return blocks > MOST_BLOCKS || unit->code.size / SASS_INSN_BYTES > MOST_INSNS;
+}
+
 static bool enter_section(struct flow_rooms *rooms, const struct flow_unit *unit,
                           struct error *error)
 {
     rooms->section.unit = unit;
+    if (!has_known_flow(rooms->program, unit) || is_too_large(rooms->program, unit))
+        return true;
     rooms->answers = array_new(unit->code.size / SASS_INSN_BYTES, sizeof(*rooms->answers), error);
-    if (!rooms->answers || !has_known_flow(rooms->program, unit))
-        return rooms->answers != NULL;
-    if (!room_read_section(rooms->program, unit, &rooms->section, error))
+    if (!rooms->answers || !room_read_section(rooms->program, unit, &rooms->section, error))
         return false;
     rooms->live = room_find_live(&rooms->section, error);
     rooms->timeline = rooms->live ? timeline_new(&rooms->section, error) : NULL;
@@ -130,13 +148,13 @@ static struct flow_room find_room(const struct flow_rooms *rooms, uint32_t offse
 
 const struct flow_room *flow_room_at(const struct flow_rooms *rooms, uint32_t offset)
 {
+    if (!rooms->timeline)
+        return &rooms->none;
+
     struct answer *answer = &rooms->answers[offset / SASS_INSN_BYTES];
 
     if (!answer->known)
-        answer->room = rooms->timeline
-                           ? find_room(rooms, offset)
-                           : (struct flow_room){.unsettled = every_register(),
-                                                .unsettled_after_load = every_register()};
+        answer->room = find_room(rooms, offset);
     answer->known = true;
     return &answer->room;
 }

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.paths import BUILD
-from support.process import run
+from support.process import run, warpguard
 from support.synthetic import Cubin, insn, move, transfer
 from support.toolkit import library, once, tool
 
@@ -125,6 +125,14 @@ def test_a_stack_pointer_counts_once_its_load_can_be_waited_for(facts):
 
     found = facts(load_bank(1, 0x28), scheduled(load_bank(4, 0), writes=0))
     assert [each["has_stack"] for each in found] == [0, 0, 1]
+
+
+def test_a_section_with_too_many_blocks_is_refused_room(tmp_path):
+    cubin = Cubin()
+    cubin.kernel().code += store(4) + transfer(0x94D, guard=0) * 2**18 + transfer(0x94D)
+    module = cubin.write(tmp_path / "k.cubin")
+    report = warpguard("inspect", "--json", "--bounds", "writes", module, status=None).stdout
+    assert json.loads(report)["accesses"]["shared"]["unchecked"] == 1
 
 
 def test_random_walks_through_a_library_agree():
