@@ -129,14 +129,14 @@ static void note_instruction(struct writes *writes, uint32_t offset, uint32_t ti
         /* Then a pointer that it leaves alone gets a node too, which may become a root. */
         instruction.writes =
             ends_shadows ? every_register() : flow_callee_writes(context->program, call);
-        if (context->unit->has_stack)
+        if (context->unit->may_use_stack)
             instruction.writes.words[0] &= ~(UINT64_C(1) << SASS_SP);
         if (ends_shadows) {
             mention(writes, LOCATION_EPOCH, time);
             mention(writes, LOCATION_FRAME, time);
         }
     }
-    if (context->unit->has_stack) {
+    if (context->unit->may_use_stack) {
         note_stack_use(writes, &instruction, time);
         if (sass_set_has(&instruction.writes, SASS_SP))
             mention(writes, LOCATION_EPOCH, time);
