@@ -13,6 +13,8 @@
 
 enum {
     PHRASE_BYTES = 1024,
+    WINDOW_BYTES = 1 << 24,
+    LOWEST_STACK_TOP = WINDOW_BYTES - (1 << 16),
     THREAD_BITS = 10,
     THREAD_MASK = (1 << THREAD_BITS) - 1,
 };
@@ -165,17 +167,22 @@ static void name_object(struct verdict *verdict)
     APPEND(verdict->where, " at 0x%" PRIx64, object->range.start);
 }
 
+static uint64_t generation_of(const struct access_record *record)
+{
+    return record->launch % (UINT64_C(1) << LAUNCH_GENERATION_BITS);
+}
+
 static void judge_global(const struct access_record *record, struct verdict *verdict)
 {
     struct bounds_range range = {record->object.start, record->object.end & ~BOUNDS_READ_ONLY};
     struct object_history *object = &verdict->object;
-    bool had_bounds = !limits_admit_nothing(range) && !(record->kind & ACCESS_KIND_LENIENT);
+    bool had_bounds = !limits_admit_nothing(range);
     uint64_t pointer = had_bounds                      ? range.start
                        : range.end == BOUNDS_EMPTY.end ? limits_freed_pointer(range)
                                                        : 0;
-    uint64_t generation = record->launch % (UINT64_C(1) << LAUNCH_GENERATION_BITS);
 
-    verdict->has_object = objects_history(pointer ? pointer : record->address, generation, object);
+    verdict->has_object =
+        objects_history(pointer ? pointer : record->address, generation_of(record), object);
     if (had_bounds && !verdict->has_object) {
         *object = (struct object_history){.kind = ""};
         verdict->has_object = true;
@@ -200,9 +207,28 @@ static void judge_global(const struct access_record *record, struct verdict *ver
         verdict->reason = object->is_read_only ? REASON_READ_ONLY_WRITE : REASON_WILD_ACCESS;
 }
 
+/*
+ * A generic address can lie in a window on shared or local memory, which is in no table. A window
+ * is aligned to its size. Shared memory starts at its bottom, and a stack ends near its top.
+ */
+static enum access_space space_of(const struct access_record *record)
+{
+    struct bounds_range range = record->object;
+    enum access_space space = record->kind & ACCESS_KIND_SPACE;
+    struct object_history ignored;
+
+    if (space != ACCESS_GENERIC || limits_admit_nothing(range) ||
+        range.start / WINDOW_BYTES != range.end / WINDOW_BYTES ||
+        objects_history(range.start, generation_of(record), &ignored))
+        return space;
+    if (range.start % WINDOW_BYTES == 0)
+        return ACCESS_SHARED;
+    return range.end % WINDOW_BYTES >= LOWEST_STACK_TOP ? ACCESS_LOCAL : space;
+}
+
 static void judge(const struct access_record *record, struct verdict *verdict)
 {
-    enum access_space space = record->kind & ACCESS_KIND_SPACE;
+    enum access_space space = space_of(record);
     uint64_t size = record->object.end - record->object.start;
 
     if (is_tensor_copy(record) && record->object.end == BOUNDS_EMPTY.end) {

@@ -119,6 +119,22 @@ def test_each_kind_of_finding_has_its_reason_and_its_words(bounded):
     assert events[0]["freed_at"] and events[4]["variable"] == "counters"
 
 
+def test_a_generic_access_is_reported_by_the_memory_that_it_ran_out_of(bounded):
+    def scenario(cuda):
+        from launches.model import GENERIC, STORES
+
+        own, window, launch = cuda.allocate(100), 0x12 << 24, cuda.run()
+        shared, stack = (window, window + 2031), (window + 0xFFFB70, window + 0xFFFDC0)
+        for index, bounds in enumerate([own, shared, stack]):
+            launch.fail(bounds[1] + 1, GENERIC | STORES, 0, bounds, offset=16 * index)
+
+    bounded.play(scenario)
+    events = sorted(bounded.events("violation"), key=lambda event: event["offset"])
+    assert [(event["reason"], event["space"], event["distance"]) for event in events] == [
+        (f"{prefix}out-of-bounds", "generic", 1) for prefix in ("", "shared-", "local-")
+    ]
+
+
 @pytest.mark.parametrize("suppress", ["no", "yes"])
 def test_diagnostic_mode_reports_each_instruction_once(bounded, suppress):
     def scenario(cuda):
