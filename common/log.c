@@ -181,7 +181,7 @@ static bool send_message(const char *path, const char *message, struct error *er
 bool log_send(const char *socket_path, const char *event, const struct log_field *fields,
               size_t field_count, struct error *error)
 {
-    if (strcmp(event, "load") == 0)
+    if (strcmp(event, "load") == 0 || strcmp(event, "unresolved") == 0)
         return true;
 
     char *text = format_event(event, fields, field_count);
