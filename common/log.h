@@ -39,8 +39,8 @@ MUST_CHECK bool log_append(const char *pattern, const char *event, const struct 
 
 /*
  * Sends the same line to a syslog daemon's datagram socket, and does not wait either. syslog()
- * would wait, and would share its name and facility with the program. A "load" is not sent: one
- * program has hundreds, which would fill the socket's queue.
+ * would wait, and would share its name and facility with the program. A "load" or "unresolved" is
+ * not sent: one program has hundreds, which would fill the socket's queue.
  */
 MUST_CHECK bool log_send(const char *socket_path, const char *event, const struct log_field *fields,
                          size_t field_count, struct error *error);
