@@ -3,6 +3,7 @@ patch_bounds_sources = files(
   'capture.c',
   'choose.c',
   'edits.c',
+  'equip.c',
   'groups.c',
   'judge.c',
   'limits.c',

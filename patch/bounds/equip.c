@@ -1,0 +1,171 @@
+/* Finds what a test computes in: spare registers and predicates, or else borrowed ones. */
+#include "patch/bounds/walk.h"
+
+#include "flow/register_set.h"
+
+enum {
+    LOOKAHEAD = 48, /* instructions, over which a verdict's predicate is chosen */
+};
+
+/* One that no group holds if possible; and of those, the one that stays spare for longest. */
+static uint32_t choose_predicate(const struct walk *walk, uint32_t other)
+{
+    uint32_t best = MANIFEST_NONE;
+    uint64_t best_score = 0;
+
+    for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
+        const struct group *holder = &walk->groups[predicate];
+        uint64_t length = 0;
+
+        if (predicate == other || sass_set_has(&walk->instruction.writes, SASS_P0 + predicate))
+            continue;
+        for (uint32_t at = walk->offset;
+             at < walk->block_end && length < LOOKAHEAD && is_spare(walk, at, predicate);
+             at += SASS_INSN_BYTES)
+            length++;
+
+        uint64_t score =
+            holder->first ? 1 + walk->offset - holder->last->check.pointer.offset : length << 32;
+
+        if (length && score > best_score) {
+            best = predicate;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+/* With none spare: the one that the program leaves alone for longest. */
+static uint32_t borrow_predicate(const struct walk *walk)
+{
+    const struct planner *planner = walk->planner;
+    uint32_t end = walk->offset + LOOKAHEAD * SASS_INSN_BYTES;
+    uint32_t left = SASS_ALL_PREDICATES;
+    uint32_t best = 0;
+    struct sass_instruction instruction;
+
+    for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
+        struct flow_wait wait = flow_wait_for(planner->rooms, walk->offset, SASS_P0 + predicate);
+
+        if (wait.never || wait.scoreboards || is_spare(walk, walk->offset, predicate))
+            left &= ~(1U << predicate);
+    }
+    for (uint32_t at = walk->offset;
+         left && at < end && at < walk->block_end &&
+         sass_decode(planner->program->arch, flow_insn(planner_unit(planner), at), at,
+                     &instruction);
+         at += SASS_INSN_BYTES) {
+        for (uint32_t predicate = 0; predicate < SASS_PT; predicate++)
+            left &= ~((uint32_t)names(&instruction, predicate) << predicate);
+        best = left ? left : best;
+    }
+    return best ? (uint32_t)__builtin_ctz(best) : MANIFEST_NONE;
+}
+
+/* That costs far less than the judge. */
+static bool borrow_registers(const struct walk *walk, struct access_check *check)
+{
+    struct scratch scratch = scratch_at(walk->planner, walk->offset);
+    const struct flow_room *room = flow_room_at(walk->planner->rooms, walk->offset);
+    struct test *test = &check->test;
+
+    scratch.spare = room->idle;
+    registers_remove(&scratch.spare, &room->spare);
+    registers_remove(&scratch.spare, &walk->instruction.reads);
+    scratch_strike(&scratch, SASS_SP);
+    test->address = check->frame.is_loaded ? MANIFEST_NONE : scratch_take(&scratch, 2);
+    if (test->address == MANIFEST_NONE)
+        return false;
+    test->bounds[0] = test->address + 1;
+    test->borrows = true;
+    wait_for(walk->planner, walk->offset, test->address, &test->wait);
+    wait_for(walk->planner, walk->offset, test->address + 1, &test->wait);
+    wait_for(walk->planner, walk->offset, SASS_SP, &test->wait);
+    return true;
+}
+
+static bool take_registers(const struct walk *walk, struct access_check *check, bool borrows)
+{
+    struct planner *planner = walk->planner;
+    struct test *test = &check->test;
+    struct scratch scratch = scratch_at(planner, check->pointer.offset);
+    bool narrow = space_is_narrow(check->access.space) || access_has_map(&check->access);
+    bool needs_address = test->form == TEST_KNOWN_MAP
+                             ? space_is_narrow(check->access.space)
+                             : narrow || access_has_uniform(&check->access);
+    bool needs_bound = test->form == TEST_SHADOW || !arch_compares_banks(planner->program->arch);
+
+    for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
+        const struct planned_access *holder = walk->groups[predicate].first;
+
+        if (holder && holder->check.keeper != MANIFEST_NONE)
+            scratch_strike(&scratch, holder->check.keeper);
+    }
+    if (borrows) {
+        scratch_strike(&scratch, check->frame.reg);
+        check->keeper = scratch_take(&scratch, 1);
+        if (check->keeper == MANIFEST_NONE)
+            return false;
+    }
+    if (test->form == TEST_MAP) {
+        test->address = scratch_take(&scratch, 2);
+        return test->address != MANIFEST_NONE || borrow_registers(walk, check);
+    }
+    test->address = needs_address ? scratch_take(&scratch, narrow ? 1 : 2) : MANIFEST_NONE;
+    test->bounds[0] = needs_bound ? scratch_take(&scratch, narrow ? 1 : 2) : MANIFEST_NONE;
+    test->bounds[1] = test->form == TEST_SHADOW ? scratch_take(&scratch, 2) : MANIFEST_NONE;
+    if (test->bounds[1] == MANIFEST_NONE)
+        test->bounds[1] = test->bounds[0];
+    return ((!needs_address || test->address != MANIFEST_NONE) &&
+            (!needs_bound || test->bounds[0] != MANIFEST_NONE)) ||
+           (narrow && borrow_registers(walk, check));
+}
+
+static void find_wait(const struct planner *planner, struct access_check *check)
+{
+    const struct sass_access *access = &check->access;
+    struct test *test = &check->test;
+    uint32_t offset = check->pointer.offset;
+    uint32_t most = space_is_narrow(access->space) ? 1 : 2;
+
+    for (uint32_t i = 0; i < access->base_words && i < most; i++)
+        wait_for(planner, offset, access->base + i, &test->wait);
+    for (uint32_t i = 0; i < access->uniform_words && i < most; i++)
+        wait_for(planner, offset, access->uniform_base + i, &test->wait);
+    for (uint32_t i = 0; test->form == TEST_MAP && i < 2; i++)
+        wait_for(planner, offset, access->map + i, &test->wait);
+    if ((test->guard & SASS_PT) != SASS_PT)
+        wait_for(planner, offset, SASS_P0 + (test->guard & SASS_PT), &test->wait);
+    if ((test->form == TEST_LOCAL || test->form == TEST_SHADOW) && !check->frame.is_loaded)
+        wait_for(planner, offset, SASS_SP, &test->wait);
+}
+
+bool equip_test(struct walk *walk, struct access_check *check)
+{
+    struct test *test = &check->test;
+    bool chains = !space_is_narrow(check->access.space) && !access_has_map(&check->access) &&
+                  !arch_compares_pairs(walk->planner->program->arch);
+
+    check->verdict = choose_predicate(walk, MANIFEST_NONE);
+
+    bool borrows = check->verdict == MANIFEST_NONE;
+
+    if (borrows)
+        check->verdict = borrow_predicate(walk);
+    if (check->verdict == MANIFEST_NONE)
+        return false;
+    walk->groups[check->verdict].first = NULL;
+    test->predicate = chains ? choose_predicate(walk, check->verdict) : MANIFEST_NONE;
+    find_wait(walk->planner, check);
+    if (borrows)
+        wait_for(walk->planner, walk->offset, SASS_P0 + check->verdict, &test->wait);
+    if (test->form == TEST_NONE || (chains && test->predicate == MANIFEST_NONE) ||
+        test->wait.never || !take_registers(walk, check, borrows)) {
+        if (borrows)
+            check->verdict = check->keeper = MANIFEST_NONE;
+        return false;
+    }
+    if (chains)
+        walk->groups[test->predicate].first = NULL;
+    return true;
+}

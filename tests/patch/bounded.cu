@@ -1,0 +1,57 @@
+// One kernel for each way in which the planner gives an access its test.
+#include <cstdint>
+
+extern __shared__ int dynamic[];
+
+extern "C" __global__ void grouped(int *data)
+{
+    volatile int *row = data + 8 * threadIdx.x;
+
+    row[-1] = 1;
+    row[0] = 2;
+    row[5] = 3;
+}
+
+extern "C" __global__ void summed(const volatile int *data, int *sum)
+{
+    data += threadIdx.x;
+    *sum = data[0] + data[40] + data[80];
+}
+
+extern "C" __global__ void loaded(int *const *table)
+{
+    table[blockIdx.x][threadIdx.x] = 1;
+}
+
+extern "C" __global__ void lost(uintptr_t scrambled)
+{
+    *(int *)(scrambled ^ (uintptr_t)threadIdx.x << 33) = 1;
+}
+
+extern "C" __global__ void in_shared_memory(int index)
+{
+    dynamic[index] = 1;
+}
+
+extern "C" __global__ void on_the_stack(int index, int value)
+{
+    volatile int array[8];
+
+    array[index] = value;
+}
+
+template <int BYTES> struct Bulky {
+    int *data;
+    char rest[BYTES - sizeof(int *)];
+};
+
+// Small parameters end at 4,352 bytes. These leave room for no limit, and for nothing at all.
+extern "C" __global__ void crowded_parameters(Bulky<4256> bulky)
+{
+    bulky.data[threadIdx.x] = 1;
+}
+
+extern "C" __global__ void full_parameters(Bulky<4352> bulky)
+{
+    bulky.data[threadIdx.x] = 1;
+}
