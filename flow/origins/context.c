@@ -2,6 +2,10 @@
 
 #include "flow/budget.h"
 
+enum {
+    MAX_ARRAY_BYTES = 1 << 27,
+};
+
 bool origin_spend(struct origin_context *context, uint64_t steps)
 {
     context->failed = context->failed || !flow_spend(context->program, steps, context->error);
@@ -18,8 +22,11 @@ void *origin_array(struct origin_context *context, size_t count, size_t element_
 
 void *origin_grow(struct origin_context *context, void *array, size_t *count, size_t element_size)
 {
-    void *element =
-        origin_spend(context, 1) ? array_grow(array, count, element_size, context->error) : NULL;
+    bool has_room = origin_spend(context, 1) &&
+                    (*count * element_size < MAX_ARRAY_BYTES ||
+                     error_set(context->error, REASON_LIMIT,
+                               "following one function's pointers takes too much memory"));
+    void *element = has_room ? array_grow(array, count, element_size, context->error) : NULL;
 
     context->failed = !element;
     return element;

@@ -41,7 +41,8 @@ static uint32_t add_source(struct sources *sources, struct source source)
     uint32_t *bucket =
         &sources->buckets[(source.which + source.sum.words[0].where / 8) % SOURCES_BUCKETS];
 
-    for (uint32_t i = *bucket; i; i = sources->items[i].next) {
+    for (uint32_t i = *bucket; i && origin_spend(context_of(sources), 1);
+         i = sources->items[i].next) {
         if (is_same(&sources->items[i], &source))
             return i;
     }

@@ -126,6 +126,7 @@ static void note_instruction(struct writes *writes, uint32_t offset, uint32_t ti
     if (call) {
         bool ends_shadows = !flow_call_keeps_shadows(context->survey, call);
 
+        origin_spend(context, MAX_HELPER_BYTES / SASS_INSN_BYTES / 16);
         /* Then a pointer that it leaves alone gets a node too, which may become a root. */
         instruction.writes =
             ends_shadows ? every_register() : flow_callee_writes(context->program, call);

@@ -142,6 +142,14 @@ KERNEL kept(int *first, int *second, int depth)
     *cursor = 1;
 }
 
+KERNEL growing_stack(int *const *table, int bytes)
+{
+    volatile int *data = table[threadIdx.x];
+
+    *data = 1;
+    *data = ((volatile int *)__builtin_alloca(bytes))[bytes / 8];
+}
+
 #ifndef __CUDACC_DEBUG__
 KERNEL __maxnreg__(24) spilled(int *first, int *second, const volatile int *in)
 {

@@ -10,7 +10,7 @@ import pytest
 from support.paths import BUILD
 from support.process import run
 from support.sass import INSN
-from support.synthetic import PARAM_BASE, Cubin, insn, move, record
+from support.synthetic import PARAM_BASE, Cubin, insn, load, move, record
 from support.toolkit import nvcc
 
 ALWAYS, NOT = 7, 8
@@ -101,6 +101,10 @@ def test_without_sums_a_parameter_is_captured_from_its_bank():
 def test_writes_lists_no_load():
     kinds = {w[3][:4] for lines in compiled("sm_90", mode="writes").values() for w in lines}
     assert "stor" in kinds and "load" not in kinds
+
+
+def test_no_shadow_outlives_a_move_of_the_stack_pointer():
+    assert last_store(compiled("sm_90", "-G")["growing_stack"]) == "lenient"
 
 
 def test_spills_are_proved():
@@ -373,3 +377,19 @@ def test_in_random_kernels_each_access_gets_the_object_of_its_pointer(tmp_path):
         min(verdicts[kind] for kind in ("sum", "shadow", "registers", "registers-if-empty")) > 50
     ), verdicts
     assert verdicts["lenient"] < verdicts["shadow"] / 4, verdicts
+
+
+def test_long_chains_and_deep_loops_fit_the_budget_and_the_stack(tmp_path):
+    cubin, store = Cubin(), insn(0x386, 4 << 24, 0x100900)
+    chain, nest = cubin.kernel(), cubin.kernel()
+    step = insn(0x825, 4 << 16 | 4 << 32, 4 | 0x78E0200, guard=0)
+    chain.code += load(4) + step * 200_000 + store
+    nest.code += load(4) + move(0, 0) + step * 1000
+    for depth in range(1000):
+        nest.code += store
+        nest.relative(0x947, (1002 - depth) * INSN, guard=1)
+    chain.exit()
+    nest.exit()
+    for lines in describe(cubin.write(tmp_path / "large.cubin")).values():
+        assert [words[4] for words in lines].count("registers") == 1
+        assert last_store(lines) == {"registers"}
