@@ -15,6 +15,7 @@ from decoder import Decoder
 from workers import serve
 
 torch = importlib.import_module("torch")  # which the type checker need not have
+torchvision = importlib.import_module("torchvision")
 
 BURST_SECONDS = 0.003
 PROFILED_STEPS = 3
@@ -45,7 +46,7 @@ def inference(model: Any, batch: Any) -> Step:
 
 @functools.cache
 def resnet() -> tuple[Any, Any]:
-    return importlib.import_module("torchvision").models.resnet18(), torch.randn(128, 3, 224, 224)
+    return torchvision.models.resnet18(), torch.randn(128, 3, 224, 224)
 
 
 @functools.cache

@@ -30,7 +30,8 @@ SCRIPT = Path(__file__).resolve().with_name("torch_workloads.py")
 NATIVE, CONTROL, SCOUT, SANITIZER = "native", "control", "scout", "compute-sanitizer"
 MIN_ROUNDS = 3
 SLICE_SECONDS = 0.2
-SCOUTS, SANITIZERS = 2, 4
+SCOUTS, SANITIZERS = 3, 4
+LONG_SECONDS = 2
 MAX_RESTARTS = 2
 PROFILE_ROWS, PROFILE_SHARE = 25, 0.005
 Groups = dict[str, list[Worker]]
@@ -80,7 +81,11 @@ def measure(groups: dict[str, Groups], seconds: float) -> list[Rounds]:
     workloads = []
     try:
         for name, able in groups.items():
-            workloads.append(Rounds(name, able))
+            workloads.append(rounds := Rounds(name, able))
+            ratios = (
+                f"{label} {rounds.ratio(label).mean:.3f}" for label in able if label != NATIVE
+            )
+            print(f"so far, {name}: {', '.join(ratios)}", flush=True)
         while time.perf_counter() < end:
             max(workloads, key=Rounds.noise).take_turns()
     except WorkerError as error:
@@ -139,6 +144,13 @@ def print_unresolved(log: Path) -> None:
     for event in events(log, "unresolved"):
         kernel = f"{event['digest'][:12]} {event['kernel_symbol'][:160]}"
         print(f"unresolved with {log.stem}: {kernel}: {event['access']} by {event['words']}")
+
+
+def print_slow_loads(log: Path) -> None:
+    for load in events(log, "load"):
+        if (seconds := load["microseconds"] / 1e6) > LONG_SECONDS / 2:
+            module = f"{load['digest'][:12]} of {Path(load.get('source', 'the heap')).name}"
+            print(f"{log.stem}: {seconds:.1f} s to admit {module}, {load['bytes'] >> 20} MiB")
 
 
 def print_memory(groups: Groups, modes: list[str]) -> None:
@@ -202,7 +214,10 @@ class Bench:
                     ask = operator.methodcaller(
                         "ask", "warm", name, 2, seconds=self.arguments.patience
                     )
+                    start = time.monotonic()
                     side_by_side(ask, group)
+                    if (seconds := time.monotonic() - start) > LONG_SECONDS:
+                        self.say(f"{name} took {seconds:.0f} s to start with {label}")
                 return names
             except WorkerError as error:
                 print(f"FAILED with {label}: {name}: {error}", flush=True)
@@ -253,6 +268,8 @@ class Bench:
             shares = threads.submit(side_by_side, prepare_sanitizer, range(len(sanitizers)))
             working = dict(zip(groups, side_by_side(prepare, groups), strict=True))
         self.say("all are warm")
+        for mode in self.modes:
+            print_slow_loads(self.work / f"{mode}.jsonl")
         if working[NATIVE] != names or working[CONTROL] != names:
             return False
         for worker in (worker for label in groups if working[label] for worker in groups[label]):

@@ -29,6 +29,8 @@ REASONS = {
     "local": "local-out-of-bounds",
 }
 SUPPRESS = ["--suppress-writes"]
+# Cases that may have a compare-and-swap, or whose access needs every lane.
+SWAPS = re.compile("atomic_compare|(atomic|reduce).* (shared|generic)|a matrix")
 TRAPPED = "cudaErrorLaunchFailure"
 
 
@@ -63,7 +65,8 @@ def expected_fields(name, case):
         fields |= {"size": size, "distance": -offset if offset < 0 else max(offset - size, 0)}
     if " by one thread" in name:
         fields |= {"block": 2, "thread": 37}
-    if not name.startswith("an asynchronous"):
+    # Of a 32-bit compare-and-swap, only the first byte must be inside.
+    if not name.startswith("an asynchronous") and not (SWAPS.match(name) and case["size"] == 4):
         fields["access_bytes"] = case["size"]
     return fields
 
@@ -102,9 +105,8 @@ def test_each_bug_is_found_and_its_store_suppressed(kind, bounds, tmp_path, reco
     wild = re.compile("load.* local")
     names = [name for name in case_names(program, "bugs") if not wild.match(name)]
     # A loop would wait for ever for a compare-and-swap that is left out, so suppressing one traps.
-    # These may have one, or need all lanes. They land harmlessly in padding.
-    final = re.compile("atomic_compare|(atomic|reduce).* (shared|generic)|a matrix")
-    swaps = [name for name in names if final.match(name)]
+    # These go on instead, and land harmlessly in padding.
+    swaps = [name for name in names if SWAPS.match(name)]
     stores = [name for name in names if name not in swaps]
     reports, faults = run_in_diagnostic_mode(tmp_path, bounds, program, "bugs", stores)
     reports |= run_in_diagnostic_mode(tmp_path, bounds, program, "bugs", swaps, flags=())[0]

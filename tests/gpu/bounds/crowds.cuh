@@ -173,7 +173,9 @@ template <class Op> void add_crowds(Cases &cases)
         {"converged lanes", in_warps<Op, converged<Op>>},
         {"a pointer for each lane", in_warps_by_table<Op, scattered<Op>>},
         {"4,096 bytes of parameters", run_bulky<Op, 4096>},
+#if __CUDA_ARCH_LIST__ >= 900 // before which this is a gap
         {"4,344 bytes of parameters", run_bulky<Op, 4344>},
+#endif
         {"20,000 bytes of parameters", run_bulky<Op, 20000>},
         {"no free predicate", in_warps<Op, no_predicates<Op>>},
         {"32 full registers", in_warps<Op, no_registers<Op, 32, 24>>},

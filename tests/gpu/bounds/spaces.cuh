@@ -5,7 +5,7 @@
 
 constexpr long EDGE = 1008; // a multiple of every width, and not of any unit of allocation
 constexpr int LOCAL_BYTES = 64;
-constexpr long BEYOND_THE_STACK = 4096;
+constexpr long BEYOND_THE_STACK = 512;
 
 extern __shared__ __align__(16) char dynamic[];
 
@@ -115,7 +115,7 @@ __global__ void store_matrix(long size)
 // compilers build those on single bytes from a comparison of the whole word.
 template <class Op> long edge_size(const Trial &t)
 {
-    return EDGE - t.bug * (Op::BYTES == 4 && Op::NAME[0] == 'a' ? 4 : 1);
+    return EDGE - t.bug * (Op::BYTES == 4 && (Op::NAME[0] == 'a' || Op::NAME[0] == 'r') ? 4 : 1);
 }
 
 template <class Op> void past_global(Trial &t)
