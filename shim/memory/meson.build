@@ -13,6 +13,7 @@ memory_sources = files(
   'kinds/imports.c',
   'kinds/mappings.c',
   'kinds/pools.c',
+  'kinds/torch.c',
   'kinds/variables.c',
   'launch.c',
   'objects.c',

@@ -85,7 +85,8 @@ any_function guard_route(const char *name, any_function target)
         {allocate_watches, true},     {free_watches, true},           {query_watches, true},
         {graph_memory_watches, true}, {mapping_watches, true},        {import_watches, has_bounds},
         {pool_watches, has_bounds},   {variable_watches, has_bounds}, {context_watches, has_guard},
-        {copy_watches, has_guard},    {ipc_watches, has_guard},       {launch_watches, has_guard},
+        {copy_watches, has_guard},    {ipc_watches, has_guard},       {torch_watches, has_bounds},
+        {launch_watches, has_guard},
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)

@@ -30,7 +30,7 @@ any_function watches_route(const struct watch *watches, const char *name, any_fu
 extern const struct watch allocate_watches[], context_watches[], copy_watches[], free_watches[],
     ipc_watches[], launch_watches[], query_watches[];
 extern const struct watch graph_memory_watches[], import_watches[], mapping_watches[],
-    pool_watches[], variable_watches[];
+    pool_watches[], torch_watches[], variable_watches[];
 
 enum {
     SUBJECT_BYTES = 400,

@@ -95,13 +95,23 @@ def test_the_pool_header_does_nothing_without_the_shim():
     assert run(program(), "declared", 1).stdout == "ran\n"
 
 
-@pytest.mark.parametrize("module", ["torch", "cupy"])
-def test_each_tensor_has_its_own_bounds(module, tmp_path):
+POOLS = {
+    "torch": ("torch", "backend:native"),
+    "torch, expandable": ("torch", "expandable_segments:True"),
+    "torch, stream-ordered": ("torch", "backend:cudaMallocAsync"),
+    "cupy": ("cupy", ""),
+}
+
+
+@pytest.mark.parametrize("pool", POOLS)
+def test_each_tensor_has_its_own_bounds(pool, tmp_path):
+    module, setting = POOLS[pool]
     if not importlib.util.find_spec(module):
         pytest.skip(f"{module} is not installed")
     command = sys.executable, WORKLOADS / "tensor_overflow.py", module
-    options = {"flags": ("--bounds", "writes"), "env": {"PYTHONPATH": ROOT / "examples" / "pools"}}
-    result, violations = bounded(tmp_path, *command, **options)
-    assert json.loads(result.stdout) == {"within": 12800, "replayed": 38400}, result.stderr
+    env = {"PYTHONPATH": ROOT / "examples" / "pools", "PYTORCH_CUDA_ALLOC_CONF": setting}
+    result, violations = bounded(tmp_path, *command, flags=("--bounds", "writes"), env=env)
+    assert result.stdout, result.stderr
+    assert json.loads(result.stdout) == {"within": 12801, "replayed": 38403}
     assert result.returncode != 0
-    assert [(item["reason"], item["size"]) for item in violations] == [("out-of-bounds", 51200)]
+    assert [(item["reason"], item["size"]) for item in violations] == [("out-of-bounds", 51204)]

@@ -3,7 +3,7 @@
 import pytest
 
 from support.paths import ROOT
-from support.process import run, warpguard
+from support.process import run
 
 
 @pytest.mark.parametrize("guard", ["off", "on"])
@@ -169,7 +169,7 @@ def test_variables_are_found_late_and_end_with_their_module(bounded):
     def scenario(cuda):
         from launches.model import READ_ONLY
 
-        other = cuda.load(cuda.cubin)
+        other = [cuda.load(cuda.cubin) for _ in range(2)][1]  # the stand-in packs them closely
         before = set(cuda.run("gather").snapshot())
         assert sorted(end - start for start, end in before) == [24, 16 + READ_ONLY]
         start = cuda.get("cuModuleGetGlobal_v2", None, other, b"counters")
@@ -234,17 +234,3 @@ def test_the_pool_header_reaches_the_shim_and_needs_none(bounded, language, tmp_
     run("cc", *flags, "-shared", "-fPIC", "-o", tmp_path / "pool.so")
     run(tmp_path / "alone")
     bounded.play(scenario, tmp_path / "pool.so")
-
-
-@pytest.mark.parametrize(
-    ("bounds", "chosen", "seen"),
-    [
-        ("writes", {}, "backend:cudaMallocAsync"),
-        ("off", {}, ""),
-        ("all", {"PYTORCH_CUDA_ALLOC_CONF": "backend:native"}, "backend:native"),
-        ("all", {"PYTORCH_ALLOC_CONF": "expandable_segments:True"}, ""),
-    ],
-)
-def test_run_chooses_pytorchs_allocator_unless_the_user_has(bounds, chosen, seen):
-    show = "sh", "-c", 'printf %s "$PYTORCH_CUDA_ALLOC_CONF"'
-    assert warpguard("run", "--bounds", bounds, "--", *show, env=chosen).stdout == seen

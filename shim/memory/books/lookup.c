@@ -39,7 +39,8 @@ RACES_WITH_CHANGES static struct object object_of(const struct allocation *alloc
     return (struct object){
         .state = allocation->is_freed ? OBJECT_FREED : OBJECT_LIVE,
         .is_read_only = allocation->is_read_only,
-        .is_lent = allocation->is_piece || allocation->kind == ALLOCATION_GRAPH,
+        .is_lent = allocation->is_piece || allocation->kind == ALLOCATION_GRAPH ||
+                   (allocation->is_replayed && !allocation->is_freed),
         .range = {allocation->object.low, allocation->object.high},
     };
 }
@@ -64,15 +65,16 @@ RACES_WITH_CHANGES static void consider(struct search *search, const struct allo
     }
 }
 
-/* What lies under a piece that was found is passed over. */
 RACES_WITH_CHANGES static void search_layer(struct search *search, const struct ordered *layer)
 {
     const struct bounds_range piece = search->found.range;
+    bool is_in_piece = search->pointer >= piece.start && search->pointer < piece.end;
     struct ordered_cursor cursor;
 
     for (const struct allocation *each = ordered_first(layer, search->first, &cursor);
          each && each->span.low <= search->last; each = ordered_next(&cursor)) {
-        if (piece.start >= each->span.high || piece.end <= each->span.low)
+        /* What lies under the piece that has the pointer is passed over. */
+        if (!is_in_piece || piece.start >= each->span.high || piece.end <= each->span.low)
             consider(search, each);
         if (each->span.high > search->last)
             break;

@@ -297,20 +297,31 @@ void table_retire(struct table *table, struct allocation *allocation)
         forget(table, TAILQ_FIRST(&table->history));
 }
 
-void table_restrict(struct table *table, struct allocation *allocation, bool is_read_only,
-                    bool is_pool)
+static void alter(struct table *table, struct allocation *allocation, bool is_read_only,
+                  bool is_pool, uint64_t size)
 {
-    if (allocation->is_read_only == is_read_only && allocation->is_pool == is_pool)
-        return;
-
     const struct vicinity before = survey(table, allocation, true);
 
     (void)begin_change(table);
     count_as_live(table, allocation, -1);
     allocation->is_read_only = is_read_only;
     allocation->is_pool = is_pool;
+    allocation->size = size;
     count_as_live(table, allocation, 1);
     rejoin(table, allocation);
+    table->shortcuts[table_shortcut(allocation->start + size)] = NULL;
     end_change(table);
     notify(table, allocation, &before);
+}
+
+void table_restrict(struct table *table, struct allocation *allocation, bool is_read_only,
+                    bool is_pool)
+{
+    if (allocation->is_read_only != is_read_only || allocation->is_pool != is_pool)
+        alter(table, allocation, is_read_only, is_pool, allocation->size);
+}
+
+void table_trim(struct table *table, struct allocation *allocation, uint64_t size)
+{
+    alter(table, allocation, allocation->is_read_only, allocation->is_pool, size);
 }

@@ -52,10 +52,11 @@ struct allocation {
     enum allocation_kind kind;
     bool is_freed;
     bool is_read_only;
-    bool is_piece;  /* it is in the upper layer, and hides what lies under it */
-    bool is_pool;   /* only its pieces are live */
-    bool is_placed; /* by the guard, at an address that nothing else will ever have */
-    bool is_merged; /* of several, so that the free of one does not end it */
+    bool is_piece;    /* it is in the upper layer, and hides what lies under it */
+    bool is_pool;     /* only its pieces are live */
+    bool is_placed;   /* by the guard, at an address that nothing else will ever have */
+    bool is_merged;   /* of several, so that the free of one does not end it */
+    bool is_replayed; /* it is a pool's, and a graph uses pieces of it */
     bool syncs_memops;
     uint32_t last_report;   /* a hash of it */
     uint32_t canary;        /* 0 if it has none */
@@ -173,6 +174,9 @@ void table_retire(struct table *table, struct allocation *allocation);
 /* Changes what kernels may do with a live allocation. */
 void table_restrict(struct table *table, struct allocation *allocation, bool is_read_only,
                     bool is_pool);
+
+/* Makes a live allocation smaller. Its span stays. */
+void table_trim(struct table *table, struct allocation *allocation, uint64_t size);
 
 void table_forget(struct table *table, struct range range);
 void table_forget_pieces(struct table *table, struct range range);

@@ -7,17 +7,34 @@
 #include "shim/memory/objects.h"
 #include "shim/process.h"
 
+typedef CUresult begin_capture_v1(CUstream stream);
+
 /* clang-format off */
 #define CALLS(X) \
     X(cuGraphAddMemAllocNode, cuGraphAddMemAllocNode) \
     X(cuGraphAddNode, cuGraphAddNode) \
     X(cuGraphAddNode_v2, cuGraphAddNode_v2) \
     X(cuGraphAddNode_v3, cuGraphAddNode_v3) \
+    X(cuStreamBeginCapture, begin_capture_v1) \
+    X(cuStreamBeginCapture_ptsz, begin_capture_v1) \
+    X(cuStreamBeginCapture_v2, cuStreamBeginCapture_v2) \
+    X(cuStreamBeginCapture_v2_ptsz, cuStreamBeginCapture_v2) \
+    X(cuStreamBeginCaptureToGraph, cuStreamBeginCaptureToGraph) \
+    X(cuStreamBeginCaptureToGraph_ptsz, cuStreamBeginCaptureToGraph) \
+    X(cuStreamBeginRecaptureToGraph, cuStreamBeginRecaptureToGraph) \
+    X(cuStreamBeginRecaptureToGraph_ptsz, cuStreamBeginRecaptureToGraph) \
     X(cuStreamEndCapture, cuStreamEndCapture) \
     X(cuStreamEndCapture_ptsz, cuStreamEndCapture)
 /* clang-format on */
 
 WATCHES(CALLS, graph_memory_watches);
+
+static _Atomic long capture_count;
+
+bool graphs_any_capture(void)
+{
+    return capture_count > 0;
+}
 
 bool graphs_is_capturing(CUstream stream)
 {
@@ -66,30 +83,60 @@ void objects_revive(uint64_t start, uint64_t size)
     guard_unlock();
 }
 
+#define DEFINE_BEGIN(name, parameters, ...)                                                        \
+    static CUresult watch_##name parameters                                                        \
+    {                                                                                              \
+        CUresult result = next_##name(__VA_ARGS__);                                                \
+                                                                                                   \
+        capture_count += result == CUDA_SUCCESS;                                                   \
+        return result;                                                                             \
+    }
+
+#define DEFINE_BEGINS(suffix)                                                                      \
+    DEFINE_BEGIN(cuStreamBeginCapture##suffix, (CUstream stream), stream)                          \
+    DEFINE_BEGIN(cuStreamBeginCapture_v2##suffix, (CUstream stream, CUstreamCaptureMode mode),     \
+                 stream, mode)                                                                     \
+    DEFINE_BEGIN(cuStreamBeginCaptureToGraph##suffix,                                              \
+                 (CUstream stream, CUgraph graph, const CUgraphNode *parents,                      \
+                  const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode),           \
+                 stream, graph, parents, edges, count, mode)                                       \
+    DEFINE_BEGIN(cuStreamBeginRecaptureToGraph##suffix,                                            \
+                 (CUstream stream, CUstreamCaptureMode mode, CUgraph graph,                        \
+                  CUgraphRecaptureCallback callback, void *data),                                  \
+                 stream, mode, graph, callback, data)
+
+DEFINE_BEGINS()
+DEFINE_BEGINS(_ptsz)
+
 /* Another thread's capture loses its pieces too, and so only some precision. */
-static void forget_pieces(void)
+static CUresult end_capture(CUresult result)
 {
     struct allocation *piece;
 
     guard_lock();
+    if (capture_count > 0 &&
+        (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+         result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED))
+        capture_count--;
     for (struct range rest = {0, UINT64_MAX}; (piece = table_first(&guard.table, true, rest));) {
+        const struct allocation *block = table_find(&guard.table, piece->start);
+
         rest.low = piece->span.high;
-        if (piece->kind == ALLOCATION_GRAPH)
+        if (!block || !block->is_pool)
             table_forget_pieces(&guard.table, piece->span);
     }
     guard_unlock();
+    return result;
 }
 
 static CUresult watch_cuStreamEndCapture(CUstream stream, CUgraph *graph)
 {
-    forget_pieces();
-    return next_cuStreamEndCapture(stream, graph);
+    return end_capture(next_cuStreamEndCapture(stream, graph));
 }
 
 static CUresult watch_cuStreamEndCapture_ptsz(CUstream stream, CUgraph *graph)
 {
-    forget_pieces();
-    return next_cuStreamEndCapture_ptsz(stream, graph);
+    return end_capture(next_cuStreamEndCapture_ptsz(stream, graph));
 }
 
 static CUresult check_node(const CUgraphNodeParams *params)

@@ -1,14 +1,20 @@
-/* What the calls that allocate and free need of the other kinds of memory. */
+/* What the kinds of memory need of each other. */
 #ifndef WARPGUARD_SHIM_MEMORY_KINDS_KINDS_H
 #define WARPGUARD_SHIM_MEMORY_KINDS_KINDS_H
 
 #include "shim/memory/state.h"
 
 bool graphs_is_capturing(CUstream stream);
+bool graphs_any_capture(void);
 void graphs_track_captured(uint64_t start, uint64_t size);
 
 /* Host memory may have another address on the GPU. */
 void imports_track_device_address(struct allocation host);
+
+/* As abi/warpguard_pool.h has them. A piece may turn out to be smaller than it was declared. */
+void pools_allocated(const void *piece, size_t size_bytes);
+void pools_trim(const void *piece, size_t size_bytes);
+void pools_freed(const void *piece);
 
 /* The rest need the guard's lock. */
 void graphs_end_captured(uint64_t start);

@@ -1,62 +1,121 @@
-/* The pieces that a program's pools declare through abi/warpguard_pool.h. */
+/*
+ * The pieces that pools declare. A replay uses pieces behind their pool's back, so a block that was
+ * cut during a capture has pieces only while a capture lasts, and is otherwise one object.
+ */
 #include <string.h>
 
 #include "abi/warpguard_pool.h"
-#include "shim/memory/state.h"
+#include "shim/memory/kinds/kinds.h"
 
 #define CALLS(X) X(cuGetExportTable, cuGetExportTable)
 
 WATCHES(CALLS, pool_watches);
 
-static bool is_block(const struct allocation *allocation)
+/* The lowest that overlaps the range, or NULL. */
+static struct allocation *first_block(struct range range)
 {
-    return allocation && !allocation->is_freed && allocation->kind != ALLOCATION_POOLED;
+    struct allocation *block;
+
+    while ((block = table_first(&guard.table, false, range)) &&
+           (block->is_freed || block->kind == ALLOCATION_POOLED))
+        range.low = block->span.high;
+    return block;
+}
+
+/* There are several where an object is a run of mappings. */
+#define FOR_EACH_BLOCK(block, first, end)                                                          \
+    for (struct allocation *block = (first); block;                                                \
+         block = block->span.high < (end) ? first_block((struct range){block->span.high, end})     \
+                                          : NULL)
+
+static void cut(struct allocation *first, struct allocation model)
+{
+    const struct range whole = first->object;
+    uint64_t end = model.start + model.size;
+    bool is_captured = graphs_any_capture();
+    bool is_replayed = is_captured;
+    bool is_marked = true;
+
+    FOR_EACH_BLOCK(block, first, end)
+    {
+        is_replayed |= block->is_replayed;
+        is_marked &= block->is_replayed;
+    }
+    if (is_replayed && !is_marked) {
+        FOR_EACH_BLOCK(block, first_block(whole), whole.high)
+        {
+            block->is_replayed = true;
+            table_restrict(&guard.table, block, block->is_read_only, false);
+        }
+        if (!is_captured)
+            table_forget_pieces(&guard.table, whole);
+    }
+    model.is_piece = true;
+    model.is_read_only = first->is_read_only;
+    if (is_captured || !is_replayed)
+        guard_track(model);
+    FOR_EACH_BLOCK(block, first, end)
+    table_restrict(&guard.table, block, block->is_read_only, !is_replayed);
 }
 
 /* A piece lies inside one object. What the table does not know at all is an object by itself. */
-static void piece_allocated(const void *piece, size_t size_bytes)
+void pools_allocated(const void *piece, size_t size_bytes)
 {
-    struct range rest = {(uintptr_t)piece, (uintptr_t)piece + size_bytes};
-    struct allocation model = {.start = rest.low, .size = size_bytes, .kind = ALLOCATION_POOLED};
-    struct allocation *block;
+    const struct range range = {(uintptr_t)piece, (uintptr_t)piece + size_bytes};
+    const struct allocation model = {
+        .start = range.low, .size = size_bytes, .kind = ALLOCATION_POOLED};
 
+    if (!piece || range.low >= range.high || range.high > INT64_MAX)
+        return;
     guard_lock();
-    while ((block = table_first(&guard.table, false, rest)) && !is_block(block))
-        rest.low = block->span.high;
-    if (!block) {
-        if (piece && rest.high <= INT64_MAX)
-            guard_track(model);
-    } else if (model.start >= block->object.low && rest.high <= block->object.high) {
-        model.is_piece = true;
-        model.is_read_only = block->is_read_only;
+
+    struct allocation *block = first_block(range);
+
+    if (!block)
         guard_track(model);
-        for (; block; block = table_first(&guard.table, false, rest)) {
-            table_restrict(&guard.table, block, block->is_read_only, true);
-            rest.low = block->span.high;
-        }
-    }
+    else if (range.low >= block->object.low && range.high <= block->object.high)
+        cut(block, model);
     guard_unlock();
 }
 
-static void piece_freed(const void *piece)
+static struct allocation *find_piece(const void *piece)
 {
     const struct range first_byte = {(uintptr_t)piece, (uintptr_t)piece + 1};
-
-    guard_lock();
-
     struct allocation *found = table_first(&guard.table, true, first_byte);
 
     if (!found)
         found = table_first(&guard.table, false, first_byte);
-    if (found && found->kind == ALLOCATION_POOLED && found->start == first_byte.low &&
-        !found->is_freed)
+    return found && found->kind == ALLOCATION_POOLED && found->start == first_byte.low &&
+                   !found->is_freed
+               ? found
+               : NULL;
+}
+
+void pools_trim(const void *piece, size_t size_bytes)
+{
+    guard_lock();
+
+    struct allocation *found = find_piece(piece);
+
+    if (found && size_bytes > 0 && size_bytes < found->size)
+        table_trim(&guard.table, found, size_bytes);
+    guard_unlock();
+}
+
+void pools_freed(const void *piece)
+{
+    guard_lock();
+
+    struct allocation *found = find_piece(piece);
+
+    if (found)
         guard_end(found);
     guard_unlock();
 }
 
 static CUresult watch_cuGetExportTable(const void **table, const CUuuid *name)
 {
-    static const struct warpguard_pool_table own = {piece_allocated, piece_freed};
+    static const struct warpguard_pool_table own = {pools_allocated, pools_freed};
 
     if (!table || !name || memcmp(name, WARPGUARD_POOL_TABLE, sizeof(*name)) != 0)
         return next_cuGetExportTable(table, name);

@@ -3,7 +3,7 @@
 import json
 import sys
 
-COUNT = 12800
+COUNT = 12801
 
 
 def with_torch():
