@@ -66,8 +66,8 @@ MUST_CHECK bool objects_history(uint64_t pointer, uint64_t generation,
 
 /*
  * Makes objects of a module's variables in the current context. Call it before a kernel's first
- * launch there. `addresses` has one for each of the roster's variables, 0 where the driver has none,
- * and lasts as long as the module and the context.
+ * launch there. `addresses` has one for each of the roster's variables, 0 where the driver has
+ * none, and lasts as long as the module and the context.
  */
 MUST_CHECK CUresult objects_enter_module(const struct module *module, const struct edition *edition,
                                          const uint64_t **addresses);

@@ -1,4 +1,5 @@
-// An allocator with the names and the shape of PyTorch's. With -DPROFILER, the library that it calls.
+// An allocator with the names and the shape of PyTorch's. With -DPROFILER, the library that it
+// calls.
 #include <cstddef>
 #include <cstdint>
 #include <new>
@@ -35,7 +36,9 @@ namespace c10::cuda::CUDACachingAllocator
 {
 struct DataPtr {
     void *data;
-    ~DataPtr() {}
+    ~DataPtr()
+    {
+    }
 };
 
 struct Allocator {
@@ -58,7 +61,10 @@ struct NativeCachingAllocator : Allocator {
 Allocator *allocator = &Native::native;
 } // namespace c10::cuda::CUDACachingAllocator
 
-extern "C" void use_block(char *block) { next = block; }
+extern "C" void use_block(char *block)
+{
+    next = block;
+}
 
 extern "C" void *take(size_t size)
 {
@@ -70,6 +76,9 @@ extern "C" void *take(size_t size)
 }
 
 #ifndef SILENT
-extern "C" void give_back(void *block) { c10::reportMemoryUsageToProfiler(block, -512, 0, 0, {1, 1}); }
+extern "C" void give_back(void *block)
+{
+    c10::reportMemoryUsageToProfiler(block, -512, 0, 0, {1, 1});
+}
 #endif
 #endif

@@ -1,7 +1,12 @@
 """Each kind of memory is an object, exact to the byte, for just as long as it lives."""
 
+import ctypes
+import os
+from ctypes import addressof, byref, c_size_t, c_void_p
+
 import pytest
 
+from shim import cuda_api as api
 from support.paths import ROOT
 from support.process import run
 

@@ -1,9 +1,12 @@
 """Following PyTorch's allocator, here a small one of the same shape."""
 
+import ctypes
+from ctypes import byref, c_size_t, c_void_p
 from pathlib import Path
 
 import pytest
 
+from shim import cuda_api as api
 from support.process import run
 
 

@@ -10,6 +10,7 @@
 #include "shim/memory/books/callers.h"
 #include "shim/memory/books/layout.h"
 #include "shim/memory/books/lookup.h"
+#include "shim/memory/books/tensor_map.h"
 
 enum {
     MOST_OBJECTS = 4096,
@@ -277,8 +278,8 @@ static void *keep_looking(void *unused)
     while (is_changing) {
         struct object found = lookup_pointer(&table, 100400 + rounds++ % 2);
 
-        wrong += found.state != OBJECT_LIVE || found.range.start != 100400 ||
-                 found.range.end != 100600;
+        wrong +=
+            found.state != OBJECT_LIVE || found.range.start != 100400 || found.range.end != 100600;
     }
     return (void *)wrong;
 }
@@ -317,6 +318,47 @@ static void spacing_is_bought_only_where_needed_and_within_the_budget(void **sta
     assert_in_range(spent, 7 << 20, 8 << 20);
 }
 
+/* As driver 580 encoded them. An H100 wrote this far, but for the last swizzled row's padding. */
+static void a_tensor_maps_bytes_give_its_tile_and_its_span(void **state)
+{
+    static const struct {
+        uint32_t words[32];
+        uint32_t tile_bytes;
+        uint64_t span_bytes;
+    } maps[] = {
+        /* plain; swizzled; with a step in each dimension; interleaved; im2col */
+        {{16, 0, 0x110, 0x100, [8] = 0xff, 0x63, [13] = 0xf000000, 2}, 192, 99 * 4096 + 1024},
+        {{16, 0, 0x6010, 0x100, [8] = 0xff, 0x63, [13] = 0xf000000, 4}, 640, 99 * 4096 + 256},
+        {{16, 0, 0x110, 0x100, [8] = 0xff, 0x63, [13] = 0xf000001, 4}, 320, 99 * 4096 + 1024},
+        {{16, 0, 0x110, 0x100, [8] = 0xff, 0x63, [13] = 0xf000008, 4}, 192, 99 * 4096 + 1024},
+        {{16, 0, 0x8a0, 0x100, 0x8000, [8] = 0xff, 0x63, 8, [13] = 0x7000000, 0x204},
+         384,
+         8 * 0x80000 + 100 * 4096},
+        {{16, 0, 0xb1, 8, 0x100, 0x2000, [8] = 0x3f, 0x13, 0x1d, 3, 0, 0xf000000, 0xfffdfeff,
+          0x12b},
+         9600,
+         3 * 0x20000 + 29 * 4096 + 20 * 128},
+    };
+    static const uint32_t junk[][32] = {
+        {0, 0, 0x110, [13] = 0xf000000},  {8, 0, 0x110, [13] = 0xf000000},
+        {16, 0, 0x150, [13] = 0xf000000}, {16, 0, 0x790, [13] = 0xf000000},
+        {16, 0, 0x110, [13] = 0x1000000},
+    };
+    static const uint32_t endless[32] = {
+        16, 0, 0x110, UINT32_MAX, [9] = UINT32_MAX, [13] = 0xf000000};
+    struct tensor_map map;
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LENGTH(maps); i++) {
+        assert_true(tensor_map_read(maps[i].words, &map));
+        assert_int_equal(map.tile_bytes, maps[i].tile_bytes);
+        assert_int_equal(map.span_bytes, maps[i].span_bytes);
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(junk); i++)
+        assert_false(tensor_map_read(junk[i], &map));
+    assert_true(tensor_map_read(endless, &map) && map.span_bytes == UINT64_MAX);
+}
+
 static struct callers_store store;
 
 __attribute__((noinline)) static void keep(const struct callers **kept)
@@ -350,6 +392,7 @@ int main(void)
         TEST(lookups_snapshots_and_notices_agree),
         TEST(a_reader_without_the_lock_is_never_misled),
         TEST(spacing_is_bought_only_where_needed_and_within_the_budget),
+        TEST(a_tensor_maps_bytes_give_its_tile_and_its_span),
         TEST(calls_at_one_depth_are_told_apart),
     };
 

@@ -1,7 +1,7 @@
 /*
- * The heap of device-side malloc(). No call of the driver says where it is, so a kernel of ours takes
- * all of it, notes what it got, and gives it back. Its size is fixed from then on, as it would have
- * been by the kernel that is about to run.
+ * The heap of device-side malloc(). No call of the driver says where it is, so a kernel of ours
+ * takes all of it, notes what it got, and gives it back. Its size is fixed from then on, as it
+ * would have been by the kernel that is about to run.
  */
 #include "shim/memory/heap.h"
 #include "shim/memory/objects.h"

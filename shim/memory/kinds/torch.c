@@ -104,7 +104,7 @@ static void **find_import(const struct library *library, const char *name)
     const char *names = (const char *)dynamic_value(library, DT_STRTAB);
     size_t count = dynamic_value(library, DT_PLTRELSZ) / sizeof(*relocs);
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; relocs && symbols && names && i < count; i++)
         if (strcmp(names + symbols[ELF64_R_SYM(relocs[i].r_info)].st_name, name) == 0)
             return (void **)(library->base + relocs[i].r_offset);
     return NULL;

@@ -28,10 +28,22 @@ __device__ char before[16], variable[SIZE], after[16];
 __managed__ char managed_variable[SIZE];
 __constant__ char constant[SIZE];
 
-__global__ void store(char *memory, long index) { memory[index] = 1; }
-__global__ void store_loaded(char **memory, long index) { (*memory)[index] = 1; }
-__global__ void store_to_variable(long index) { variable[index] = before[0] + after[0]++; }
-__global__ void store_to_managed_variable(long index) { managed_variable[index] = 1; }
+__global__ void store(char *memory, long index)
+{
+    memory[index] = 1;
+}
+__global__ void store_loaded(char **memory, long index)
+{
+    (*memory)[index] = 1;
+}
+__global__ void store_to_variable(long index)
+{
+    variable[index] = before[0] + after[0]++;
+}
+__global__ void store_to_managed_variable(long index)
+{
+    managed_variable[index] = 1;
+}
 
 __global__ void store_to_static(long index)
 {
@@ -39,18 +51,36 @@ __global__ void store_to_static(long index)
     own[index] = 1;
 }
 
-__global__ void load(const char *memory, long index, char *out) { *out = memory[index]; }
-__global__ void load_literal(long index, char *out) { *out = "a string literal"[index]; }
+__global__ void load(const char *memory, long index, char *out)
+{
+    *out = memory[index];
+}
+__global__ void load_literal(long index, char *out)
+{
+    *out = "a string literal"[index];
+}
 
 struct Shape {
-    __device__ virtual int sides() const { return 0; }
+    __device__ virtual int sides() const
+    {
+        return 0;
+    }
 };
 struct Square : Shape {
-    __device__ int sides() const override { return 4; }
+    __device__ int sides() const override
+    {
+        return 4;
+    }
 };
 
-__global__ void make_square(Shape **shape) { *shape = new Square; }
-__global__ void count_sides(Shape **shape, char *out) { *out = (*shape)->sides(); }
+__global__ void make_square(Shape **shape)
+{
+    *shape = new Square;
+}
+__global__ void count_sides(Shape **shape, char *out)
+{
+    *out = (*shape)->sides();
+}
 
 __global__ void fill_heap(long count, char **last)
 {
