@@ -8,6 +8,7 @@ from typing import Any
 BUILD = Path(__file__).resolve().parents[1] / "build"
 WARPGUARD = BUILD / "tools" / "warpguard"
 SCOUTED = "scouted.jsonl"
+EXPLAINED_LINES = 8
 
 
 def output(*command: object) -> str:
@@ -59,3 +60,12 @@ def problems(log: Path) -> list[str]:
             str(part) for part in (*place, event.get("kernel_symbol"), event.get("message")) if part
         )
     return list(found.values())
+
+
+def explain_gaps(log: Path, cache: Path, mode: str, warpguard: Path = WARPGUARD) -> None:
+    """The first gaps of each module that has some. One that was made at run time is not on disk."""
+    for digest in {load["digest"] for load in events(log, "load") if load["gaps"]}:
+        command = [str(warpguard), "explain", digest, "--cache", str(cache), "--bounds", mode]
+        lines = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+        told = [line[:240] for line in lines.splitlines() if "accept_gap" not in line]
+        print(*told[:EXPLAINED_LINES], sep="\n", flush=True)

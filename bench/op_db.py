@@ -20,7 +20,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from commands import SCOUTED, WARPGUARD, add_scouted, events, problems, scout
+from commands import SCOUTED, WARPGUARD, add_scouted, events, explain_gaps, problems, scout
 from workers import Crew, Request, Worker, side_by_side
 
 SCRIPT = Path(__file__).resolve().with_name("op_db_worker.py")
@@ -176,6 +176,7 @@ class Trial:
             print(f"{len(found)} {verdict}: {names(found)}")
         found_problems, deaths = problems(self.log(mode)), self.checked[mode].deaths
         print(f"{len(found_problems)} findings, {len(deaths)} workers lost")
+        explain_gaps(self.log(mode), self.cache, mode)
         if self.arguments.keep:
             self.keep_modules(mode)
         wrong = found_problems or deaths or verdicts.keys() & {"DIFFERENT", "NOT SETTLED in time"}

@@ -23,7 +23,15 @@ Item = TypeVar("Item")
 Request = tuple[Any, ...]
 GRACE_SECONDS = 5
 LAST_LINES = 8
-CHATTER = " ", "frame #", "Search for", "CUDA kernel errors", "For debugging", "Compile with"
+CHATTER = (
+    " ",
+    "warpguard: would refuse",
+    "frame #",
+    "Search for",
+    "CUDA kernel errors",
+    "For debugging",
+    "Compile with",
+)
 HOPELESS_DEATHS = 4
 
 

@@ -22,7 +22,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from commands import BUILD, add_scouted, events, output, problems, scout
+from commands import BUILD, add_scouted, events, explain_gaps, output, problems, scout
 from ratios import Ratio, mean_ratio
 from workers import Crew, Worker, WorkerError, side_by_side
 
@@ -270,6 +270,7 @@ class Bench:
         self.say("all are warm")
         for mode in self.modes:
             print_slow_loads(self.work / f"{mode}.jsonl")
+            explain_gaps(self.work / f"{mode}.jsonl", self.cache, mode, self.warpguard)
         if working[NATIVE] != names or working[CONTROL] != names:
             return False
         for worker in (worker for label in groups if working[label] for worker in groups[label]):
