@@ -138,14 +138,12 @@
     /* for the checks on memory instructions */ \
     X(cuCtxGetLimit) \
     X(cuEventCreate) \
-    X(cuEventDestroy_v2) \
     X(cuEventQuery) \
     X(cuEventRecord) \
     X(cuGraphChildGraphNodeGetGraph) \
     X(cuGraphDestroy) \
     X(cuGraphKernelNodeGetAttribute) \
     X(cuGraphMemAllocNodeGetParams) \
-    X(cuGraphMemFreeNodeGetParams) \
     X(cuGraphNodeGetDependencies_v2) \
     X(cuGraphNodeGetDependentNodes_v2) \
     X(cuLibraryGetManaged) \

@@ -75,7 +75,7 @@ def test_every_call_that_touches_code_is_hooked_or_excused(include):
 
 
 def test_every_copy_is_watched_or_excused(include):
-    sources = (f'#include "shim/memory/{name}.c"' for name in ("copy", "allocate"))
+    sources = (f'#include "shim/memory/{name}.c"' for name in ("copy", "kinds/graphs"))
     text = "".join(preprocess(include, source) for source in sources)
     watched = set(re.findall(r'\{"(cu\w+)", \(any_function\)', text))
     copying = {
@@ -97,5 +97,5 @@ def test_every_jit_option_and_type_of_node_is_known(include):
 @pytest.mark.parametrize("release", ["oldest", "newest"])
 def test_the_shim_compiles_with_the_oldest_and_the_newest_header(release):
     include = older(12, "cuda_runtime/include") if release == "oldest" else newest("include")
-    sources = sorted((ROOT / "shim").glob("*.c")) + sorted((ROOT / "shim" / "memory").glob("*.c"))
+    sources = sorted((ROOT / "shim").rglob("*.c"))
     run("cc", "-fsyntax-only", "-Werror", *FLAGS, "-isystem", include, *sources)
