@@ -5,6 +5,7 @@ from ctypes import byref, c_size_t, c_void_p
 from pathlib import Path
 
 import pytest
+from shim.scenario import sanitizer_environment
 
 from shim import cuda_api as api
 from support.process import run
@@ -48,7 +49,10 @@ def test_each_tensor_is_an_object(bounded, binding, tmp_path):
         # torch.compile makes tensors of a replay's results, and does not tell its allocator.
         assert size_at(tensor) == size_at(torch.take(c_size_t(8))) == end - start
 
-    assert bounded.play(scenario, build(tmp_path, f"-Wl,-z,relro,-z,{binding}")).stderr == ""
+    # A sanitizer lets exceptions be thrown only if their library was there when it started.
+    env = {"LD_PRELOAD": sanitizer_environment().get("LD_PRELOAD", "") + " libstdc++.so.6"}
+    library = build(tmp_path, f"-Wl,-z,relro,-z,{binding}")
+    assert bounded.play(scenario, library, env=env).stderr == ""
 
 
 def test_an_unknown_allocator_keeps_its_blocks_and_gets_advice(bounded, tmp_path):
