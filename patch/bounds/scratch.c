@@ -95,6 +95,10 @@ static bool place_frame(struct planner *planner, uint32_t offset, uint32_t first
     for (uint32_t i = 0; i < count; i++)
         scratch_strike(&scratch, first + i);
     *frame = (struct frame){scratch_take(&scratch, 1), true};
+    /* R1 is about to get that very value, from a load that nothing waits for. */
+    if (frame->reg == MANIFEST_NONE && planner_unit(planner)->may_use_stack &&
+        !flow_room_at(planner->rooms, offset)->has_stack)
+        frame->reg = SASS_SP;
     return frame->reg != MANIFEST_NONE;
 }
 

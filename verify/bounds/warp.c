@@ -71,12 +71,20 @@ static term read_for_lane(void *context, uint32_t number)
     return warp_read(context, number);
 }
 
+/* Until the program's own load of R1 can be waited for, a check may make the same one. */
+static bool starts_stack(struct warp *warp, term value)
+{
+    return warp->unit->may_use_stack && !warp->room.has_stack && value == warp_frame(warp);
+}
+
 void warp_write(struct warp *warp, uint32_t number, term value)
 {
     bool is_spare = sass_set_has(&warp->room.spare, number);
 
     know(warp, number);
-    if (!exists(warp, number))
+    if (number == SASS_SP && starts_stack(warp, value))
+        warp->original[number] = value;
+    else if (!exists(warp, number))
         complain(warp, "it writes a register that the kernel lacks");
     else if (sass_set_has(&warp->provision->call_paths, number) || (number == SASS_SP && !is_spare))
         complain(warp, "it writes the stack pointer or the call path");
@@ -117,9 +125,8 @@ void warp_pass(struct warp *warp, const struct sass_instruction *instruction)
     {
         warp->original[number] = warp->current[number] = NO_TERM;
     }
-    warp->together &= may_unite_lanes(instruction)
-                          ? 0
-                          : (uint8_t)~registers_predicates(&instruction->writes);
+    warp->together &=
+        may_unite_lanes(instruction) ? 0 : (uint8_t)~registers_predicates(&instruction->writes);
     if (!warp->unit->may_use_stack || !sass_set_has(&instruction->writes, SASS_SP))
         return;
     warp->time++;
