@@ -156,6 +156,10 @@ static const char *obstacle_to(struct planner *planner, struct planned_access *p
     if (!check->access.size_bytes && check->access.size_register == SASS_NO_REGISTER &&
         !(check->kind & ACCESS_KIND_TENSOR))
         return "a bulk copy whose extent is not known";
+    for (uint32_t number = SASS_P0; number < SASS_P0 + SASS_PT; number++) {
+        if (flow_wait_for(planner->rooms, check->pointer.offset, number).never)
+            return "no registers can be borrowed for its check";
+    }
     return place_window(planner, check) ? NULL : "no registers can be borrowed for its check";
 }
 
