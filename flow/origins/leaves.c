@@ -92,6 +92,12 @@ static struct form driver_form(const struct origin_context *context, uint32_t sl
                : single(TERM_WINDOW, 0);
 }
 
+/* The compiler may fold an index's constant into an address, and so put that in another object. */
+static bool is_inside(const struct origin_context *context, uint32_t symbol, uint64_t addend)
+{
+    return addend < context->program->cubin.symbols[symbol].entry.st_size;
+}
+
 static struct form bank_form(const struct origin_context *context, const struct node *node)
 {
     const struct cubin_meta *meta = context->unit->meta;
@@ -112,8 +118,11 @@ static struct form bank_form(const struct origin_context *context, const struct 
 
     const struct cubin_reloc *reloc = leaf_variable_at(&context->program->cubin, node->space, low);
 
-    return reloc && context->has_sums ? single(TERM_VARIABLE, reloc->symbol)
-                                      : single(TERM_BANK, node->space << TERM_BANK_SHIFT | low);
+    if (reloc && context->has_sums)
+        return single(TERM_VARIABLE, reloc->symbol);
+    if (reloc && !is_inside(context, reloc->symbol, (uint64_t)reloc->addend))
+        return (struct form){.is_opaque = true};
+    return single(TERM_BANK, node->space << TERM_BANK_SHIFT | low);
 }
 
 /* From sm_100 the workspace's slots are read with an index. */
@@ -148,7 +157,8 @@ struct form leaf_form(struct nodes *nodes, uint32_t index)
     case NODE_SYMBOL:
         if (context->has_sums && leaf_is_variable(&context->program->cubin, node->space))
             return single(TERM_VARIABLE, node->space);
-        return single(TERM_ROOT, index);
+        return is_inside(context, node->space, node->value) ? single(TERM_ROOT, index)
+                                                            : (struct form){.is_opaque = true};
     case NODE_LOADED:
         if (is_indexed_workspace(nodes, node))
             return single(TERM_DRIVER, driver_slots(context)->workspace);

@@ -165,6 +165,7 @@ static struct node relocated(const struct cubin_reloc *reloc)
         return (struct node){.kind = NODE_COMPUTED};
     return (struct node){
         .kind = reloc->type == CUBIN_RELOC_HIGH_32 ? NODE_SYMBOL : NODE_SYMBOL_LOW,
+        .location = SASS_NO_REGISTER,
         .space = reloc->symbol,
         .value = (uint32_t)reloc->addend,
     };
@@ -238,6 +239,7 @@ static void expand_register(struct nodes *nodes, struct node *node,
     struct node_input inputs[ARRAY_LENGTH(meaning.terms)];
     struct peeked swapped;
 
+    peek_factor(nodes->writes, node->time, &meaning);
     if (meaning.making == SASS_LOGIC &&
         peek_swap(nodes->writes, node->location, node->time, &swapped)) {
         uint32_t input = node_operand(nodes, swapped.reg, swapped.time);
@@ -259,6 +261,12 @@ static void expand_register(struct nodes *nodes, struct node *node,
         inputs[i] = (struct node_input){node_of_term(nodes, node, instruction, &meaning.terms[i]),
                                         meaning.terms[i].factor};
     set_inputs(nodes, node, inputs, meaning.term_count);
+    /* An address that is only moved can be captured from its register. */
+    if (node->kind == NODE_SUM && node->input_count == 1 && !node->has_rest &&
+        inputs[0].factor == 1 && nodes->items[inputs[0].node].kind == NODE_SYMBOL) {
+        nodes->items[inputs[0].node].location = node->location;
+        nodes->items[inputs[0].node].time = node->time;
+    }
 }
 
 static void keep(struct nodes *nodes, struct node *node, uint32_t input)

@@ -42,6 +42,23 @@ bool peek_number(struct writes *writes, uint32_t reg, uint32_t time, uint32_t *n
            !meaning.has_rest && meaning.terms[0].kind == SASS_TERM_IMMEDIATE;
 }
 
+void peek_factor(struct writes *writes, uint32_t time, struct sass_meaning *meaning)
+{
+    struct sass_term *terms = meaning->terms;
+    uint32_t factor;
+
+    for (size_t i = 0; meaning->making == SASS_PRODUCT && i < 2; i++) {
+        if (terms[i].kind != SASS_TERM_REGISTER ||
+            !peek_number(writes, terms[i].reg, time, &factor))
+            continue;
+        terms[0] = terms[1 - i];
+        terms[0].factor = factor;
+        terms[1] = terms[2];
+        meaning->term_count = 2;
+        meaning->making = SASS_SUM;
+    }
+}
+
 static bool is_exclusive_or(struct writes *writes, uint32_t index, struct exclusive_or *found)
 {
     struct sass_meaning meaning = meaning_of_write(writes, index, &found->condition);

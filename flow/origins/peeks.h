@@ -7,6 +7,9 @@
 /* Whether a register was set to a number before the instruction at `time`. */
 bool peek_number(struct writes *writes, uint32_t reg, uint32_t time, uint32_t *number);
 
+/* Makes a product into a sum if a factor is a register that was set to a number, as 1 may be. */
+void peek_factor(struct writes *writes, uint32_t time, struct sass_meaning *meaning);
+
 /* An operand of the instruction at `time`. */
 struct peeked {
     uint32_t reg;

@@ -128,6 +128,16 @@ OUTLINED int *argument(int *data, int depth)
     return depth > 1 ? data : variable;
 }
 
+OUTLINED void variable_elsewhere(int index)
+{
+    variable[index] = 1;
+}
+
+KERNEL calls_for_variable(int index)
+{
+    variable_elsewhere(index);
+}
+
 KERNEL returned(int *data, int depth)
 {
     argument(data, depth)[threadIdx.x] = 2;

@@ -86,6 +86,8 @@ def test_each_kind_of_pointer(build):
             "inside_variable": "proved",
             "past_variable": "sum +variable",
         }
+    # With sections of its own, a function has no sums.
+    expected["variable_elsewhere"] = {"registers"} if len(build) > 1 else "sum +variable"
     functions = compiled(*build)
     assert {name: last_store(functions[name]) for name in expected} == expected
 
