@@ -236,7 +236,7 @@ static void expand_register(struct nodes *nodes, struct node *node,
     };
     struct sass_meaning meaning =
         sass_fuller_meaning_of(nodes->context->program->arch, instruction, node->location);
-    struct node_input inputs[ARRAY_LENGTH(meaning.terms)];
+    struct node_input inputs[ARRAY_LENGTH(meaning.terms)] = {{0}};
     struct peeked swapped;
 
     peek_factor(nodes->writes, node->time, &meaning);
