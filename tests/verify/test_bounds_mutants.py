@@ -4,7 +4,6 @@ import copy
 import random
 import re
 
-import pytest
 from verify.test_mutants import FLIPS, SEED, bits
 
 from support import judges

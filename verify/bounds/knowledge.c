@@ -41,14 +41,13 @@ static void assume(const struct terms *terms, struct knowledge *knowledge, term 
         return;
     if (node.kind == TERM_NOT) {
         assume(terms, knowledge, node.a, !holds, steps);
-    } else if (node.kind == TERM_ANY && !holds) {
-        assume(terms, knowledge, node.a, false, steps);
     } else if (node.kind == TERM_BOTH && holds) {
         assume(terms, knowledge, node.a, true, steps);
         assume(terms, knowledge, node.b, true, steps);
     } else if (node.kind == TERM_BOTH && evaluate(terms, knowledge, node.a, steps) == TRUTH_YES) {
         assume(terms, knowledge, node.b, false, steps);
-    } else if (node.kind == TERM_BOTH && evaluate(terms, knowledge, node.b, steps) == TRUTH_YES) {
+    } else if (node.kind == TERM_ANY ? !holds
+               : node.kind == TERM_BOTH && evaluate(terms, knowledge, node.b, steps) == TRUTH_YES) {
         assume(terms, knowledge, node.a, false, steps);
     } else if (knowledge->count < KNOWLEDGE_MOST &&
                evaluate(terms, knowledge, condition, steps) == TRUTH_OPEN) {

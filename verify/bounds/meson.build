@@ -14,6 +14,7 @@ verify_bounds_sources = files(
   'layouts.c',
   'questions.c',
   'reader.c',
+  'rows.c',
   'shadows.c',
   'stubs.c',
   'sum.c',

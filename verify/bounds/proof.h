@@ -34,7 +34,6 @@ struct question {
     term kinds; /* a lane's, which is that or 0 */
     term address[2];
     term size;
-    term frame;
     term object[4];   /* at BOUNDS_DEPTH_OBJECT */
     uint32_t time;    /* as in the warp */
     term passed;      /* what holds in each lane if the stub is not run */

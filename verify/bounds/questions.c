@@ -159,8 +159,6 @@ static const char *settle(struct proof *proof, struct anchor *anchor,
         pending++;
     if (pending == anchor->accesses + anchor->access_count)
         return "the judge is asked about another address, size or kind than the access has";
-    if (question->frame != warp_frame(warp))
-        return "the stack has moved since the judge was asked";
     if (question->kind && !names_object(proof, question, pending))
         return "the judge is given another object than the access's outcome needs";
     if (question->is_narrowed

@@ -49,14 +49,13 @@ static const char *read_question(struct stub *stub, uint32_t window, struct ques
     question->address[1] = arguments[JUDGE_ADDRESS + 1];
     question->size = arguments[JUDGE_SIZE];
     question->kinds = arguments[JUDGE_KIND];
-    question->frame = arguments[JUDGE_FRAME];
     for (uint32_t i = 0; i < 4; i++)
         question->object[i] = warp->frame[FRAME_WORD(BOUNDS_DEPTH_OBJECT) + i];
     if (!find_kind(&warp->terms, question->kinds, &question->kind) ||
         !find_number(&warp->terms, arguments[JUDGE_OFFSET], &question->offset) ||
         question->offset < stub->anchor->offset)
         return "it gives the judge no one kind, or no access's offset";
-    if (question->frame != warp_frame(warp) || arguments[JUDGE_PREDICATES] != warp->packed)
+    if (arguments[JUDGE_FRAME] != warp_frame(warp) || arguments[JUDGE_PREDICATES] != warp->packed)
         return "it gives the judge the wrong frame or predicates";
     return find_number(&warp->terms, arguments[JUDGE_RETURN], &back) &&
                    back == stub->at + SASS_INSN_BYTES

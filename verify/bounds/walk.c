@@ -147,6 +147,9 @@ static const char *pass_anchor(struct walk *walk)
     fault = fault ? fault : finish_captures(proof, anchor);
     if (!fault && anchor->access_count)
         fault = settle_accesses(proof, anchor);
+    if (!fault && proof->question_count && proof->unit->may_use_stack &&
+        sass_set_has(&anchor->instruction.writes, SASS_SP))
+        return "it moves the stack, and the judge has been asked about a later access";
     warp_pass(proof->warp, &anchor->instruction);
     return fault;
 }

@@ -1,6 +1,7 @@
 #include "verify/bounds/warp.h"
 
 #include "flow/register_set.h"
+#include "verify/bounds/rows.h"
 
 enum {
     MOST_OLD_TERMS = 1 << 11, /* more would not stay in the processor's cache */
@@ -94,7 +95,7 @@ void warp_write(struct warp *warp, uint32_t number, term value)
     sass_set_add(&warp->written, number);
     warp->current[number] = value;
     if (number >= SASS_P0)
-        warp->together &= (uint8_t) ~(1U << (number - SASS_P0));
+        warp->together &= (uint8_t) ~(1U << ((number - SASS_P0) & SASS_PT));
 }
 
 bool warp_reset(struct warp *warp, struct error *error)
@@ -274,7 +275,7 @@ static void keep_effect(struct warp *warp, const struct sass_op *op, term condit
     }
     warp_write(warp, number, effect->predicate);
     if (op->kind == OP_VOTE || term_node(terms, effect->predicate).kind == TERM_CONSTANT)
-        warp->together |= (uint8_t)(1U << op->predicate_dst);
+        warp->together |= (uint8_t)(1U << (op->predicate_dst & SASS_PT));
 }
 
 static bool reads_key(struct warp *warp, const struct sass_op *op)
@@ -412,6 +413,6 @@ void warp_rejoin(struct warp *warp, struct detour *detour)
         }
         *own = term_fresh(terms);
         if (number >= SASS_P0)
-            warp->together &= (uint8_t) ~(1U << (number - SASS_P0));
+            warp->together &= (uint8_t) ~(1U << ((number - SASS_P0) & SASS_PT));
     }
 }

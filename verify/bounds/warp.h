@@ -105,9 +105,6 @@ void warp_part(const struct warp *warp, struct detour *detour);
 void warp_turn_back(struct warp *warp, struct detour *detour);
 void warp_rejoin(struct warp *warp, struct detour *detour);
 
-/* bulk.c. Whether an offset into a bank is never negative, and no more than a row of limits. */
-bool stays_in_row(struct terms *terms, term offset);
-
 static inline enum access_space access_space_of(const struct sass_access *access)
 {
     return access->space == SASS_SPACE_SHARED    ? ACCESS_SHARED
