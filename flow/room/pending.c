@@ -189,6 +189,8 @@ void pending_step(struct pending *pending, const struct room_step *step)
         if (step->kind == ROOM_TIMED)
             note_landed(pending, &step->reads);
         note_overwritten(pending, &step->writes);
+    } else if (step->guard != ROOM_OTHER_GUARD) {
+        registers_drop(&pending->hidden_writes, SASS_P0 + (step->guard & SASS_PT));
     }
     if (step->kind == ROOM_QUEUED || step->kind == ROOM_MEMORY) {
         enqueue_reads(pending, step);

@@ -165,5 +165,13 @@ struct flow_wait flow_wait_for(const struct flow_rooms *rooms, uint32_t offset, 
         return (struct flow_wait){.never = true};
     if (number >= SASS_NUMBER_COUNT)
         return (struct flow_wait){0};
-    return pending_wait_for(timeline_at(rooms->timeline, rooms->function, offset), number);
+
+    const struct room_step *step = &rooms->section.steps[offset / SASS_INSN_BYTES];
+    struct flow_wait wait =
+        pending_wait_for(timeline_at(rooms->timeline, rooms->function, offset), number);
+
+    /* The instruction may use its own operands. Such a write comes from another caller's path. */
+    if (wait.never && sass_set_has(&step->reads, number))
+        return (struct flow_wait){wait.scoreboards | step->waits, SASS_LONGEST_LATENCY, false};
+    return wait;
 }

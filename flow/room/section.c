@@ -120,6 +120,7 @@ bool room_read_section(struct flow_program *program, const struct flow_unit *uni
                 [SASS_LDS] = ROOM_SHARED_QUEUE,
                 [SASS_LDSM] = ROOM_SHARED_QUEUE,
                 [SASS_SHFL] = ROOM_SHARED_QUEUE,
+                [SASS_FCHK] = ROOM_FUNCTION_QUEUE,
                 [SASS_F2I] = ROOM_FUNCTION_QUEUE,
                 [SASS_I2F] = ROOM_FUNCTION_QUEUE,
                 [SASS_FRND] = ROOM_FUNCTION_QUEUE,

@@ -63,7 +63,7 @@ static uint32_t borrow_predicate(const struct walk *walk)
 }
 
 /* That costs far less than the judge. */
-static bool borrow_registers(const struct walk *walk, struct access_check *check)
+static bool borrow_registers(const struct walk *walk, struct access_check *check, bool narrow)
 {
     struct scratch scratch = scratch_at(walk->planner, walk->offset);
     const struct flow_room *room = flow_room_at(walk->planner->rooms, walk->offset);
@@ -76,7 +76,7 @@ static bool borrow_registers(const struct walk *walk, struct access_check *check
     test->address = check->frame.is_loaded ? MANIFEST_NONE : scratch_take(&scratch, 2);
     if (test->address == MANIFEST_NONE)
         return false;
-    test->bounds[0] = test->address + 1;
+    test->bounds[0] = test->bounds[1] = test->address + narrow;
     test->borrows = true;
     wait_for(walk->planner, walk->offset, test->address, &test->wait);
     wait_for(walk->planner, walk->offset, test->address + 1, &test->wait);
@@ -109,7 +109,7 @@ static bool take_registers(const struct walk *walk, struct access_check *check, 
     }
     if (test->form == TEST_MAP) {
         test->address = scratch_take(&scratch, 2);
-        return test->address != MANIFEST_NONE || borrow_registers(walk, check);
+        return test->address != MANIFEST_NONE || borrow_registers(walk, check, true);
     }
     test->address = needs_address ? scratch_take(&scratch, narrow ? 1 : 2) : MANIFEST_NONE;
     test->bounds[0] = needs_bound ? scratch_take(&scratch, narrow ? 1 : 2) : MANIFEST_NONE;
@@ -118,7 +118,7 @@ static bool take_registers(const struct walk *walk, struct access_check *check, 
         test->bounds[1] = test->bounds[0];
     return ((!needs_address || test->address != MANIFEST_NONE) &&
             (!needs_bound || test->bounds[0] != MANIFEST_NONE)) ||
-           (narrow && borrow_registers(walk, check));
+           ((narrow || !needs_address || !needs_bound) && borrow_registers(walk, check, narrow));
 }
 
 static void find_wait(const struct planner *planner, struct access_check *check)

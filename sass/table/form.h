@@ -16,6 +16,7 @@ enum sass_operation_code {
     SASS_SHF = 0x019,
     SASS_IMAD = 0x024,
     SASS_LDSM = 0x03b,
+    SASS_FCHK = 0x102,
     SASS_F2I = 0x105,
     SASS_I2F = 0x106,
     SASS_FRND = 0x107,
