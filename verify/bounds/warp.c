@@ -116,7 +116,8 @@ bool warp_reset(struct warp *warp, struct error *error)
 static bool may_unite_lanes(const struct sass_instruction *instruction)
 {
     return sass_may_transfer(instruction->bits) &&
-           strncmp(instruction->mnemonic, "BSSY", strlen("BSSY")) != 0;
+           strncmp(instruction->mnemonic, "BSSY", strlen("BSSY")) != 0 &&
+           strncmp(instruction->mnemonic, "BMOV", strlen("BMOV")) != 0;
 }
 
 void warp_pass(struct warp *warp, const struct sass_instruction *instruction)
