@@ -37,7 +37,9 @@ static void prune(struct plan *plan)
 
     for (bool changed = true; changed && origin_spend(plan->context, steps->count);) {
         changed = false;
-        for (const struct step *step = steps->items; step < steps->items + steps->count; step++) {
+        for (size_t i = 0; i < steps->count; i++) {
+            const struct step *step = &steps->items[i];
+
             if (step->from != FLOW_NONE && step->to != FLOW_NONE && !holders[step->to].broken &&
                 holders[step->from].broken)
                 changed = holders[step->to].broken = true;
@@ -195,7 +197,8 @@ static void list_captures(struct plan *plan, const struct shadow_use *uses, cons
                                   FLOW_NONE,       chosen[i],  CAPTURE_OF_NOTHING};
     }
     ARRAY_SORT(steps->items, steps->count, compare_steps);
-    for (const struct step *step = steps->items; step < steps->items + steps->count; step++) {
+    for (size_t i = 0; i < steps->count; i++) {
+        const struct step *step = &steps->items[i];
         struct flow_capture capture = step->capture;
 
         if (step->to == FLOW_NONE)
