@@ -188,7 +188,15 @@ class Bench:
         if label == SCOUT:
             launcher = scout(self.work, self.warpguard)
         if label in self.modes:
-            launcher = [self.warpguard, "run", "-q", "--mode", "auto", "--cache", self.cache]
+            launcher = [
+                self.warpguard,
+                "run",
+                "-q",
+                "--mode",
+                self.arguments.mode,
+                "--cache",
+                self.cache,
+            ]
             launcher += ["--bounds", label]
             launcher += ["--on-gap", "record", "--log", self.work / f"{label}.jsonl", "--"]
         env = {"NAIVE_KERNELS": str(self.kernels)}
@@ -299,6 +307,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     modes = "off", "writes", "all"
     parser.add_argument("--bounds", action="append", choices=modes, help="default: writes and all")
+    parser.add_argument(
+        "--mode", default="auto", help="with diagnostic, a module that was not added runs unchecked"
+    )
     parser.add_argument("--quick", action="store_true", help="rough times, and the slowest kernels")
     parser.add_argument("--only", action="append", help="a workload, by the start of its name")
     parser.add_argument("--workers", type=int, help="processes in each group; default: 2")
