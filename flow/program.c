@@ -88,3 +88,14 @@ struct sass_set flow_callee_writes(const struct flow_program *program, const str
 
     return callee && callee->block_count ? callee->writes : every_register();
 }
+
+uint32_t flow_trailing_shared(const struct flow_program *program, const struct flow_unit *kernel)
+{
+    enum {
+        RESERVED_AND_ROUNDING = 1024 + 127
+    };
+
+    if (program->arch->family < SASS_SM80 || program->arch->family >= SASS_SM90)
+        return 0;
+    return kernel->finds_reserved_shared ? RESERVED_AND_ROUNDING : 0;
+}

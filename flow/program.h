@@ -48,8 +48,9 @@ struct flow_unit {
     bool may_use_stack;      /* that, or only `alloca` moves it. Checks on memory go by this */
     uint8_t synchronisation; /* the SASS_SYNC_* that it has */
     bool shared; /* its component has exports, so it may run with another module's code */
-    bool sets_register_limit; /* it uses setmaxnreg */
-    bool registers_vary;      /* some unit of its component does */
+    bool finds_reserved_shared; /* some unit of its component asks where that lies */
+    bool sets_register_limit;   /* it uses setmaxnreg */
+    bool registers_vary;        /* some unit of its component does */
 };
 
 struct flow_function {
@@ -173,6 +174,12 @@ struct flow_precedent {
 size_t flow_target_count(const struct flow_program *program, const struct flow_site *site);
 struct flow_place flow_target(const struct flow_program *program, const struct flow_site *site,
                               size_t index);
+
+/*
+ * What a kernel may use beyond its static and dynamic shared memory. From sm_80 to sm_89 the
+ * driver's 1 KiB lies there, after rounding to 128 bytes, and cooperative groups keep state in it.
+ */
+uint32_t flow_trailing_shared(const struct flow_program *program, const struct flow_unit *kernel);
 
 struct sass_set flow_callee_writes(const struct flow_program *program,
                                    const struct flow_site *call);

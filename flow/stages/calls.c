@@ -23,6 +23,7 @@ static void share_with_component(struct flow_unit *to, const struct flow_unit *f
     if (!to->opaque)
         to->opaque = from->opaque;
     to->registers_vary |= from->registers_vary || from->sets_register_limit;
+    to->finds_reserved_shared |= from->finds_reserved_shared;
 }
 
 bool flow_find_components(struct flow_program *program, struct error *error)

@@ -5,6 +5,7 @@
 #include "flow/register_set.h"
 #include "flow/solver.h"
 #include "sass/meaning.h"
+#include "sass/table/form.h"
 
 struct stack_use {
     bool started;
@@ -50,6 +51,17 @@ static void note_store(struct flow_function *function, const struct sass_access 
         function->stored_span = span;
 }
 
+static bool reads_shared_size(const struct sass_instruction *instruction)
+{
+    enum {
+        SPECIAL_REGISTER = SASS_FIELD(72, 8),
+        SHARED_SIZE = 0x32,
+    };
+
+    return instruction->form->rule == RULE_SPECIAL &&
+           sass_get(instruction->bits, SPECIAL_REGISTER) == SHARED_SIZE;
+}
+
 static void scan_block(struct flow_program *program, uint32_t index, struct stack_use *stack)
 {
     struct flow_block *block = &program->blocks[index];
@@ -71,6 +83,7 @@ static void scan_block(struct flow_program *program, uint32_t index, struct stac
         unit->synchronisation |= sass_synchronisation(instruction.bits);
         if (!known)
             continue;
+        unit->finds_reserved_shared |= reads_shared_size(&instruction);
         /* Hand-scheduled kernels use setmaxnreg without the record that declares it. */
         unit->sets_register_limit |= instruction.register_limit > 0;
         if (!instruction.conditional)

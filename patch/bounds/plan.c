@@ -205,6 +205,7 @@ bool plan_provide_bounds(struct plan *plan, uint32_t function, struct manifest_k
     kernel->private_offset = plan->functions[function].private_slot - unit->meta->param_base;
     kernel->bounds = plan->layouts[index];
     kernel->bounds.private_bytes = (uint32_t)align_up(kernel->bounds.private_bytes, 8);
+    kernel->bounds.static_shared += flow_trailing_shared(plan->program, unit);
     kernel->bounds.needs_table = needs.needs_table;
     kernel->bounds.uses_heap = uses_heap;
     plan->layouts[index] = (struct bounds_layout){0};

@@ -55,3 +55,13 @@ extern "C" __global__ void full_parameters(Bulky<4352> bulky)
 {
     bulky.data[threadIdx.x] = 1;
 }
+
+// Cooperative groups find the driver's part of shared memory so.
+extern "C" __global__ void in_reserved_memory(int value)
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile(
+        "{ .reg .u32 at; mov.u32 at, %%reserved_smem_offset_0; st.shared.u32 [at], %0; }" ::"r"(
+            value));
+#endif
+}

@@ -64,3 +64,10 @@ def test_a_group_of_loads_has_one_branch(tmp_path):
     result = Bounded("sm_90", tmp_path, "all")
     assert result.outcomes("summed") == ["bounded"] * 4
     assert result.count("summed", r"^@P\d BRA") == 2
+
+
+def test_the_drivers_shared_memory_counts_only_where_it_is_used(tmp_path):
+    kernels = Bounded("sm_80", tmp_path).patch.manifest["kernels"]
+    sizes = {kernel["name"]: kernel["bounds"].get("static_shared", 0) for kernel in kernels}
+    assert sizes["in_shared_memory"] == 0
+    assert sizes["in_reserved_memory"] == 1024 + 127

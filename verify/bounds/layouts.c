@@ -70,7 +70,8 @@ static bool static_shared_is_right(const struct flow_program *program,
     uint32_t section = program->cubin.sections[kernel->section].shared_memory;
     uint64_t size = section ? program->cubin.sections[section].header.sh_size : 0;
     uint32_t reserved = program->arch->family >= SASS_SM90 ? RESERVED_SHARED_BYTES : 0;
-    uint32_t claimed = kernel->bounds.static_shared;
+    const struct flow_unit *unit = &program->units[program->unit_of_section[kernel->section]];
+    uint32_t claimed = kernel->bounds.static_shared - flow_trailing_shared(program, unit);
 
     return claimed == size + reserved || claimed == (size > reserved ? size : reserved);
 }
