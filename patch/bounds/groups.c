@@ -172,6 +172,10 @@ static bool is_outdated(const struct access_check *first, const struct sass_set 
 /* Whether the verdict can stay where it is, past this instruction and up to the next. */
 static bool keeps_verdict(const struct walk *walk, const struct access_check *first)
 {
+    /* A vote is among the lanes that ran then, and this may bring in others. */
+    if (walk->planner->program->arch->family < SASS_SM90 &&
+        sass_may_transfer(walk->instruction.bits))
+        return false;
     if (first->keeper == MANIFEST_NONE)
         return !names(&walk->instruction, first->verdict) &&
                is_spare(walk, walk->offset, first->verdict);
