@@ -31,14 +31,21 @@ static void list_pointers(struct search *search, enum bounds_mode mode)
 {
     struct origin_context *context = &search->context;
     struct flow_origins *origins = search->origins;
+    bool has_obstacle = context->survey->obstacles[context->function - context->program->functions];
     struct sass_instruction instruction;
 
     for (uint32_t offset = context->function->start; offset < context->function->end;
          offset += SASS_INSN_BYTES) {
-        if (!(flow_slot_at(context->survey, context->function->unit, offset)->spaces &
-              ~(1U << SASS_SPACE_CONSTANT)) ||
-            !origin_decode(context, offset, &instruction))
+        if (!has_obstacle &&
+            !(flow_slot_at(context->survey, context->function->unit, offset)->spaces &
+              ~(1U << SASS_SPACE_CONSTANT)))
             continue;
+        /* An instruction that is not understood may store anywhere. */
+        if (!origin_decode(context, offset, &instruction)) {
+            instruction.accesses[0] =
+                (struct sass_access){.space = SASS_SPACE_GLOBAL, .stores = true};
+            instruction.access_count = 1;
+        }
         for (uint32_t i = 0; i < instruction.access_count; i++) {
             struct flow_pointer *pointer =
                 is_listed(&instruction.accesses[i], mode)

@@ -123,7 +123,7 @@ static void describe(const struct planner *planner, const struct flow_pointer *p
                   .keeper = MANIFEST_NONE},
         .outcome = ACCESS_UNCHECKED,
         .origin = FLOW_NONE,
-        .stores = access->stores,
+        .stores = pointer->stores,
         .can_narrow = known && can_narrow(planner, &instruction, pointer),
     };
     if (access_has_map(access) && sass_tile_of(&instruction, &planned->check.tile))

@@ -7,7 +7,9 @@ import re
 from verify.test_mutants import FLIPS, SEED, bits
 
 from support import judges
-from support.sass import INSN, disassemble, elf
+from support.samples import manifest_of
+from support.sass import INSN, Patch, disassemble, elf
+from support.synthetic import Cubin, insn
 from support.verifier import verdicts
 
 SCHEDULE = range(105, 122)
@@ -207,3 +209,16 @@ def test_a_manifest_that_lies_about_bounds(tmp_path):
         if not re.match(f"verify-failed .*({expected})", verdict):
             missed[expected] = verdict
     assert not missed
+
+
+def test_an_instruction_that_is_not_understood_is_a_gap(tmp_path):
+    cubin = Cubin()
+    kernel = cubin.kernel()
+    kernel.code += insn(0x1FF)
+    kernel.exit()
+    path = cubin.write(tmp_path / "unknown.cubin")
+    result = Patch(path, path, manifest_of(path, "--bounds", "writes"))
+    assert result.manifest["functions"][0]["counts"] == {"global": {"unchecked": 1}}
+    assert verdicts(result, tmp_path, patched=b"") == ["accepted"]
+    silent = result.manifest | {"functions": [], "access_gaps": []}
+    assert verdicts(result, tmp_path, manifest=silent, patched=b"")[0].startswith("verify-failed")

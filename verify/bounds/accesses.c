@@ -56,7 +56,9 @@ static bool match_instruction(struct proof *proof, uint32_t offset, size_t first
 
     if (!sass_decode(proof->verifier->program.arch, flow_insn(proof->unit, offset), offset,
                      &instruction))
-        instruction.access_count = 0;
+        return (end == first + 1 && listing->accesses[first].offset == offset &&
+                listing->accesses[first].outcome == ACCESS_UNCHECKED) ||
+               reject(proof->verifier, "%#x: it is not understood, and so must be a gap", offset);
     for (size_t i = first; i < end; i++) {
         const struct flow_pointer *pointer = &proof->origins.pointers[first + end - 1 - i];
         const struct manifest_access *claim = &listing->accesses[i];
@@ -64,8 +66,6 @@ static bool match_instruction(struct proof *proof, uint32_t offset, size_t first
 
         if (claim->offset != offset)
             return reject(proof->verifier, "%#x: its access is not listed", offset);
-        if (pointer->index >= instruction.access_count && claim->outcome == ACCESS_UNCHECKED)
-            continue;
         if (pointer->index >= instruction.access_count || claim->stores != access->stores ||
             claim->space != access_space_of(access))
             return reject(proof->verifier, "%#x: its access is of another kind", offset);
@@ -94,7 +94,7 @@ static bool match_accesses(struct proof *proof)
 
         while (next < count && proof->origins.pointers[next].offset == offset)
             next++;
-        if ((first < next ||
+        if ((first < next || proof->verifier->survey.obstacles[proof->index] ||
              flow_slot_at(&proof->verifier->survey, function->unit, offset)->spaces &
                  ~(1U << SASS_SPACE_CONSTANT)) &&
             !match_instruction(proof, offset, first, next))
