@@ -8,6 +8,7 @@
 struct walk {
     struct proof *proof;
     struct anchor anchor;
+    size_t next_capture;
     size_t next_access;
     uint32_t at;     /* in the patched section */
     uint32_t rejoin; /* where the last stub leads, until the walk is there; or 0 */
@@ -31,10 +32,10 @@ static void find_duties(struct walk *walk)
     struct proof *proof = walk->proof;
     struct anchor *anchor = &walk->anchor;
     const struct sass_instruction *instruction = &anchor->instruction;
-    const struct flow_capture *end = proof->origins.captures + proof->origins.capture_count;
 
     anchor->capture = anchor->captures_end;
-    while (anchor->captures_end < end && anchor->captures_end->anchor == anchor->offset)
+    for (; walk->next_capture < proof->origins.capture_count &&
+           anchor->captures_end->anchor == anchor->offset; walk->next_capture++)
         anchor->captures_end++;
     for (anchor->access_count = 0; walk->next_access < proof->access_count; walk->next_access++) {
         const struct checked_access *claim = &proof->accesses[walk->next_access];
