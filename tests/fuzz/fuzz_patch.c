@@ -29,18 +29,22 @@ static bool patch_and_verify(struct bytes cubin, const struct manifest *manifest
     return accepted;
 }
 
-/* Each number below VARIANTS picks a profile, and what moves and is inserted, if anything. */
+/* Each number below VARIANTS picks a profile, and a trial, a mode of bounds or neither. */
 enum {
     TRIALS = 2 * INSERT_COUNT,
-    VARIANTS = PROFILE_COUNT + TRIALS,
+    UNBOUNDED = PROFILE_COUNT + TRIALS,
+    VARIANTS = UNBOUNDED + BOUNDS_ALL,
+    BOUNDS_RARITY = 6, /* proving a judge takes as long as many other runs */
 };
 
 static bool try_variant(struct bytes cubin, uint32_t variant, struct error *error)
 {
     struct trial trial = {variant % INSERT_COUNT, UINT8_MAX, 1 + variant / INSERT_COUNT};
+    enum bounds_mode bounds =
+        variant < UNBOUNDED ? BOUNDS_OFF : variant - UNBOUNDED + BOUNDS_WRITES;
     struct manifest manifest;
 
-    if (!patch_plan(cubin, variant % PROFILE_COUNT, BOUNDS_OFF, NULL, &manifest, error))
+    if (!patch_plan(cubin, variant % PROFILE_COUNT, bounds, NULL, &manifest, error))
         return false;
 
     bool accepted = (variant >= TRIALS || plan_moves(cubin, trial, &manifest, error)) &&
@@ -67,6 +71,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     for (size_t i = 0; i < size; i++)
         sum += data[i];
-    (void)try_variant(cubin, sum % VARIANTS, &error);
+    (void)try_variant(cubin, sum % (sum / VARIANTS % BOUNDS_RARITY ? UNBOUNDED : VARIANTS), &error);
     return 0;
 }
