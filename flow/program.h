@@ -43,9 +43,10 @@ struct flow_unit {
 
     /* Units that calls connect share a component, named by one of them. */
     uint32_t component;
-    const char *opaque;      /* why it cannot be analysed, or NULL */
-    bool has_stack;          /* R1 is a stack pointer throughout */
-    bool may_use_stack;      /* that, or only `alloca` moves it. Checks on memory go by this */
+    const char *opaque;    /* why it cannot be analysed, or NULL */
+    bool has_stack;        /* R1 is a stack pointer throughout */
+    bool may_use_stack;    /* that, or only `alloca` moves it. Checks on memory go by this */
+    uint32_t common_frame; /* in bytes, if its kernel opens the only frame for all its functions */
     uint8_t synchronisation; /* the SASS_SYNC_* that it has */
     bool shared; /* its component has exports, so it may run with another module's code */
     bool finds_reserved_shared; /* some unit of its component asks where that lies */

@@ -57,6 +57,9 @@ static bool is_in_frame(struct ranges *ranges, const struct sass_access *access,
 
     struct node start = base_of(ranges, node_before(ranges->nodes, SASS_SP, time), &moved);
 
+    if (!context->function->is_kernel && context->unit->common_frame)
+        return fits(access->offset, access->offset, access->size_bytes,
+                    context->unit->common_frame);
     if (moved >= 0 || !fits(access->offset, access->offset, access->size_bytes, (uint64_t)-moved))
         return false;
     if (context->function->is_kernel)

@@ -13,6 +13,9 @@ struct stack_use {
     bool computed;
     bool replaced; /* by a value that does not come from its own */
     bool accessed;
+    uint32_t writes;
+    uint32_t opening_writes; /* unconditional ones in the unit's first block */
+    uint32_t last_frame;     /* what the last write took off a started pointer, or 0 */
 };
 
 static void note_stack_write(const struct sass_arch *arch,
@@ -23,6 +26,7 @@ static void note_stack_write(const struct sass_arch *arch,
     bool plain = meaning.making == SASS_SUM && !meaning.has_rest;
     int32_t amount = 0;
 
+    stack->last_frame = 0;
     if (plain && meaning.term_count == 1 && flow_is_first_stack_pointer(arch, meaning.terms)) {
         stack->started = true;
         return;
@@ -38,6 +42,8 @@ static void note_stack_write(const struct sass_arch *arch,
             plain = false;
     }
     stack->has_frames |= plain && keeps_pointer && amount < 0;
+    if (plain && keeps_pointer && amount < 0 && stack->started)
+        stack->last_frame = -(uint32_t)amount;
     stack->computed |= !plain || !keeps_pointer;
     stack->replaced |= !sass_set_has(&instruction->reads, SASS_SP);
 }
@@ -93,8 +99,11 @@ static void scan_block(struct flow_program *program, uint32_t index, struct stac
             block->stores = true;
             note_store(function, instruction.accesses);
         }
-        if (sass_set_has(&instruction.writes, SASS_SP))
+        if (sass_set_has(&instruction.writes, SASS_SP)) {
             note_stack_write(program->arch, &instruction, stack);
+            stack->writes++;
+            stack->opening_writes += block->start == 0 && !instruction.conditional;
+        }
     }
     block->touches = registers_folded(&writes);
     registers_add(&function->writes, &writes);
@@ -114,6 +123,9 @@ static void scan_unit(struct flow_program *program, struct flow_unit *unit)
     unit->has_stack = !unit->meta->is_kernel ||
                       (stack.started && unit->meta->stack_position &&
                        (!stack.computed || stack.has_frames || unit->meta->stack_bytes > 0));
+    if (unit->meta->is_kernel && stack.writes == 2 && stack.opening_writes == 2 &&
+        stack.last_frame <= unit->meta->stack_bytes)
+        unit->common_frame = stack.last_frame;
     unit->may_use_stack = unit->has_stack || (stack.started && (!stack.replaced || stack.accessed));
 }
 

@@ -65,3 +65,17 @@ extern "C" __global__ void in_reserved_memory(int value)
             value));
 #endif
 }
+
+// In a whole program, the kernel opens one frame for itself and its callee.
+__device__ __noinline__ int from_table(int index)
+{
+    volatile int table[2] = {3, 5};
+
+    table[index] = 7;
+    return table[1];
+}
+
+extern "C" __global__ void framed(int *data)
+{
+    *data = from_table(*data);
+}

@@ -71,3 +71,9 @@ def test_the_drivers_shared_memory_counts_only_where_it_is_used(tmp_path):
     sizes = {kernel["name"]: kernel["bounds"].get("static_shared", 0) for kernel in kernels}
     assert sizes["in_shared_memory"] == 0
     assert sizes["in_reserved_memory"] == 1024 + 127
+
+
+def test_a_callee_is_proved_in_its_kernels_frame(tmp_path):
+    outcomes = Bounded("sm_90", tmp_path).outcomes(".*from_table.*")
+    assert set(outcomes[:-1]) == {"proved"}
+    assert outcomes[-1] == "bounded", "the store by an index"
