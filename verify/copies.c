@@ -64,10 +64,59 @@ static bool may_be_copy(const struct copy *copy, uint32_t offset, uint32_t at)
     return is_copy_of(found, old);
 }
 
+/* Whether the original has the same instruction again, after nothing but what could be inserted. */
+static bool is_repeated(const struct copy *copy, uint32_t offset, uint32_t distance)
+{
+    struct sass_op op;
+
+    for (uint32_t next = offset + SASS_INSN_BYTES;
+         next <= offset + distance && next < copy->function->end; next += SASS_INSN_BYTES) {
+        struct sass_insn insn = flow_without_reuse(flow_insn(copy->unit, next));
+
+        if (is_copy_of(insn, flow_insn(copy->unit, offset)))
+            return true;
+        if (!sass_op_decode(copy->verifier->program.arch, insn, next, &op) || sass_op_branches(&op))
+            return false;
+    }
+    return false;
+}
+
+/*
+ * A capture may begin with the very instruction that it precedes. Then that comes again, after the
+ * wait for the capture's stores, and is not one that the original repeats.
+ */
+static bool comes_again(const struct copy *copy, uint32_t offset, uint32_t at)
+{
+    enum {
+        LONGEST_CAPTURES = 64
+    };
+    struct sass_insn old = flow_insn(copy->unit, offset);
+    struct sass_insn insn;
+    struct sass_op op;
+    bool has_stored = false;
+
+    for (uint32_t step = SASS_INSN_BYTES; step < LONGEST_CAPTURES * SASS_INSN_BYTES;
+         step += SASS_INSN_BYTES) {
+        uint32_t last = at + step - SASS_INSN_BYTES;
+
+        if (at + step >= copy->code.size)
+            return false;
+        insn = sass_load(copy->code.data + last);
+        if (!sass_op_decode(copy->verifier->program.arch, insn, last, &op) || sass_op_branches(&op))
+            return false;
+        has_stored |= op.kind == OP_STORE_LOCAL_PAIR && (int32_t)op.value < 0;
+        if (has_stored && op.kind == OP_NOP && sass_get(insn, SASS_WAIT_MASK))
+            return is_copy_of(sass_load(copy->code.data + at + step), old) &&
+                   !is_repeated(copy, offset, step);
+    }
+    return false;
+}
+
 static bool is_inserted(const struct copy *copy, uint32_t offset, uint32_t start, uint32_t at)
 {
     if (copy->claim)
-        return !(slot_at(copy, offset)->marks & FLOW_SLOT_SEALED) && !may_be_copy(copy, offset, at);
+        return !(slot_at(copy, offset)->marks & FLOW_SLOT_SEALED) &&
+               (!may_be_copy(copy, offset, at) || comes_again(copy, offset, at));
     return gets_insertion(copy, offset) && (at == start || !may_be_copy(copy, offset, at));
 }
 
