@@ -37,6 +37,8 @@ void emit_capture(struct assembler *out, void *context)
     uint32_t frame = code->frame.reg;
 
     emit_await(out, code->wait.scoreboards, code->wait.cycles);
+    if (code->keeper != MANIFEST_NONE)
+        emit(out, op_select(code->keeper, code->condition, SASS_RZ, 1));
     if (code->capture.uniform_condition)
         emit(out, SASS_OP(OP_FROM_UNIFORM_PREDICATE, .predicate_dst = code->condition,
                           .value = code->capture.condition));
@@ -56,4 +58,6 @@ void emit_capture(struct assembler *out, void *context)
     }
     if (code->borrows)
         emit(out, op_load_below(code->pair, frame, BOUNDS_DEPTH_WINDOW));
+    if (code->keeper != MANIFEST_NONE)
+        emit(out, op_test(code->condition, code->keeper, COMPARE_EQUAL, 0));
 }

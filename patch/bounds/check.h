@@ -95,6 +95,7 @@ struct capture_code {
     struct flow_wait wait;
     struct frame frame;
     uint32_t condition; /* its own, or a spare predicate for a uniform one */
+    uint32_t keeper;    /* if that is borrowed, a spare register for its value; or MANIFEST_NONE */
     uint32_t pair;      /* that it works in, or MANIFEST_NONE */
     bool borrows;       /* that pair */
     uint32_t slot;      /* of a sum's bounds in constant bank 0 */

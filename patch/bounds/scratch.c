@@ -172,7 +172,7 @@ static bool borrow_pair(struct planner *planner, struct capture_code *code)
     return false;
 }
 
-static bool place_condition(struct planner *planner, struct capture_code *code,
+static void place_condition(struct planner *planner, struct capture_code *code,
                             struct scratch *scratch)
 {
     const struct flow_capture *capture = &code->capture;
@@ -183,7 +183,7 @@ static bool place_condition(struct planner *planner, struct capture_code *code,
         wait_for(planner, capture->anchor,
                  (capture->uniform_condition ? SASS_UP0 : SASS_P0) + predicate, &code->wait);
     if (!capture->uniform_condition && !capture->if_empty)
-        return true;
+        return;
     /* A later capture of the same anchor may be the last to read its own condition. */
     for (const struct capture_code *later = code;
          later < planner->captures + planner->capture_count &&
@@ -193,7 +193,23 @@ static bool place_condition(struct planner *planner, struct capture_code *code,
             scratch_strike(scratch, SASS_P0 + (later->capture.condition & SASS_PT));
     }
     code->condition = scratch_take_predicate(scratch);
-    return code->condition != MANIFEST_NONE;
+}
+
+static bool borrow_condition(struct planner *planner, struct capture_code *code,
+                             struct scratch *scratch)
+{
+    uint32_t offset = code->capture.anchor;
+
+    for (uint32_t i = 0; code->pair != MANIFEST_NONE && i < 2; i++)
+        scratch_strike(scratch, code->pair + i);
+    code->keeper = scratch_take(scratch, 1);
+    for (code->condition = 0; code->condition < SASS_PT; code->condition++) {
+        if (!flow_wait_for(planner->rooms, offset, SASS_P0 + code->condition).never) {
+            wait_for(planner, offset, SASS_P0 + code->condition, &code->wait);
+            return code->keeper != MANIFEST_NONE;
+        }
+    }
+    return false;
 }
 
 bool place_capture(struct planner *planner, struct capture_code *code)
@@ -201,9 +217,10 @@ bool place_capture(struct planner *planner, struct capture_code *code)
     const struct flow_capture *capture = &code->capture;
     struct scratch scratch = scratch_at(planner, capture->anchor);
 
-    if (!place_frame(planner, capture->anchor, 0, 0, &code->frame) ||
-        !place_condition(planner, code, &scratch))
+    if (!place_frame(planner, capture->anchor, 0, 0, &code->frame))
         return false;
+    place_condition(planner, code, &scratch);
+    code->keeper = MANIFEST_NONE;
     scratch_strike(&scratch, code->frame.reg);
     if (!code->frame.is_loaded)
         wait_for(planner, capture->anchor, SASS_SP, &code->wait);
@@ -213,5 +230,6 @@ bool place_capture(struct planner *planner, struct capture_code *code)
     }
     code->pair = needs_pair(capture) ? scratch_take(&scratch, 2) : MANIFEST_NONE;
     return !code->wait.never &&
-           (!needs_pair(capture) || code->pair != MANIFEST_NONE || borrow_pair(planner, code));
+           (!needs_pair(capture) || code->pair != MANIFEST_NONE || borrow_pair(planner, code)) &&
+           (code->condition != MANIFEST_NONE || borrow_condition(planner, code, &scratch));
 }
