@@ -35,7 +35,8 @@ static void find_duties(struct walk *walk)
 
     anchor->capture = anchor->captures_end;
     for (; walk->next_capture < proof->origins.capture_count &&
-           anchor->captures_end->anchor == anchor->offset; walk->next_capture++)
+           anchor->captures_end->anchor == anchor->offset;
+         walk->next_capture++)
         anchor->captures_end++;
     for (anchor->access_count = 0; walk->next_access < proof->access_count; walk->next_access++) {
         const struct checked_access *claim = &proof->accesses[walk->next_access];
@@ -121,6 +122,22 @@ static uint32_t cycles_unseen(const struct proof *proof, uint32_t offset)
     return sets_one && stall < SASS_SCOREBOARD_LATENCY ? SASS_SCOREBOARD_LATENCY - stall : 0;
 }
 
+static struct sass_set used_registers(const struct anchor *anchor)
+{
+    struct sass_set used = anchor->instruction.reads;
+
+    for (const struct flow_capture *capture = anchor->capture; capture != anchor->captures_end;
+         capture++) {
+        if (capture->kind != FLOW_CAPTURE_REGISTERS)
+            continue;
+        if (capture->low < SASS_RZ)
+            sass_set_add(&used, capture->low);
+        if (capture->high < SASS_RZ)
+            sass_set_add(&used, capture->high);
+    }
+    return used;
+}
+
 static const char *pass_anchor(struct walk *walk)
 {
     struct proof *proof = walk->proof;
@@ -139,7 +156,7 @@ static const char *pass_anchor(struct walk *walk)
                            anchor->offset, SASS_INSN_BYTES))
         return "a relocation changes its address";
     if (place->start < place->own || anchor->access_count) {
-        warp_approach(proof->warp, anchor->offset, &anchor->instruction,
+        warp_approach(proof->warp, anchor->offset, used_registers(anchor),
                       cycles_unseen(proof, anchor->offset));
         fault = run_inline_code(walk, place->own);
     }

@@ -57,7 +57,7 @@ static bool is_writable(const struct warp *warp, uint32_t number)
 term warp_read(struct warp *warp, uint32_t number)
 {
     know(warp, number);
-    if (!exists(warp, number) && !sass_set_has(&warp->instruction->reads, number))
+    if (!exists(warp, number) && !sass_set_has(&warp->used, number))
         complain(warp, "it reads a register that the kernel lacks");
     else if (sass_set_has(&warp->provision->call_paths, number))
         complain(warp, "it reads the call path");
@@ -136,10 +136,9 @@ void warp_pass(struct warp *warp, const struct sass_instruction *instruction)
         warp->changed[i] = warp->captured[i] = warp->time;
 }
 
-void warp_approach(struct warp *warp, uint32_t anchor, const struct sass_instruction *instruction,
-                   uint32_t unseen)
+void warp_approach(struct warp *warp, uint32_t anchor, struct sass_set used, uint32_t unseen)
 {
-    warp->instruction = instruction;
+    warp->used = used;
     warp->anchor = anchor;
     warp->room = *flow_room_at(warp->rooms, anchor);
     warp->elapsed = 0;

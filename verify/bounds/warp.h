@@ -49,7 +49,7 @@ struct warp {
 
     /* Of the code before one instruction. */
     uint32_t anchor;
-    const struct sass_instruction *instruction;
+    struct sass_set used; /* by the program here, so the warp has them, whatever `setmaxnreg` did */
     struct flow_room room;
     struct sass_set written;
     struct timing timing;
@@ -75,8 +75,7 @@ MUST_CHECK bool warp_reset(struct warp *warp, struct error *error);
 /* One of the program's instructions has run. */
 void warp_pass(struct warp *warp, const struct sass_instruction *instruction);
 /* Inserted code for the instruction at `anchor` comes next. */
-void warp_approach(struct warp *warp, uint32_t anchor, const struct sass_instruction *instruction,
-                   uint32_t unseen);
+void warp_approach(struct warp *warp, uint32_t anchor, struct sass_set used, uint32_t unseen);
 
 /* The program's value of a register of any file, which is 0 for RZ and SASS_NO_REGISTER. */
 term warp_original(struct warp *warp, uint32_t number);
