@@ -10,6 +10,7 @@ verify_bounds_sources = files(
   'judge/paths.c',
   'judge/shape.c',
   'judge/summary.c',
+  'judge/traits.c',
   'knowledge.c',
   'layouts.c',
   'questions.c',

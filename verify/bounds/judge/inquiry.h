@@ -97,6 +97,7 @@ enum {
     TRAIT_NOT_COUNTED = 1 << 1,
 };
 
+/* traits.c. A term that is too large has them all. */
 uint32_t inquiry_traits(const struct inquiry *inquiry, term value);
 
 #endif

@@ -8,8 +8,6 @@ enum {
     PLACE_CLASS_SHIFT = 10,
 };
 
-const char JUDGE_FAULT[] = "";
-
 struct reading {
     struct judges *judges;
     struct judge *judge;

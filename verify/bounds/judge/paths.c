@@ -10,6 +10,8 @@ enum {
     MOST_STEPS = 1 << 22,
 };
 
+const char JUDGE_FAULT[] = "";
+
 struct search {
     struct inquiry inquiry;
     struct error *error;
