@@ -122,19 +122,6 @@ static int finish(const struct invocation *call, const struct tally *tally, stru
     return end->wait_status == 0 && has_failed ? STATUS_VERDICT : WEXITSTATUS(end->wait_status);
 }
 
-/* PyTorch's default allocator hides its tensors in a few blocks. See docs/objects.md. */
-static bool choose_allocator(const struct config *config, struct error *error)
-{
-    static const char *const choices[] = {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF",
-                                          "PYTORCH_NO_CUDA_MEMORY_CACHING"};
-
-    for (size_t i = 0; i < ARRAY_LENGTH(choices); i++)
-        if (getenv(choices[i]))
-            return true;
-    return config->bounds == BOUNDS_OFF || setenv(choices[0], "backend:cudaMallocAsync", 1) == 0 ||
-           error_no_memory(error);
-}
-
 static bool prepare(const struct invocation *call, struct job *job, struct error *error)
 {
     char folder[PATH_MAX];
@@ -144,7 +131,7 @@ static bool prepare(const struct invocation *call, struct job *job, struct error
     shim_copy_make(folder, &job->copy);
     return handoff_inject(folder, error) &&
            config_export(&call->config, &call->config_options, error) &&
-           choose_allocator(&call->config, error) && tally_create(&job->host, error);
+           tally_create(&job->host, error);
 }
 
 int run_job(const struct invocation *call, int *fatal_signal)
@@ -192,8 +179,7 @@ const struct command run_command = {
         "Strict mode loads only modules that are in the cache. Auto mode adds a missing one\n"
         "on the spot. Diagnostic mode records what the others would stop, and goes on.\n"
         "With --on-gap record, a module with an unprotected site loads, and the rest trap.\n"
-        "With --bounds, a store (or any access) is stopped before it leaves its allocation,\n"
-        "and PyTorch uses cudaMallocAsync unless you have configured its allocator.\n"
+        "With --bounds, a store (or any access) is stopped before it leaves its allocation.\n"
         "With --guard, an error in the use of GPU memory is a violation too.\n"
         "It ends as the program does, with its status or by its signal, but 0 becomes 1 after\n"
         "a refusal, a trapped violation, or use of the driver without the shim.\n",
