@@ -64,6 +64,14 @@ static void list_pointers(struct search *search, enum bounds_mode mode)
     }
 }
 
+/* The compiler uses such a load only to queue behind others. */
+static bool is_never_made(const struct sass_instruction *instruction,
+                          const struct sass_access *access)
+{
+    return sass_get(instruction->bits, SASS_CONDITION) == SASS_NOT + SASS_PT ||
+           access->predicate == SASS_NOT + SASS_PT;
+}
+
 /* Keeps for the later stages the addresses that it cannot prove. */
 static void prove(struct search *search)
 {
@@ -82,7 +90,8 @@ static void prove(struct search *search)
         uint32_t time =
             search->tree.blocks[block].start ? tree_time(&search->tree, block, pointer->offset) : 0;
 
-        pointer->proved = time && proof_of_access(&search->ranges, access, time);
+        pointer->proved = is_never_made(&instruction, access) ||
+                          (time && proof_of_access(&search->ranges, access, time));
         if (time && access->map != SASS_NO_REGISTER)
             pointer->tensor_map = proof_of_tensor_map(&search->ranges, access->map, time);
         if (pointer->proved ||
