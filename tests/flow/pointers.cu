@@ -19,6 +19,11 @@ KERNEL plain(int *first, int *second)
     second[threadIdx.x] = 1;
 }
 
+KERNEL cast(int *first, int *second)
+{
+    asm volatile("st.global.u32 [%0], 1;" ::"l"(__cvta_generic_to_global(second + threadIdx.x)));
+}
+
 KERNEL byte_offset(long offset, char *data)
 {
     data[offset] = 1;

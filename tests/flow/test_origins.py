@@ -58,6 +58,7 @@ def last_store(lines):
 def test_each_kind_of_pointer(build):
     expected = {
         "plain": "sum +p8",
+        "cast": "sum +p8",
         "byte_offset": "sum +p0 +p8",
         "difference": "sum +p8",
         "stepped": "sum +p8",
@@ -395,3 +396,13 @@ def test_long_chains_and_deep_loops_fit_the_budget_and_the_stack(tmp_path):
     for lines in describe(cubin.write(tmp_path / "large.cubin")).values():
         assert [words[4] for words in lines].count("registers") == 1
         assert last_store(lines) == {"registers"}
+
+
+def test_an_access_that_is_never_made_is_proved(tmp_path):
+    cubin = Cubin()
+    kernel = cubin.kernel()
+    for guard in (NOT + ALWAYS, ALWAYS):
+        kernel.code += insn(0x984, 0xFF << 16 | 0xFF << 24, 0x800, guard)  # LDS RZ, [RZ]
+    kernel.exit()
+    (lines,) = describe(cubin.write(tmp_path / "never.cubin")).values()
+    assert [words[-1] == "proved" for words in lines] == [True, False]
