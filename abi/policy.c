@@ -58,6 +58,7 @@ static const struct {
     {GAP_NO_TARGET, "no function of this module can be its target"},
     {GAP_PROFILE, "the profile leaves it out"},
     {GAP_IMMOVABLE, "its function cannot be moved to make room for a check"},
+    {GAP_NO_PARAMETER, "it may reach the driver's memory for a launch from the device"},
     {GAP_NO_PARAMETER, "a kernel that reaches it cannot take the private parameter"},
     {GAP_NO_ROOM, "nothing may be inserted before it"},
     {GAP_NO_ROOM, "no registers can be borrowed for its check"},

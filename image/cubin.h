@@ -51,8 +51,8 @@ struct cubin_section {
 
     /* Sections that belong to a code section, and its own symbol; each 0 if there is none. */
     uint32_t info_section;
-    uint32_t param_bank; /* .nv.constant0.<kernel> */
-    uint32_t table_bank; /* .nv.constant2.<kernel> */
+    uint32_t param_bank;    /* .nv.constant0.<kernel> */
+    uint32_t table_bank;    /* .nv.constant2.<kernel> */
     uint32_t shared_memory; /* .nv.shared.<kernel>, whose size is that of the static part */
     uint32_t symbol;
 };

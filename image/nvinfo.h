@@ -13,8 +13,8 @@ enum nvinfo_attribute {
     NVINFO_PARAM = 0x17,      /* u32 0, u16 ordinal, u16 offset, u32 size and flags */
     NVINFO_PARAM_BYTES = 0x19,
     NVINFO_REGISTER_CEILING = 0x1b,
-    NVINFO_REGISTERS = 0x2f,      /* u32 symbol, u32 count */
-    NVINFO_BRANCH_TARGETS = 0x34, /* repeated: u32 site, u32 0, u32 n, n u32 targets */
+    NVINFO_REGISTERS = 0x2f,       /* u32 symbol, u32 count */
+    NVINFO_BRANCH_TARGETS = 0x34,  /* repeated: u32 site, u32 0, u32 n, n u32 targets */
     NVINFO_USED_LOAD_BYTES = 0x44, /* repeated: u32 site, u32 with a bit for each byte */
     NVINFO_LARGE_PARAM = 0x45,
     NVINFO_RECONFIGURES_REGISTERS = 0x54,

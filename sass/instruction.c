@@ -106,11 +106,10 @@ static bool add_access(const struct sass_arch *arch, const struct sass_address *
     return true;
 }
 
-/* No compiler was seen to give such a copy an offset, so with one the barrier's size is unknown. */
+/* The offset is the data's alone: cuBLASLt gives both the same address, and parts them by it. */
 static void add_barrier(struct sass_instruction *instruction)
 {
     const struct sass_access *target = instruction->accesses;
-    uint32_t size_bytes = target->offset ? 0 : BARRIER_BYTES;
     bool has_uniform = target->uniform_base != SASS_NO_REGISTER;
 
     instruction->accesses[instruction->access_count++] = (struct sass_access){
@@ -118,8 +117,8 @@ static void add_barrier(struct sass_instruction *instruction)
         .loads = true,
         .stores = true,
         .is_implied = true,
-        .size_bytes = size_bytes,
-        .needed_bytes = size_bytes,
+        .size_bytes = BARRIER_BYTES,
+        .needed_bytes = BARRIER_BYTES,
         .base = target->base_words == 2 ? target->base + 1 : SASS_NO_REGISTER,
         .base_words = target->base_words == 2,
         .scale = 1,

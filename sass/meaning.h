@@ -60,7 +60,8 @@ enum {
  * For two additions that negate nothing: the predicate through which `high` takes the first carry
  * of `low` and no other, or SASS_CARRY_WITHIN if `high` takes none. Otherwise SASS_NO_REGISTER.
  */
-uint32_t sass_carry_between(const struct sass_instruction *low, const struct sass_instruction *high);
+uint32_t sass_carry_between(const struct sass_instruction *low,
+                            const struct sass_instruction *high);
 
 /*
  * For a plain store of whole words: the register that lands `at` bytes into its access, which is

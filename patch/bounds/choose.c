@@ -17,6 +17,9 @@ bool planner_open(struct planner *planner, struct flow_program *program,
                   const struct flow_survey *survey, enum bounds_mode mode, struct error *error)
 {
     *planner = (struct planner){.program = program, .survey = survey, .mode = mode, .error = error};
+    for (size_t i = 0; i < program->function_count; i++)
+        planner->launches_from_device |=
+            program->functions[i].is_kernel && program->functions[i].address_taken;
     planner->rooms = flow_rooms_new(program, error);
     return planner->rooms && find_budgets(planner);
 }
@@ -150,6 +153,9 @@ static const char *obstacle_to(struct planner *planner, struct planned_access *p
         return "its function cannot be moved to make room for a check";
     if (planner->private_slot == MANIFEST_NONE)
         return "a kernel that reaches it cannot take the private parameter";
+    if (planner->launches_from_device && !space_is_narrow(check->access.space) &&
+        !check->pointer.sum.count)
+        return "it may reach the driver's memory for a launch from the device";
     if (flow_slot_at(planner->survey, function->unit, check->pointer.offset)->marks &
         FLOW_SLOT_SEALED)
         return "nothing may be inserted before it";

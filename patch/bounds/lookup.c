@@ -8,6 +8,9 @@ enum {
     COUNT = JUDGE_OFFSET,
     SPARE = JUDGE_PREDICATES,
 
+    /* No address has more than 57 bits. A shadow whose object is not known starts far beyond. */
+    HIGH_WORD_END = 1 << (57 - 32),
+
     ENTRY_SHIFT = 4,
     ENTRY_BYTES = 1 << ENTRY_SHIFT,
 };
@@ -65,6 +68,7 @@ static void search_table(const struct judging *judging, uint32_t done)
 static void find_unlucky(const struct judging *judging)
 {
     emit(judging->out, op_and(LANE_SEEKS, op_test(P_A, W(KEY + 1), COMPARE_NOT_EQUAL, 0)));
+    emit(judging->out, op_and(P_A, op_test(P_A, W(KEY + 1), COMPARE_LESS, HIGH_WORD_END)));
     emit(judging->out, op_when(LANE_HAS_FOUND, op_copy_predicate(P_A, NOT(SASS_PT))));
 }
 

@@ -32,7 +32,8 @@ struct planner {
     enum bounds_mode mode;
     struct error *error;
     struct flow_rooms *rooms;
-    struct flow_values *values;      /* once a tensor copy has needed them */
+    struct flow_values *values; /* once a tensor copy has needed them */
+    bool launches_from_device;
     struct register_budget *budgets; /* for each function */
 
     /* Of the unit. A variable's `where` is still its symbol. */

@@ -269,6 +269,19 @@ static void every_row_is_indexed(void **state)
     }
 }
 
+static void an_asynchronous_store_tells_its_barrier_without_its_offset(void **state)
+{
+    const struct sass_insn store = {0x0000100308000dbd, 0xc00083f}; /* STAS [R8.64+0x10], R3 */
+    struct sass_instruction instruction;
+
+    (void)state;
+    assert_true(sass_decode(sass_arch_find(90), store, 0, &instruction));
+    assert_int_equal(instruction.accesses[0].offset, 0x10);
+    assert_int_equal(instruction.accesses[1].base, 9);
+    assert_int_equal(instruction.accesses[1].offset, 0);
+    assert_int_equal(instruction.accesses[1].size_bytes, 8);
+}
+
 static void what_is_unknown_touches_every_register(void **state)
 {
     static const struct {
@@ -359,6 +372,7 @@ int main(void)
         cmocka_unit_test(a_diversion_keeps_the_predicates_and_waits),
         cmocka_unit_test(every_op_has_the_operands_of_its_row),
         cmocka_unit_test(every_row_is_indexed),
+        cmocka_unit_test(an_asynchronous_store_tells_its_barrier_without_its_offset),
         cmocka_unit_test(what_is_unknown_touches_every_register),
         cmocka_unit_test(an_aimed_instruction_refers_to_its_place),
         cmocka_unit_test(instructions_print_with_their_widths),

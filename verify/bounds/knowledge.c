@@ -47,7 +47,8 @@ static void assume(const struct terms *terms, struct knowledge *knowledge, term 
     } else if (node.kind == TERM_BOTH && evaluate(terms, knowledge, node.a, steps) == TRUTH_YES) {
         assume(terms, knowledge, node.b, false, steps);
     } else if (node.kind == TERM_ANY ? !holds
-               : node.kind == TERM_BOTH && evaluate(terms, knowledge, node.b, steps) == TRUTH_YES) {
+                                     : node.kind == TERM_BOTH &&
+                                           evaluate(terms, knowledge, node.b, steps) == TRUTH_YES) {
         assume(terms, knowledge, node.a, false, steps);
     } else if (knowledge->count < KNOWLEDGE_MOST &&
                evaluate(terms, knowledge, condition, steps) == TRUTH_OPEN) {
