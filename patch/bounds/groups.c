@@ -47,8 +47,7 @@ static int32_t high_of(const struct sass_access *access)
 
 /*
  * A store has a branch of its own, so that its stub can suppress it. Loads need none. Nor are
- * copies to shared memory given one: a product's main loop has dozens, and would lose a tenth of
- * its speed.
+ * copies to shared memory given one: a product's main loop has dozens.
  */
 static bool can_share_branch(const struct walk *walk, const struct planned_access *planned)
 {
