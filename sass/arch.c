@@ -2,16 +2,16 @@
 
 /* clang-format off */
 static const struct sass_arch architectures[] = {
-    /* sm      family      split  wide   alu condition scope warps stack  block  grid   address params address */
-    {75,  75,  SASS_SM75,  false, false, 6,  13,       0xb,  32,   0x28,  0x0,   0xc,   0x40,   0x160, 0},
-    {80,  80,  SASS_SM80,  false, false, 6,  13,       0xa,  64,   0x28,  0x0,   0xc,   0x40,   0x160, 0},
-    {86,  88,  SASS_SM86,  false, false, 6,  13,       0xa,  48,   0x28,  0x0,   0xc,   0x40,   0x160, 0},
-    {89,  89,  SASS_SM89,  false, false, 6,  13,       0xa,  48,   0x28,  0x0,   0xc,   0x40,   0x160, 0},
-    {90,  90,  SASS_SM90,  true,  false, 4,  13,       0xa,  64,   0x28,  0x0,   0xc,   0x198,  0x210, 0x198},
-    {100, 103, SASS_SM100, true,  false, 6,  13,       0xa,  64,   0x37c, 0x360, 0x370, 0x348,  0x380, 0x348},
-    {107, 107, SASS_SM107, true,  true,  7,  14,       0xa,  32,   0x37c, 0x360, 0x370, 0x348,  0x380, 0x348},
-    {110, 110, SASS_SM110, true,  false, 7,  14,       0xa,  48,   0x37c, 0x360, 0x370, 0x348,  0x380, 0x348},
-    {120, 121, SASS_SM120, true,  true,  7,  14,       0xa,  48,   0x37c, 0x360, 0x370, 0x348,  0x380, 0x348},
+    /* sm      family      split  wide   alu condition scope warps stack  block  grid   address params address bank */
+    {75,  75,  SASS_SM75,  false, false, 6,  13,       0xb,  32,   0x28,  0x0,   0xc,   0x40,   0x160, 0,      0},
+    {80,  80,  SASS_SM80,  false, false, 6,  13,       0xa,  64,   0x28,  0x0,   0xc,   0x40,   0x160, 0,      0},
+    {86,  88,  SASS_SM86,  false, false, 6,  13,       0xa,  48,   0x28,  0x0,   0xc,   0x40,   0x160, 0,      0},
+    {89,  89,  SASS_SM89,  false, false, 6,  13,       0xa,  48,   0x28,  0x0,   0xc,   0x40,   0x160, 0,      0},
+    {90,  90,  SASS_SM90,  true,  false, 4,  13,       0xa,  64,   0x28,  0x0,   0xc,   0x198,  0x210, 0x198,  0xc0},
+    {100, 103, SASS_SM100, true,  false, 6,  13,       0xa,  64,   0x37c, 0x360, 0x370, 0x348,  0x380, 0x348,  0},
+    {107, 107, SASS_SM107, true,  true,  7,  14,       0xa,  32,   0x37c, 0x360, 0x370, 0x348,  0x380, 0x348,  0},
+    {110, 110, SASS_SM110, true,  false, 7,  14,       0xa,  48,   0x37c, 0x360, 0x370, 0x348,  0x380, 0x348,  0},
+    {120, 121, SASS_SM120, true,  true,  7,  14,       0xa,  48,   0x37c, 0x360, 0x370, 0x348,  0x380, 0x348,  0},
 };
 /* clang-format on */
 

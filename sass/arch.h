@@ -43,6 +43,7 @@ struct sass_arch {
     uint16_t bank_address_slot;   /* of the bank before sm_90, and from then on of the parameters */
     uint16_t params_slot;         /* of a kernel with at most 4,352 bytes of them */
     uint16_t params_address_slot; /* where they lie in global memory; 0 before sm_90 */
+    uint16_t bank_start_slot;     /* where the whole bank lies there, if that is given too; or 0 */
 };
 
 /* NULL for an architecture that has no table. */

@@ -231,28 +231,41 @@ static bool follow_pair(struct ranges *ranges, struct pairs *pairs, const struct
     return constants[1] == (constants[0] < 0 ? -1 : 0) && add_pair(nodes, pairs, pair);
 }
 
+static bool is_bank_pair(const struct node *low, const struct node *high, uint32_t slot)
+{
+    return slot && is_bank_word(low, 0, slot) && is_bank_word(high, 0, slot + WORD_BYTES);
+}
+
+/* Whether the pair is an address that the driver gives, `*bias` bytes before the parameters. */
+static bool is_before_parameters(const struct origin_context *context, const struct node *low,
+                                 const struct node *high, uint32_t *bias)
+{
+    if (is_bank_pair(low, high, leaf_parameters_slot(context, bias)))
+        return true;
+    *bias = context->unit->meta->param_base;
+    return is_bank_pair(low, high, context->program->arch->bank_start_slot);
+}
+
 /* Whether a pair of registers holds the parameters' address plus one constant, `*offset`. */
 static bool points_to_parameters(struct ranges *ranges, uint32_t reg, uint32_t time,
                                  int64_t *offset)
 {
     struct nodes *nodes = ranges->nodes;
     struct pairs pairs = {.count = 0};
-    uint32_t bias;
-    uint32_t slot = leaf_parameters_slot(nodes->context, &bias);
     bool found = false;
 
     add_pair(nodes, &pairs,
-             (struct pair){node_operand(nodes, reg, time), node_operand(nodes, reg + 1, time),
-                           -(int64_t)bias});
+             (struct pair){node_operand(nodes, reg, time), node_operand(nodes, reg + 1, time), 0});
     for (uint32_t i = 0; i < pairs.count; i++) {
         struct pair pair = pairs.items[i];
         struct node low = node_at(nodes, pair.low);
         struct node high = node_at(nodes, pair.high);
+        uint32_t bias;
 
-        if (is_bank_word(&low, 0, slot) && is_bank_word(&high, 0, slot + WORD_BYTES)) {
-            if (found && *offset != pair.added)
+        if (is_before_parameters(nodes->context, &low, &high, &bias)) {
+            if (found && *offset != pair.added - bias)
                 return false;
-            *offset = pair.added;
+            *offset = pair.added - bias;
             found = true;
         } else if (!follow_pair(ranges, &pairs, &low, &high, pair.added)) {
             return false;

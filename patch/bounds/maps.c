@@ -33,7 +33,8 @@ static bool guess_place(struct planner *planner, struct access_check *check, boo
         const struct flow_origin *origin = &high.origins[i];
 
         if (origin->kind == FLOW_FROM_BANK && origin->space == 0 &&
-            origin->place == arch->params_address_slot + 4U)
+            (origin->place == arch->params_address_slot + 4U ||
+             origin->place == arch->bank_start_slot + 4U))
             *may_be_parameter = true;
         else if (origin->kind != FLOW_FROM_CONSTANT)
             may_be_other = true;

@@ -65,3 +65,11 @@ def test_a_store_to_a_freed_tensor_is_stopped(place, program, tmp_path):
     )
     (found,) = stopped.violations
     assert (found["action"], found["access"]) == ("trapped", "write")
+
+
+def test_the_driver_gives_the_addresses_of_the_bank_and_of_the_parameters():
+    if gpu_arch() != "sm_90":
+        pytest.skip("only there is the bank's address used")
+    lines = run(nvcc("bank", "-arch=sm_90", SOURCES / "bank.cu")).stdout.splitlines()
+    kinds = "small", "large", "cluster", "cooperative", "early"
+    assert lines == [f"{kind} 0x210 0" for kind in kinds] * 2
