@@ -1,14 +1,19 @@
 """How the benchmarks run a command whose output they read, and read WarpGuard's log."""
 
 import json
+import os
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from queue import PriorityQueue
 from typing import Any
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 WARPGUARD = BUILD / "tools" / "warpguard"
 SCOUTED = "scouted.jsonl"
 EXPLAINED_LINES = 8
+LOOK_SECONDS = 0.3
 
 
 def output(*command: object) -> str:
@@ -29,19 +34,44 @@ def scout(work: Path, warpguard: Path = WARPGUARD) -> list[object]:
     return [warpguard, "run", "-q", *options, "--log", work / SCOUTED, "--"]
 
 
-def add_scouted(work: Path, cache: Path, modes: list[str], warpguard: Path = WARPGUARD) -> None:
-    """Uses every core, where auto mode has one for each process."""
-    command = [
-        str(warpguard),
-        "add",
-        "-q",
-        "--cache",
-        str(cache),
-        "--from-log",
-        str(work / SCOUTED),
-    ]
-    for process in [subprocess.Popen([*command, "--bounds", mode]) for mode in modes]:
-        process.wait()
+class Adder:
+    """Adds the modules that scouts keep while they are still running, the largest first.
+
+    That uses every core, where auto mode has one for each process. The `with` ends when all are in.
+    """
+
+    def __init__(self, work: Path, cache: Path, modes: list[str], warpguard: Path = WARPGUARD):
+        self.work, self.modes = work, modes
+        self.command = [warpguard, "add", "-q", "--cache", cache]
+        self.seen: set[str] = set()
+        self.waiting: PriorityQueue[tuple[int, list[str]]] = PriorityQueue()
+
+    def __enter__(self) -> None:
+        self.threads = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+        self.is_scouted = threading.Event()
+        self.watcher = threading.Thread(target=self.watch)
+        self.watcher.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.is_scouted.set()
+        self.watcher.join()
+        self.look()
+        self.threads.shutdown()
+
+    def watch(self) -> None:
+        while not self.is_scouted.wait(LOOK_SECONDS):
+            self.look()
+
+    def look(self) -> None:
+        for miss in events(self.work / SCOUTED, "miss"):
+            if miss["file"] in self.seen:
+                continue
+            self.seen.add(miss["file"])
+            module = self.work / miss["file"]
+            for mode in self.modes:
+                words = *self.command, "--arch", miss["arch"], "--bounds", mode, module
+                self.waiting.put((-module.stat().st_size, list(map(str, words))))
+                self.threads.submit(lambda: subprocess.run(self.waiting.get()[1], check=False))
 
 
 def events(log: Path, *kinds: str) -> list[Any]:

@@ -20,7 +20,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from commands import SCOUTED, WARPGUARD, add_scouted, events, explain_gaps, problems, scout
+from commands import SCOUTED, WARPGUARD, Adder, events, explain_gaps, problems, scout
 from workers import Crew, Request, Worker, side_by_side
 
 SCRIPT = Path(__file__).resolve().with_name("op_db_worker.py")
@@ -99,7 +99,8 @@ class Trial:
         for mode in set(modes) - set(self.checked):
             size = max(1, self.arguments.jobs // len(modes))
             self.checked[mode] = self.crew(size, *self.launcher(mode))
-        add_scouted(self.work, self.cache, modes)
+        with Adder(self.work, self.cache, modes):
+            pass
         self.say("their modules were added")
         self.when_ready(self.checked.values())
 

@@ -15,7 +15,6 @@ from decoder import Decoder
 from workers import serve
 
 torch = importlib.import_module("torch")  # which the type checker need not have
-torchvision = importlib.import_module("torchvision")
 
 BURST_SECONDS = 0.003
 PROFILED_STEPS = 3
@@ -46,7 +45,8 @@ def inference(model: Any, batch: Any) -> Step:
 
 @functools.cache
 def resnet() -> tuple[Any, Any]:
-    return torchvision.models.resnet18(), torch.randn(128, 3, 224, 224)
+    models = importlib.import_module("torchvision.models")  # which takes seconds
+    return models.resnet18(), torch.randn(128, 3, 224, 224)
 
 
 @functools.cache
@@ -129,13 +129,19 @@ WORKLOADS: dict[str, Callable[[], Step]] = {
 class Worker:
     def __init__(self) -> None:
         self.steps: dict[str, Step] = {}
-        self.scratch = torch.zeros(1, device="cuda")
+        self.traces: dict[str, Any] = {}
+        # No kernel runs before the first request, since the cache may still be empty.
+        self.scratch = torch.empty(1, device="cuda")
 
     def names(self) -> list[str]:
         return list(WORKLOADS)
 
+    def import_all(self) -> None:
+        importlib.import_module("torchvision.models")
+
     def warm(self, name: str, steps: int) -> None:
         """Loads the workload's modules, and lets the libraries make their plans."""
+        self.scratch.zero_()
         torch.manual_seed(0)
         with torch.device("cuda"):
             self.steps[name] = WORKLOADS[name]()
@@ -152,28 +158,44 @@ class Worker:
         os.sched_setaffinity(0, {processor})
 
     def burst(self, name: str) -> dict[str, float]:
-        """The median of as many steps as fill a burst, and their launches."""
+        """The median of as many steps as fill a burst, of the host's part, and their launches."""
         step = self.steps[name]
         times: list[float] = []
+        host_times: list[float] = []
         self.scratch.zero_()  # takes the GPU over from the last worker
         torch.cuda.synchronize()
         before = launch_counts()
         while sum(times) < BURST_SECONDS:
             start = time.perf_counter()
             step()
+            host_times.append(time.perf_counter() - start)
             torch.cuda.synchronize()
             times.append(time.perf_counter() - start)
         launches, patched = (b - a for a, b in zip(before, launch_counts(), strict=True))
-        return {"seconds": statistics.median(times), "launches": launches, "patched": patched}
+        return {
+            "seconds": statistics.median(times),
+            "host_seconds": statistics.median(host_times),
+            "launches": launches,
+            "patched": patched,
+        }
 
-    def profile(self, name: str) -> dict[str, float]:
-        """Microseconds of GPU time in a step, by kernel."""
+    def trace(self, name: str) -> None:
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as trace:
             for _ in range(PROFILED_STEPS):
                 self.steps[name]()
             torch.cuda.synchronize()
-        events = [event for event in trace.key_averages() if event.self_device_time_total]
-        return {event.key: event.self_device_time_total / PROFILED_STEPS for event in events}
+        self.traces[name] = trace
+
+    def profiles(self) -> dict[str, dict[str, tuple[float, float]]]:
+        """Microseconds on the GPU and runs in a step, by traced workload and by kernel or copy."""
+        return {
+            name: {
+                e.key: (e.self_device_time_total / PROFILED_STEPS, e.count / PROFILED_STEPS)
+                for e in trace.key_averages()
+                if e.self_device_time_total
+            }
+            for name, trace in self.traces.items()
+        }
 
 
 if __name__ == "__main__":

@@ -9,10 +9,10 @@ machine. Several in each group even out the luck of one process, such as where i
 
 import argparse
 import functools
-import itertools
 import operator
 import os
 import random
+import re
 import statistics
 import sys
 import tempfile
@@ -22,7 +22,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from commands import BUILD, add_scouted, events, explain_gaps, output, problems, scout
+from commands import BUILD, Adder, events, explain_gaps, output, problems, scout
 from ratios import Ratio, mean_ratio
 from workers import Crew, Worker, WorkerError, side_by_side
 
@@ -30,11 +30,12 @@ SCRIPT = Path(__file__).resolve().with_name("torch_workloads.py")
 NATIVE, CONTROL, SCOUT, SANITIZER = "native", "control", "scout", "compute-sanitizer"
 MIN_ROUNDS = 3
 SLICE_SECONDS = 0.2
-SCOUTS, SANITIZERS = 3, 4
+SCOUTS, SANITIZERS = 5, 4
 LONG_SECONDS = 2
 MAX_RESTARTS = 2
-PROFILE_ROWS, PROFILE_SHARE = 25, 0.005
+PROFILE_ROWS, PROFILE_SHARE = 5, 0.002
 Groups = dict[str, list[Worker]]
+Profile = dict[str, tuple[float, float]]  # microseconds and runs in a step, by kernel
 
 
 class Rounds:
@@ -65,6 +66,10 @@ class Rounds:
     def ratio(self, label: str) -> Ratio:
         return mean_ratio([times[label] / times[NATIVE] for times in self.seconds])
 
+    def host_seconds(self, label: str) -> float:
+        """Until the step's last call returns."""
+        return float(statistics.median(burst["host_seconds"] for burst in self.bursts[label]))
+
     def noise(self) -> float:
         return max(self.ratio(label).error for label in self.groups)
 
@@ -81,11 +86,7 @@ def measure(groups: dict[str, Groups], seconds: float) -> list[Rounds]:
     workloads = []
     try:
         for name, able in groups.items():
-            workloads.append(rounds := Rounds(name, able))
-            ratios = (
-                f"{label} {rounds.ratio(label).mean:.3f}" for label in able if label != NATIVE
-            )
-            print(f"so far, {name}: {', '.join(ratios)}", flush=True)
+            workloads.append(Rounds(name, able))
         while time.perf_counter() < end:
             max(workloads, key=Rounds.noise).take_turns()
     except WorkerError as error:
@@ -100,50 +101,70 @@ def print_means(label: str, ratios: list[float]) -> None:
         print(f"{label}: {means}, largest {max(ratios):.3f}, of {len(ratios)}", flush=True)
 
 
-def print_table(workloads: list[Rounds], modes: list[str]) -> None:
+def print_table(workloads: list[Rounds], modes: list[str], sanitized: dict[str, float]) -> None:
     labels = [*modes, CONTROL]
-    print(f"| Workload | Native, ms | {' | '.join(labels)} | Launches with checks |")
-    print(f"|---|{'--:|' * (len(labels) + 2)}")
+    slowed = {
+        r.name: sanitized[r.name] / r.native_seconds() for r in workloads if r.name in sanitized
+    }
+    heads = ["Native, ms", *labels, *[SANITIZER] * bool(slowed), "Launches with checks"]
+    print(f"| Workload | {' | '.join(heads)} |\n|---|{'--:|' * len(heads)}")
     for rounds in workloads:
         cells = [rounds.name, f"{1000 * rounds.native_seconds():.2f}"]
         cells += [str(rounds.ratio(g)) if g in rounds.groups else "FAILED" for g in labels]
+        if slowed:
+            cells.append(f"{slowed[rounds.name]:.1f}" if rounds.name in slowed else "FAILED")
         share = rounds.checked_share(modes[0])
         print(f"| {' | '.join(cells)} | {'' if share is None else f'{share:.0%}'} |")
     for label in labels:
         able = [rounds for rounds in workloads if label in rounds.groups]
         print_means(label, [rounds.ratio(label).mean for rounds in able])
+    print_means(SANITIZER, list(slowed.values()))
 
 
-def print_sanitizer(workloads: list[Rounds], seconds: dict[str, float]) -> None:
-    ratios = {r.name: seconds[r.name] / r.native_seconds() for r in workloads if r.name in seconds}
-    print(f"| Workload | {SANITIZER} |\n|---|--:|")
-    print(*(f"| {name} | {ratio:.1f} |" for name, ratio in ratios.items()), sep="\n")
-    print_means(SANITIZER, list(ratios.values()))
-
-
-def print_profile(workloads: list[Rounds], mode: str) -> None:
-    """Each kernel's time on the GPU, if it is a real part of its workload."""
-    rows = []
+def take_profiles(workloads: list[Rounds], labels: list[str]) -> dict[str, dict[str, Profile]]:
+    """By group and workload. The profiler slows launches for good, so this comes last."""
+    firsts = {g: rounds for rounds in workloads[::-1] for g in labels if g in rounds.groups}
+    workers = {label: rounds.groups[label][0] for label, rounds in firsts.items()}
+    # A profiler takes seconds to start, and to sum up. Only the traces need the GPU to themselves.
+    side_by_side(lambda label: workers[label].ask("trace", firsts[label].name), workers)
     for rounds in workloads:
-        if mode in rounds.groups:
-            before, after = (
-                rounds.groups[g][0].ask("profile", rounds.name) for g in (CONTROL, mode)
-            )
-            for kernel in before.keys() & after.keys():
-                added = (after[kernel] - before[kernel]) / sum(before.values())
-                if added > PROFILE_SHARE:
-                    ratio = after[kernel] / before[kernel]
-                    rows.append((ratio, added, before[kernel], rounds.name, kernel))
-    print(f"\n{mode}: ratio, share added to the workload's kernels, native µs in a step")
-    for ratio, added, before, name, kernel in sorted(rows, key=lambda row: -row[1])[:PROFILE_ROWS]:
-        print(f"{ratio:5.2f} {added:+6.1%} {before:8.1f}  {name}: {kernel[:200]}", flush=True)
+        for label in workers.keys() & rounds.groups.keys():
+            workers[label].ask("trace", rounds.name)
+    profiles = side_by_side(lambda worker: worker.ask("profiles"), workers.values())
+    return dict(zip(workers, profiles, strict=True))
+
+
+def print_profile(rounds: Rounds, mode: str, before: Profile, after: Profile) -> None:
+    """Each percentage is of the native step. Where the GPU idles, the rest can be negative."""
+    step = 1e6 * rounds.native_seconds()
+    rows = [
+        (*before.get(kernel, (0, 0)), *after.get(kernel, (0, 0)), kernel)
+        for kernel in before.keys() | after.keys()
+    ]
+    busy, runs = map(sum, zip(*before.values(), strict=True))
+    new_busy, new_runs = map(sum, zip(*after.values(), strict=True))
+    grown, by_kernels = rounds.ratio(mode).mean - 1, (new_busy - busy) / step
+    host, new_host = (1e6 * rounds.host_seconds(label) / step for label in (NATIVE, mode))
+    print(
+        f"{rounds.name}, {mode}: {grown:+.1%} = kernels {by_kernels:+.1%}, rest "
+        f"{grown - by_kernels:+.1%}. GPU busy {busy / step:.0%}, {runs:.0f} runs "
+        f"{new_runs - runs:+.0f}. Host busy {host:.0%} {new_host - host:+.1%}"
+    )
+    for was, _, now, count, kernel in sorted(rows, key=lambda row: row[0] - row[2])[:PROFILE_ROWS]:
+        if (added := (now - was) / step) > PROFILE_SHARE:
+            ratio = f"{now / was:5.2f}" if was else "  new"
+            name = re.sub(r"^void |at::native::|\(anonymous namespace\)::", "", kernel)
+            print(f"  {added:+6.1%} {ratio} {was:8.1f} {count:4.0f}  {name[:150]}", flush=True)
 
 
 def print_unresolved(log: Path) -> None:
     """Pointers whose object the launch did not tell. Each of their accesses searches the table."""
+    kernels: dict[str, dict[str, None]] = defaultdict(dict)
     for event in events(log, "unresolved"):
-        kernel = f"{event['digest'][:12]} {event['kernel_symbol'][:160]}"
-        print(f"unresolved with {log.stem}: {kernel}: {event['access']} by {event['words']}")
+        words = re.sub(r"offset |, no object", "", event["words"])
+        kernels[f"{event['digest'][:12]} {event['kernel_symbol'][:100]}"][words] = None
+    for kernel, found in kernels.items():
+        print(f"unresolved with {log.stem}: {kernel}: {'; '.join(found)}")
 
 
 def print_slow_loads(log: Path) -> None:
@@ -188,28 +209,12 @@ class Bench:
         if label == SCOUT:
             launcher = scout(self.work, self.warpguard)
         if label in self.modes:
-            launcher = [
-                self.warpguard,
-                "run",
-                "-q",
-                "--mode",
-                self.arguments.mode,
-                "--cache",
-                self.cache,
-            ]
-            launcher += ["--bounds", label]
+            launcher = [self.warpguard, "run", "-q", "--mode", self.arguments.mode]
+            launcher += ["--cache", self.cache, "--bounds", label]
             launcher += ["--on-gap", "record", "--log", self.work / f"{label}.jsonl", "--"]
         env = {"NAIVE_KERNELS": str(self.kernels)}
         self.everyone.append(worker := Worker(SCRIPT, *launcher, env=env))
         return worker
-
-    def fill_cache(self, scouts: Crew, names: list[str]) -> None:
-        seconds = self.arguments.patience
-        scouts.share([("warm", name, 1) for name in names], time.monotonic() + seconds, seconds)
-        scouts.kill()
-        self.say("the modules are known")
-        add_scouted(self.work, self.cache, self.modes, self.warpguard)
-        self.say("the cache is filled")
 
     def warm(self, label: str, group: list[Worker], names: list[str]) -> list[str]:
         """The workloads that the group can run. It starts again without one that fails."""
@@ -232,49 +237,74 @@ class Bench:
                 names = [other for other in names if other != name]
         return []
 
-    def ask_each(
-        self, worker: Worker, names: list[str], method: str, *more: object
-    ) -> dict[str, Any]:
+    def ask_each(self, worker: Worker, names: list[str], *request: object) -> dict[str, Any]:
         """The answers that a worker under the sanitizer gives before patience runs out."""
-        end = time.monotonic() + self.arguments.patience / 2
+        end = time.monotonic() + self.arguments.patience
         answers = {}
         try:
-            for name in itertools.takewhile(lambda _: time.monotonic() < end, names):
-                answers[name] = worker.ask(method, name, *more, seconds=self.arguments.patience / 2)
+            for name in names:
+                seconds = end - time.monotonic()
+                answers[name] = worker.ask(request[0], name, *request[1:], seconds=seconds)
         except WorkerError as error:
             print(f"{SANITIZER} failed in {name}: {error}", flush=True)
         return answers
 
-    def sanitize(self, shares: list[tuple[Worker, list[str]]]) -> dict[str, float]:
-        """One step each, after one that loaded its modules. Only one worker is timed at once."""
-        bursts = [self.ask_each(worker, share, "burst") for worker, share in shares]
-        return {name: burst["seconds"] for some in bursts for name, burst in some.items()}
+    def warm_sanitizers(self, workers: list[Worker], names: list[str]) -> None:
+        shares = [(worker, names[n :: len(workers)]) for n, worker in enumerate(workers)]
+        side_by_side(lambda share: self.ask_each(*share, "warm", 1), shares)
+
+    def time_sanitizers(self, workers: list[Worker], names: list[str]) -> dict[str, float]:
+        """One step each, and one worker at a time. They then leave their memory to the others."""
+        seconds: dict[str, float] = {}
+        for number, worker in enumerate(workers):
+            bursts = self.ask_each(worker, names[number :: len(workers)], "burst")
+            seconds |= {name: burst["seconds"] for name, burst in bursts.items()}
+            worker.kill()
+        return seconds
+
+    def prepare(self, sanitizers: list[Worker]) -> tuple[list[str], Groups]:
+        """Fills the cache. The timed workers start meanwhile, but run nothing."""
+        scouts = Crew(SCOUTS, functools.partial(self.start, SCOUT))
+        options = "-arch=native", "-shared", "-Xcompiler=-fPIC", "-o", self.kernels
+        output("nvcc", *options, SCRIPT.with_name("naive_kernels.cu"))
+        only, patience = tuple(self.arguments.only), self.arguments.patience
+        names = [name for name in scouts.workers[0].ask("names") if name.startswith(only)]
+        self.say("PyTorch has started")
+        groups: Groups = defaultdict(list)
+        with ThreadPoolExecutor() as threads:
+            threads.submit(self.warm_sanitizers, sanitizers, names)
+            with Adder(self.work, self.cache, self.modes, self.warpguard):
+                requests = [("warm", name, 1) for name in names]
+                scouts.share(requests, time.monotonic() + patience, patience)
+                scouts.kill()
+                self.say("the modules are known")
+                # In turn, so that no group gets all the memory that is handed out first.
+                for label in [NATIVE, *self.modes, CONTROL] * self.arguments.workers:
+                    groups[label].append(self.start(label))
+                side_by_side(lambda worker: worker.ask("import_all"), sum(groups.values(), []))
+            self.say("the cache is filled")
+        return names, groups
+
+    def explain(self, workloads: list[Rounds]) -> None:
+        self.say("profiling")
+        profiles = take_profiles(workloads, [CONTROL, *self.modes])
+        for mode in self.modes:
+            print(
+                "\nBelow each workload: a kernel's part, its own ratio, native µs, runs in a step"
+            )
+            for rounds in (rounds for rounds in workloads if mode in rounds.groups):
+                print_profile(rounds, mode, *(profiles[g][rounds.name] for g in (CONTROL, mode)))
+            print_unresolved(self.work / f"{mode}.jsonl")
 
     def run(self) -> bool:
         arguments = self.arguments
-        scouts = Crew(SCOUTS, functools.partial(self.start, SCOUT))
         sanitizers = [self.start(SANITIZER) for _ in range(0 if arguments.quick else SANITIZERS)]
-        groups: Groups = defaultdict(list)
-        # Started in turn, so that no group gets all the memory that is handed out first.
-        for label in [NATIVE, *self.modes, CONTROL] * arguments.workers:
-            groups[label].append(self.start(label))
-        options = "-arch=native", "-shared", "-Xcompiler=-fPIC", "-o", self.kernels
-        output("nvcc", *options, SCRIPT.with_name("naive_kernels.cu"))
-        names = [n for n in groups[NATIVE][0].ask("names") if n.startswith(tuple(arguments.only))]
-
-        def prepare(label: str) -> list[str]:
-            if label in self.modes:
-                filled.result()
-            return self.warm(label, groups[label], names)
-
-        def prepare_sanitizer(number: int) -> tuple[Worker, list[str]]:
-            share = names[number::SANITIZERS]
-            return sanitizers[number], list(self.ask_each(sanitizers[number], share, "warm", 1))
-
-        with ThreadPoolExecutor() as threads:
-            filled = threads.submit(self.fill_cache, scouts, names)
-            shares = threads.submit(side_by_side, prepare_sanitizer, range(len(sanitizers)))
-            working = dict(zip(groups, side_by_side(prepare, groups), strict=True))
+        names, groups = self.prepare(sanitizers)
+        if sanitizers:
+            self.say(f"timing {SANITIZER}")
+        sanitized = self.time_sanitizers(sanitizers, names)
+        warmed = side_by_side(lambda label: self.warm(label, groups[label], names), groups)
+        working = dict(zip(groups, warmed, strict=True))
         self.say("all are warm")
         for mode in self.modes:
             print_slow_loads(self.work / f"{mode}.jsonl")
@@ -285,22 +315,19 @@ class Bench:
             worker.ask("pin", max(os.sched_getaffinity(0)))
         able = {name: {g: groups[g] for g in groups if name in working[g]} for name in names}
         workloads = measure(able, arguments.seconds)
-        print_table(workloads, self.modes)
+        print_table(workloads, self.modes, sanitized)
         whole = [mode for mode in self.modes if working[mode] == names]
         print_memory(groups, whole)
-        if sanitizers:
-            self.say(f"timing {SANITIZER}")
-            print_sanitizer(workloads, self.sanitize(shares.result()))
-        for mode in self.modes if arguments.quick else []:
-            print_unresolved(self.work / f"{mode}.jsonl")
-            print_profile(workloads, mode)
+        if arguments.quick or arguments.profile:
+            self.explain(workloads)
         self.say("done")
         for mode in whole:
             if not statistics.median_low(each.checked_share(mode) or 0 for each in workloads):
                 sys.exit(
                     f"most workloads ran no patched code with {mode}, so this measured nothing"
                 )
-        return whole == self.modes and len(workloads) == len(names)
+        is_sanitized = not sanitizers or len(sanitized) == len(names)
+        return whole == self.modes and len(workloads) == len(names) and is_sanitized
 
 
 def main() -> int:
@@ -310,10 +337,11 @@ def main() -> int:
     parser.add_argument(
         "--mode", default="auto", help="with diagnostic, a module that was not added runs unchecked"
     )
-    parser.add_argument("--quick", action="store_true", help="rough times, and the slowest kernels")
+    parser.add_argument("--quick", action="store_true", help="rough times, and --profile")
+    parser.add_argument("--profile", action="store_true", help="say where each workload loses time")
     parser.add_argument("--only", action="append", help="a workload, by the start of its name")
     parser.add_argument("--workers", type=int, help="processes in each group; default: 2")
-    parser.add_argument("--seconds", type=float, help="for timing all workloads; default: 25")
+    parser.add_argument("--seconds", type=float, help="for timing all workloads; default: 20")
     parser.add_argument(
         "--patience", type=float, default=300, help="seconds for a workload's first step"
     )
@@ -323,7 +351,7 @@ def main() -> int:
     arguments.bounds = arguments.bounds or ["writes", "all"]
     arguments.only = arguments.only or [""]
     arguments.workers = arguments.workers or (1 if arguments.quick else 2)
-    arguments.seconds = arguments.seconds or (5 if arguments.quick else 25)
+    arguments.seconds = arguments.seconds or (5 if arguments.quick else 20)
     with tempfile.TemporaryDirectory() as work:
         bench = Bench(arguments, Path(work))
         try:
