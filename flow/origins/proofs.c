@@ -187,13 +187,16 @@ struct pair {
 struct pairs {
     struct pair items[MAX_CHAIN];
     uint32_t count;
+    bool guesses; /* then only low words are followed, and through the stack too */
 };
 
 /* False if there is no room, or if the pair has been met with another amount, as in a loop. */
 static bool add_pair(struct nodes *nodes, struct pairs *pairs, struct pair pair)
 {
-    pair.low = node_original(nodes, pair.low, false);
-    pair.high = node_original(nodes, pair.high, false);
+    pair.low = node_original(nodes, pair.low, pairs->guesses);
+    pair.high = pairs->guesses ? pair.low : node_original(nodes, pair.high, false);
+    if (pairs->guesses && pair.low == NODE_NEVER)
+        return true;
     for (uint32_t i = 0; i < pairs->count; i++) {
         if (pairs->items[i].low == pair.low && pairs->items[i].high == pair.high)
             return pairs->items[i].added == pair.added;
@@ -221,37 +224,35 @@ static bool follow_pair(struct ranges *ranges, struct pairs *pairs, const struct
         }
         return true;
     }
-    if (!high->has_rest || !takes_carry(nodes, low, high))
+    if (pairs->guesses ? low->kind != NODE_SUM : !high->has_rest || !takes_carry(nodes, low, high))
         return false;
 
     struct pair pair = {without_constants(ranges, low, &constants[0]),
                         without_constants(ranges, high, &constants[1]), added};
 
     pair.added += constants[0];
-    return constants[1] == (constants[0] < 0 ? -1 : 0) && add_pair(nodes, pairs, pair);
+    return (pairs->guesses || constants[1] == (constants[0] < 0 ? -1 : 0)) &&
+           add_pair(nodes, pairs, pair);
 }
 
-static bool is_bank_pair(const struct node *low, const struct node *high, uint32_t slot)
-{
-    return slot && is_bank_word(low, 0, slot) && is_bank_word(high, 0, slot + WORD_BYTES);
-}
-
-/* Whether the pair is an address that the driver gives, `*bias` bytes before the parameters. */
+/* Whether it is the low word of an address that lies `*bias` bytes before the parameters. */
 static bool is_before_parameters(const struct origin_context *context, const struct node *low,
-                                 const struct node *high, uint32_t *bias)
+                                 uint32_t *bias)
 {
-    if (is_bank_pair(low, high, leaf_parameters_slot(context, bias)))
+    uint32_t bank_slot = context->program->arch->bank_start_slot;
+
+    if (is_bank_word(low, 0, leaf_parameters_slot(context, bias)))
         return true;
     *bias = context->unit->meta->param_base;
-    return is_bank_pair(low, high, context->program->arch->bank_start_slot);
+    return bank_slot && is_bank_word(low, 0, bank_slot);
 }
 
 /* Whether a pair of registers holds the parameters' address plus one constant, `*offset`. */
-static bool points_to_parameters(struct ranges *ranges, uint32_t reg, uint32_t time,
+static bool points_to_parameters(struct ranges *ranges, uint32_t reg, uint32_t time, bool guesses,
                                  int64_t *offset)
 {
     struct nodes *nodes = ranges->nodes;
-    struct pairs pairs = {.count = 0};
+    struct pairs pairs = {.guesses = guesses};
     bool found = false;
 
     add_pair(nodes, &pairs,
@@ -262,7 +263,8 @@ static bool points_to_parameters(struct ranges *ranges, uint32_t reg, uint32_t t
         struct node high = node_at(nodes, pair.high);
         uint32_t bias;
 
-        if (is_before_parameters(nodes->context, &low, &high, &bias)) {
+        if (is_before_parameters(nodes->context, &low, &bias) &&
+            (guesses || is_bank_word(&high, 0, low.value + WORD_BYTES))) {
             if (found && *offset != pair.added - bias)
                 return false;
             *offset = pair.added - bias;
@@ -274,15 +276,25 @@ static bool points_to_parameters(struct ranges *ranges, uint32_t reg, uint32_t t
     return found && nodes->context->unit->meta->is_kernel;
 }
 
-uint32_t proof_of_tensor_map(struct ranges *ranges, uint32_t pair, uint32_t time)
+static uint32_t find_tensor_map(struct ranges *ranges, uint32_t pair, uint32_t time, bool guesses)
 {
     int64_t offset = 0;
 
-    return points_to_parameters(ranges, pair, time, &offset) &&
+    return points_to_parameters(ranges, pair, time, guesses, &offset) &&
                    fits(offset, offset, TENSOR_MAP_BYTES,
                         ranges->nodes->context->unit->meta->param_bytes)
                ? (uint32_t)offset
                : FLOW_NONE;
+}
+
+uint32_t proof_of_tensor_map(struct ranges *ranges, uint32_t pair, uint32_t time)
+{
+    return find_tensor_map(ranges, pair, time, false);
+}
+
+uint32_t guess_of_tensor_map(struct ranges *ranges, uint32_t pair, uint32_t time)
+{
+    return find_tensor_map(ranges, pair, time, true);
 }
 
 bool proof_of_parameter(struct ranges *ranges, const struct sass_access *access, uint32_t time)
@@ -291,7 +303,7 @@ bool proof_of_parameter(struct ranges *ranges, const struct sass_access *access,
     int64_t offset = 0;
 
     return !access->stores && pair != SASS_NO_REGISTER &&
-           points_to_parameters(ranges, pair, time, &offset) &&
+           points_to_parameters(ranges, pair, time, false, &offset) &&
            fits(offset + access->offset, offset + access->offset, access->size_bytes,
                 ranges->nodes->context->unit->meta->param_bytes);
 }

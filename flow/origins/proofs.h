@@ -12,5 +12,7 @@ bool proof_of_parameter(struct ranges *ranges, const struct sass_access *access,
 
 /* The offset among the parameters of the tensor map that a pair points to, or FLOW_NONE. */
 uint32_t proof_of_tensor_map(struct ranges *ranges, uint32_t pair, uint32_t time);
+/* The same if the stack was not corrupted and the high word is right. Nothing trusts this. */
+uint32_t guess_of_tensor_map(struct ranges *ranges, uint32_t pair, uint32_t time);
 
 #endif
