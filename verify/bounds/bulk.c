@@ -99,28 +99,57 @@ bool names_map(struct warp *warp, const struct anchor *anchor, const struct sass
     return named;
 }
 
+static term parameters_word(struct warp *warp, uint32_t word)
+{
+    return term_bank(&warp->terms, 0, warp->arch->params_address_slot + 4U * word);
+}
+
+/* Then the low words alone tell how far apart they are. */
+static bool is_after_parameters(struct warp *warp, const struct knowledge *known,
+                                const struct sass_access *access)
+{
+    struct terms *terms = &warp->terms;
+    term same_high = term_make(terms, TERM_EQUAL, parameters_word(warp, 1),
+                               warp_original(warp, access->map + 1U));
+    term is_before =
+        term_make(terms, TERM_LESS, warp_original(warp, access->map), parameters_word(warp, 0));
+
+    return knowledge_of(terms, known, same_high) == TRUTH_YES &&
+           knowledge_of(terms, known, is_before) == TRUTH_NO;
+}
+
+static bool is_map_at(struct warp *warp, const struct knowledge *known,
+                      const struct pending_access *pending, uint32_t place)
+{
+    struct terms *terms = &warp->terms;
+    uint32_t proved = pending->claim->pointer->tensor_map;
+
+    if (proved != FLOW_NONE)
+        return place == proved;
+
+    term start = term_by(terms, TERM_ADD, warp_original(warp, pending->access->map), -place);
+
+    return is_after_parameters(warp, known, pending->access) &&
+           knowledge_of(terms, known,
+                        term_make(terms, TERM_EQUAL, start, parameters_word(warp, 0))) == TRUTH_YES;
+}
+
 /* Where a turned distance is small, it counts aligned places from the one at `first`. */
 static bool find_first_place(struct warp *warp, const struct knowledge *known,
                              const struct sass_access *access, term index, uint32_t *first)
 {
     struct terms *terms = &warp->terms;
-    term start = term_bank(terms, 0, warp->arch->params_address_slot);
-    term start_high = term_bank(terms, 0, warp->arch->params_address_slot + 4U);
-    term map = warp_original(warp, access->map);
-    term same_high =
-        term_make(terms, TERM_EQUAL, start_high, warp_original(warp, access->map + 1U));
     struct term_node turned = term_node(terms, index);
     struct sum sum = sum_of_nothing();
 
     if (turned.kind != TERM_ROTATE_LEFT ||
         turned.b != term_constant(terms, 32 - MAP_ALIGNMENT_SHIFT))
         return false;
-    sum_add_word(terms, &sum, map, 1);
-    sum_add_word(terms, &sum, start, -1);
+    sum_add_word(terms, &sum, warp_original(warp, access->map), 1);
+    sum_add_word(terms, &sum, parameters_word(warp, 0), -1);
     sum_add_word(terms, &sum, turned.a, -1);
     *first = (uint32_t)(sum.constant >> 32);
-    return sum_is_constant(&sum) && knowledge_of(terms, known, same_high) == TRUTH_YES &&
-           knowledge_of(terms, known, term_make(terms, TERM_LESS, map, start)) == TRUTH_NO;
+    return sum_is_constant(&sum) && is_after_parameters(warp, known, access);
 }
 
 static bool limit_covers(const struct bounds_limit *limit, const struct sass_access *access,
@@ -146,8 +175,7 @@ static bool is_limit_of_map(struct proof *proof, const struct knowledge *known,
         const struct bounds_limit *limit =
             load.kind == TERM_BANK ? limit_at(proof, load.a, LIMIT_TENSOR) : NULL;
 
-        return limit && pending->claim->pointer->tensor_map != FLOW_NONE &&
-               limit->origin == pending->claim->pointer->tensor_map &&
+        return limit && is_map_at(proof->warp, known, pending, limit->origin) &&
                limit_covers(limit, pending->access, tile);
     }
 
