@@ -34,6 +34,8 @@ enum access_outcome {
 enum {
     BOUNDS_HEAD_OFFSET = 64, /* in the private parameter, after its tail */
     BOUNDS_MAX_WORDS = 4,
+    BOUNDS_MAX_FACTS = 4,
+    BOUNDS_MAX_CASES = 8,
     BOUNDS_RECORD_COUNT = 256,
     /* The top byte of a shared address names a block of the cluster. A shift by this drops it. */
     BOUNDS_SHARED_SHIFT = 8,
@@ -102,10 +104,60 @@ struct bounds_word {
         where; /* an offset among the parameters, or the index of one of the module's variables */
 };
 
+static inline bool bounds_same_words(const struct bounds_word *left,
+                                     const struct bounds_word *right, uint32_t count)
+{
+    bool same = true;
+
+    for (uint32_t i = 0; same && i < count; i++)
+        same = left[i].where == right[i].where && left[i].is_variable == right[i].is_variable &&
+               left[i].negated == right[i].negated;
+    return same;
+}
+
+/*
+ * The 32 bits at `where` among the parameters, under `mask`, lie from `first` to `last`. That may
+ * wrap. Bytes outside the mask need not be there.
+ */
+struct bounds_fact {
+    uint32_t where;
+    uint32_t mask;
+    uint32_t first;
+    uint32_t last;
+};
+
+static inline bool bounds_same_fact(const struct bounds_fact *left, const struct bounds_fact *right)
+{
+    return left->where == right->where && left->mask == right->mask &&
+           left->first == right->first && left->last == right->last;
+}
+
+struct bounds_condition {
+    uint32_t count;
+    struct bounds_fact facts[BOUNDS_MAX_FACTS];
+};
+
+static inline bool bounds_same_condition(const struct bounds_condition *left,
+                                         const struct bounds_condition *right)
+{
+    bool same = left->count == right->count;
+
+    for (uint32_t i = 0; same && i < left->count; i++)
+        same = bounds_same_fact(&left->facts[i], &right->facts[i]);
+    return same;
+}
+
+/*
+ * A pointer that the kernel chooses has an origin for each case, in a row. A case is open unless
+ * one of its facts is false. The choice has an object if all open cases that have one agree, and
+ * none is without words: that stands for a pointer which the host cannot read.
+ */
 struct bounds_origin {
     bool stores; /* so a read-only object counts as an empty one */
     uint32_t word_count;
     struct bounds_word words[BOUNDS_MAX_WORDS];
+    bool has_next_case;
+    struct bounds_condition condition;
 };
 
 enum bounds_limit_kind {
@@ -155,6 +207,11 @@ struct bounds_layout {
     struct bounds_limit *limits;
     size_t limit_count;
 };
+
+static inline bool bounds_choices_end(const struct bounds_layout *layout)
+{
+    return !layout->origin_count || !layout->origins[layout->origin_count - 1].has_next_case;
+}
 
 /* The fields of `access_record.kind`. */
 enum {

@@ -2,7 +2,8 @@
  *     bounds, variable_count, and the numbers of all kernels' origins and limits
  *     each variable: name, the low and high halves of its size, read_only
  *     each kernel:   private_bytes, static_shared, needs_table, uses_heap, and two counts
- *       each origin: stores, word_count, and each word's flags and where
+ *       each origin: stores, word_count, each word's flags and where, has_next_case, a count of
+ *                    facts, and each one's where, mask, first and last
  *       each limit:  kind, place, origin, low, high
  *     the sized bytes of access_places, and of access_gaps
  *
@@ -23,6 +24,20 @@ enum {
     FIRST_PLACE = BOUNDS_HEAD_OFFSET + sizeof(struct bounds_head),
 };
 
+static bool put_condition(struct buffer *out, const struct bounds_condition *condition,
+                          struct error *error)
+{
+    bool ok = put_u32(out, condition->count, error);
+
+    for (size_t i = 0; ok && i < condition->count; i++) {
+        const struct bounds_fact *fact = &condition->facts[i];
+
+        ok = put_u32(out, fact->where, error) && put_u32(out, fact->mask, error) &&
+             put_u32(out, fact->first, error) && put_u32(out, fact->last, error);
+    }
+    return ok;
+}
+
 static bool put_origin(struct buffer *out, const struct bounds_origin *origin, struct error *error)
 {
     bool ok = put_u32(out, origin->stores, error) && put_u32(out, origin->word_count, error);
@@ -34,7 +49,8 @@ static bool put_origin(struct buffer *out, const struct bounds_origin *origin, s
 
         ok = put_u32(out, flags, error) && put_u32(out, word->where, error);
     }
-    return ok;
+    return ok && put_u32(out, origin->has_next_case, error) &&
+           put_condition(out, &origin->condition, error);
 }
 
 static bool put_limit(struct buffer *out, const struct bounds_limit *limit, struct error *error)
@@ -106,6 +122,21 @@ static bool lies_within(uint32_t offset, size_t size_bytes, uint32_t whole_bytes
     return (uint64_t)offset + size_bytes <= whole_bytes;
 }
 
+static bool take_condition(struct bytes *rest, const struct roster_kernel *kernel,
+                           struct bounds_condition *condition)
+{
+    bool ok = take_u32(rest, &condition->count) && condition->count <= BOUNDS_MAX_FACTS;
+
+    for (size_t i = 0; ok && i < condition->count; i++) {
+        struct bounds_fact *fact = &condition->facts[i];
+
+        ok = take_u32(rest, &fact->where) && take_u32(rest, &fact->mask) &&
+             take_u32(rest, &fact->first) && take_u32(rest, &fact->last) &&
+             fact->where < kernel->param_bytes;
+    }
+    return ok;
+}
+
 static bool take_origin(struct bytes *rest, const struct roster *roster,
                         const struct roster_kernel *kernel, struct bounds_origin *origin)
 {
@@ -125,7 +156,8 @@ static bool take_origin(struct bytes *rest, const struct roster *roster,
                               : !lies_within(word->where, sizeof(uint64_t), kernel->param_bytes))
             return false;
     }
-    return true;
+    return take_boolean(rest, &origin->has_next_case) &&
+           take_condition(rest, kernel, &origin->condition);
 }
 
 static bool limit_is_possible(const struct roster_kernel *kernel, const struct bounds_limit *limit)
@@ -193,7 +225,7 @@ static bool take_layout(struct bytes *rest, const struct roster *roster,
     while (layout->limit_count < limit_count)
         if (!take_limit(rest, kernel, &layout->limits[layout->limit_count++]))
             return false;
-    return size_is_possible(kernel);
+    return size_is_possible(kernel) && bounds_choices_end(layout);
 }
 
 static bool take_variable(struct bytes *rest, struct roster_variable *variable)

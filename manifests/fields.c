@@ -153,6 +153,18 @@ const struct manifest_field manifest_layout_fields[] = {
 const struct manifest_field manifest_origin_fields[] = {
     REQUIRED(FIELD_BOOLEAN, stores),
     NESTED("words"),
+    OPTIONAL(FIELD_BOOLEAN, has_next_case, false),
+    NESTED("facts"),
+    {0},
+};
+#undef OBJECT
+
+#define OBJECT struct bounds_fact
+const struct manifest_field manifest_fact_fields[] = {
+    REQUIRED(FIELD_NUMBER, where),
+    REQUIRED(FIELD_SIGNED_NUMBER, mask),
+    REQUIRED(FIELD_SIGNED_NUMBER, first),
+    REQUIRED(FIELD_SIGNED_NUMBER, last),
     {0},
 };
 #undef OBJECT

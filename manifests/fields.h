@@ -40,6 +40,7 @@ extern const struct manifest_field manifest_target_fields[];
 extern const struct manifest_field manifest_layout_fields[];
 extern const struct manifest_field manifest_origin_fields[];
 extern const struct manifest_field manifest_word_fields[];
+extern const struct manifest_field manifest_fact_fields[];
 extern const struct manifest_field manifest_limit_fields[];
 extern const struct manifest_field manifest_function_fields[];
 extern const struct manifest_field manifest_variable_fields[];

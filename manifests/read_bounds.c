@@ -45,6 +45,20 @@ static bool read_words(json_t *json, const struct manifest *manifest, struct bou
     return true;
 }
 
+static bool read_facts(json_t *json, struct bounds_condition *condition, struct error *error)
+{
+    json_t *list = json_object_get(json, "facts");
+
+    if (list && (!json_is_array(list) || json_array_size(list) > BOUNDS_MAX_FACTS))
+        return invalid(error, "facts: expected a list of at most %d", BOUNDS_MAX_FACTS);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (!manifest_read_object(manifest_fact_fields, json_array_get(list, i),
+                                  &condition->facts[condition->count++], error))
+            return error_context(error, "facts[%zu]", i);
+    }
+    return true;
+}
+
 static bool read_layout(json_t *json, const struct manifest *manifest, struct bounds_layout *layout,
                         struct error *error)
 {
@@ -58,10 +72,15 @@ static bool read_layout(json_t *json, const struct manifest *manifest, struct bo
         return false;
     if (!layout->private_bytes)
         return invalid(error, "private_bytes: expected more than 0");
-    for (size_t i = 0; i < layout->origin_count; i++)
-        if (!read_words(json_array_get(json_object_get(json, "origins"), i), manifest,
-                        &layout->origins[i], error))
+    for (size_t i = 0; i < layout->origin_count; i++) {
+        json_t *origin = json_array_get(json_object_get(json, "origins"), i);
+
+        if (!read_words(origin, manifest, &layout->origins[i], error) ||
+            !read_facts(origin, &layout->origins[i].condition, error))
             return error_context(error, "origins[%zu]", i);
+    }
+    if (!bounds_choices_end(layout))
+        return invalid(error, "origins: the last can have no next case");
     for (size_t i = 0; i < layout->limit_count; i++)
         if (layout->limits[i].kind == LIMIT_OBJECT &&
             layout->limits[i].origin >= layout->origin_count)

@@ -27,7 +27,10 @@ static bool put_origins(json_t *object, const struct bounds_layout *layout)
 
         added = append(list, item) &&
                 manifest_put_list(item, "words", manifest_word_fields, origin->words,
-                                  origin->word_count, sizeof(*origin->words));
+                                  origin->word_count, sizeof(*origin->words)) &&
+                (!origin->condition.count ||
+                 manifest_put_list(item, "facts", manifest_fact_fields, origin->condition.facts,
+                                   origin->condition.count, sizeof(*origin->condition.facts)));
     }
     return added;
 }

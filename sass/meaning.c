@@ -385,6 +385,16 @@ struct sass_meaning sass_fuller_meaning_of(const struct sass_arch *arch,
     return meaning_of(arch, instruction, reg, true);
 }
 
+struct sass_term sass_source_of(const struct sass_arch *arch,
+                                const struct sass_instruction *instruction, size_t index,
+                                uint32_t word)
+{
+    struct making making = {.insn = instruction->bits};
+
+    find_sources(arch, instruction->form, SASS_NO_REGISTER, &making);
+    return term_of(&making, index, word);
+}
+
 static bool is_plain_addition(const struct sass_instruction *instruction)
 {
     struct sass_insn insn = instruction->bits;

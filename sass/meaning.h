@@ -52,6 +52,11 @@ struct sass_meaning sass_fuller_meaning_of(const struct sass_arch *arch,
                                            const struct sass_instruction *instruction,
                                            uint32_t reg);
 
+/* A word of the instruction's operands, which are counted without predicates and results. */
+struct sass_term sass_source_of(const struct sass_arch *arch,
+                                const struct sass_instruction *instruction, size_t index,
+                                uint32_t word);
+
 enum {
     SASS_CARRY_WITHIN = SASS_NO_REGISTER + 1,
 };

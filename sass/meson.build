@@ -1,6 +1,7 @@
 sass_lib = static_library('sass',
   'arch.c',
   'instruction.c',
+  'logic.c',
   'meaning.c',
   'op.c',
   'print.c',

@@ -1,6 +1,7 @@
 /* Lists a function's accesses, and runs the stages on them. See docs/analysis.md. */
 #include "flow/origins/origins.h"
 
+#include "flow/origins/choices.h"
 #include "flow/origins/leaves.h"
 #include "flow/origins/pairs.h"
 #include "flow/origins/proofs.h"
@@ -59,7 +60,9 @@ static void list_pointers(struct search *search, enum bounds_mode mode)
                                           .stores = instruction.accesses[i].stores,
                                           .needed_bytes = instruction.accesses[i].needed_bytes,
                                           .shadow = FLOW_NONE,
-                                          .tensor_map = FLOW_NONE};
+.choice = FLOW_NONE,
+                                          .tensor_map = FLOW_NONE,
+                                          .likely_map = FLOW_NONE};
         }
     }
 }
@@ -92,8 +95,10 @@ static void prove(struct search *search)
 
         pointer->proved = is_never_made(&instruction, access) ||
                           (time && proof_of_access(&search->ranges, access, time));
-        if (time && access->map != SASS_NO_REGISTER)
+        if (time && access->map != SASS_NO_REGISTER) {
             pointer->tensor_map = proof_of_tensor_map(&search->ranges, access->map, time);
+            pointer->likely_map = guess_of_tensor_map(&search->ranges, access->map, time);
+        }
         if (pointer->proved ||
             (access->space != SASS_SPACE_GLOBAL && access->space != SASS_SPACE_GENERIC))
             continue;
@@ -171,6 +176,8 @@ static void find_objects(struct search *search)
     }
     if (use_count)
         shadows_plan(&search->sources, uses, use_count, search->origins);
+    if (use_count && context->has_sums)
+        choices_find(&search->sources, uses, use_count, search->origins);
     for (size_t i = 0; i < use_count; i++) {
         if (!uses[i].pointer->lenient)
             uses[i].pointer->sum.count = 0;
@@ -225,5 +232,6 @@ void flow_origins_free(struct flow_origins *origins)
 {
     free(origins->pointers);
     free(origins->captures);
+    free(origins->choices);
     *origins = (struct flow_origins){0};
 }

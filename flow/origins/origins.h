@@ -15,6 +15,22 @@ struct flow_sum {
     struct bounds_word words[BOUNDS_MAX_WORDS];
 };
 
+/* The ways by which a pointer that is chosen at run time may arise. See bounds_origin. */
+struct flow_choice {
+    uint32_t count;
+    struct flow_case {
+        struct flow_sum sum;
+        struct bounds_condition condition;
+    } cases[BOUNDS_MAX_CASES];
+};
+
+static inline bool flow_case_is(const struct flow_case *known, const struct bounds_origin *origin)
+{
+    return origin->word_count == known->sum.count &&
+           bounds_same_words(origin->words, known->sum.words, known->sum.count) &&
+           bounds_same_condition(&origin->condition, &known->condition);
+}
+
 /* One access of an instruction, other than of a constant bank. */
 struct flow_pointer {
     uint32_t offset;
@@ -33,11 +49,13 @@ struct flow_pointer {
      */
     uint32_t shadow;
     bool lenient; /* the origin is lost, and the shadow only keeps the last object that was found */
+    uint32_t choice; /* beside any other shadow: an index among the choices, or FLOW_NONE */
 
     /* The slot of bank 0 that has the low word of a pointer of the driver's, or 0; and the high. */
     uint16_t driver_slots[2];
     uint32_t driver_bytes; /* that may be accessed from there */
     uint32_t tensor_map;   /* its offset among the parameters on every run, or FLOW_NONE */
+    uint32_t likely_map;   /* a guess at that, which a test must confirm; or FLOW_NONE */
 };
 
 enum flow_capture_kind {
@@ -64,7 +82,7 @@ struct flow_capture {
     struct flow_sum sum;
 };
 
-/* Of one function. Both lists are by offset. An anchor's captures run in order, before its checks.
+/* Of one function. Pointers and captures are by offset. An anchor's captures run in order, before its checks.
  */
 struct flow_origins {
     struct flow_pointer *pointers;
@@ -72,6 +90,8 @@ struct flow_origins {
     struct flow_capture *captures;
     size_t capture_count;
     uint32_t shadow_count;
+    struct flow_choice *choices;
+    size_t choice_count;
 };
 
 struct flow_survey;

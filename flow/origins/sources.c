@@ -23,17 +23,9 @@ void sources_free(struct sources *sources)
 
 static bool is_same(const struct source *left, const struct source *right)
 {
-    bool same = left->kind == right->kind && left->which == right->which &&
-                left->other == right->other && left->sum.count == right->sum.count;
-
-    for (uint32_t i = 0; same && i < left->sum.count; i++) {
-        const struct bounds_word *word = &left->sum.words[i];
-        const struct bounds_word *other = &right->sum.words[i];
-
-        same = word->where == other->where && word->negated == other->negated &&
-               word->is_variable == other->is_variable;
-    }
-    return same;
+    return left->kind == right->kind && left->which == right->which &&
+           left->other == right->other && left->sum.count == right->sum.count &&
+           bounds_same_words(left->sum.words, right->sum.words, left->sum.count);
 }
 
 static uint32_t add_source(struct sources *sources, struct source source)

@@ -6,11 +6,6 @@
 enum {
     /* A launch copies these, and the shim fills them. */
     MOST_PRIVATE_BYTES = 2048,
-
-    OPERATION_STSM = 0x044,
-    OPERATION_SYNCS = 0x1a7,
-    OPERATION_ARRIVES = 0x1b0,
-    OPERATION_SYNCS_ALONE = 0x1b1,
 };
 
 bool planner_open(struct planner *planner, struct flow_program *program,
@@ -81,10 +76,10 @@ static bool is_optional(const struct sass_instruction *instruction)
     case SASS_ATOM_CAS:
     case SASS_ATOMG_CAS:
     case SASS_ATOMS_CAS:
-    case OPERATION_STSM:
-    case OPERATION_SYNCS:
-    case OPERATION_SYNCS_ALONE:
-    case OPERATION_ARRIVES:
+    case SASS_STSM:
+    case SASS_SYNCS:
+    case SASS_SYNCS_ALONE:
+    case SASS_ARRIVES:
         return false;
     default:
         return !instruction->form->uniform &&
@@ -215,6 +210,22 @@ static bool add_origins(struct planner *planner, const struct flow_origins *orig
     return true;
 }
 
+/* An access whose choice finds no room still has its shadow. */
+static bool add_choices(struct planner *planner, const struct flow_origins *origins)
+{
+    for (size_t i = 0; i < planner->access_count; i++) {
+        struct planned_access *planned = &planner->accesses[i];
+        const struct flow_pointer *pointer = &planned->check.pointer;
+
+        if (access_is_checked(planned) && pointer->choice != FLOW_NONE &&
+            pointer->shadow != FLOW_NONE &&
+            !add_choice(planner, &origins->choices[pointer->choice], planned->stores,
+                        &planned->origin))
+            return false;
+    }
+    return true;
+}
+
 /* If one capture finds no registers, the function does without shadows. */
 static void place_captures(struct planner *planner, const struct flow_origins *origins)
 {
@@ -305,7 +316,7 @@ static bool choose_with(struct planner *planner, bool has_sums, bool *fits)
     }
     if (chosen && planner->registers) {
         place_captures(planner, &origins);
-        chosen = add_origins(planner, &origins, fits);
+        chosen = add_origins(planner, &origins, fits) && add_choices(planner, &origins);
     }
     flow_origins_free(&origins);
     return chosen;

@@ -1,40 +1,58 @@
 /* Gathers what the shim is to work out for a kernel at each launch. */
 #include "patch/bounds/planner.h"
 
-static bool is_sum(const struct bounds_origin *origin, const struct flow_sum *sum)
-{
-    bool same = origin->word_count == sum->count;
+#include <string.h>
 
-    for (uint32_t i = 0; same && i < sum->count; i++)
-        same = origin->words[i].where == sum->words[i].where &&
-               origin->words[i].is_variable == sum->words[i].is_variable &&
-               origin->words[i].negated == sum->words[i].negated;
+static bool is_choice(const struct bounds_origin *origins, const struct flow_choice *choice,
+                      bool stores)
+{
+    bool same = true;
+
+    for (uint32_t i = 0; same && i < choice->count; i++)
+        same = origins[i].stores == stores && origins[i].has_next_case == (i + 1 < choice->count) &&
+               flow_case_is(&choice->cases[i], &origins[i]);
     return same;
 }
 
-bool add_origin(struct planner *planner, const struct flow_sum *sum, bool stores, uint32_t *origin)
+bool add_choice(struct planner *planner, const struct flow_choice *choice, bool stores,
+                uint32_t *origin)
 {
     struct bounds_layout *layout = &planner->layout;
 
     for (*origin = 0; *origin < layout->origin_count; ++*origin) {
-        if (layout->origins[*origin].stores == stores && is_sum(&layout->origins[*origin], sum))
+        if ((*origin == 0 || !layout->origins[*origin - 1].has_next_case) &&
+            is_choice(&layout->origins[*origin], choice, stores))
             return true;
     }
     if (layout->private_bytes + 2 * sizeof(struct bounds_range) > planner->layout_room) {
         *origin = FLOW_NONE;
         return true;
     }
+    for (uint32_t i = 0; i < choice->count; i++) {
+        const struct flow_case *given = &choice->cases[i];
+        struct bounds_origin *added =
+            ARRAY_PUSH(layout->origins, layout->origin_count, planner->error);
 
-    struct bounds_origin *added = ARRAY_PUSH(layout->origins, layout->origin_count, planner->error);
+        if (!added)
+            return false;
+        *added = (struct bounds_origin){.stores = stores,
+                                        .word_count = given->sum.count,
+                                        .has_next_case = i + 1 < choice->count,
+                                        .condition = given->condition};
+        memcpy(added->words, given->sum.words, sizeof(added->words));
+    }
+    return true;
+}
+
+/* The judge takes a sum's exact bounds. For a choice it has a shadow. */
+bool add_origin(struct planner *planner, const struct flow_sum *sum, bool stores, uint32_t *origin)
+{
     uint32_t place;
 
-    if (!added)
-        return false;
-    *added = (struct bounds_origin){.stores = stores, .word_count = sum->count};
-    for (uint32_t i = 0; i < sum->count; i++)
-        added->words[i] = sum->words[i];
-    return add_limit(planner, (struct bounds_limit){.kind = LIMIT_OBJECT, .origin = *origin},
-                     &place);
+    return add_choice(planner, &(struct flow_choice){1, {{.sum = *sum}}}, stores, origin) &&
+           (*origin == FLOW_NONE ||
+            add_limit(planner, (struct bounds_limit){.kind = LIMIT_OBJECT, .origin = *origin},
+                      &place));
 }
 
 bool add_limit(struct planner *planner, struct bounds_limit limit, uint32_t *place)

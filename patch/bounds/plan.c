@@ -94,6 +94,13 @@ static bool list_accesses(const struct planner *planner, struct manifest *manife
     return true;
 }
 
+/* Only at a limit does the shim see that an origin has no object, and add the table for that. */
+static bool launch_tells(const struct planner *planner, const struct planned_access *planned)
+{
+    return planned->origin != FLOW_NONE && !planned->check.pointer.lenient &&
+           covering_limit(planner, planned->origin, INT32_MAX, INT32_MIN);
+}
+
 static void note_needs(const struct planner *planner, struct plan_function *function)
 {
     if (!planner->registers)
@@ -107,7 +114,7 @@ static void note_needs(const struct planner *planner, struct plan_function *func
         function->needs_table |=
             access_is_checked(planned) && !space_is_narrow(check->access.space) &&
             !check->pointer.driver_slots[0] && !check->map_is_parameter &&
-            (planned->origin == FLOW_NONE || check->pointer.shadow != FLOW_NONE);
+            !launch_tells(planner, planned);
     }
 }
 

@@ -77,6 +77,8 @@ MUST_CHECK bool find_budgets(struct planner *planner);
 /* limits.c. Where there is no room, an origin is FLOW_NONE and a place is 0. */
 MUST_CHECK bool add_origin(struct planner *planner, const struct flow_sum *sum, bool stores,
                            uint32_t *origin);
+MUST_CHECK bool add_choice(struct planner *planner, const struct flow_choice *choice, bool stores,
+                           uint32_t *origin);
 MUST_CHECK bool add_limit(struct planner *planner, struct bounds_limit limit, uint32_t *place);
 /* The narrowest limit of the origin that covers these offsets, or 0. */
 uint32_t covering_limit(const struct planner *planner, uint32_t origin, int32_t low, int32_t high);

@@ -141,7 +141,7 @@ static struct resolution resolve_sum(const struct seat *seat, const struct given
     return unknown;
 }
 
-static inline struct resolution resolve(const struct seat *seat, const struct given *given,
+static inline struct resolution resolve_case(const struct seat *seat, const struct given *given,
                                         struct plan_origin *origin, struct lookups *lookups)
 {
     if (origin->word_count != 1 || origin->words[0].word.negated)
@@ -150,6 +150,64 @@ static inline struct resolution resolve(const struct seat *seat, const struct gi
     uint64_t pointer = read_word(seat, given, &origin->words[0]);
 
     return bound(find_object(lookups, &origin->words[0], pointer), pointer, origin->stores);
+}
+
+/* Padding may hold anything. */
+static bool may_hold(const struct given *given, const struct plan_fact *placed)
+{
+    const struct bounds_fact *fact = &placed->fact;
+    uint32_t value = 0;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(placed->bytes) && fact->mask >> 8 * i; i++) {
+        const uint8_t *byte = find_bytes(given, placed->bytes[i], fact->where + i);
+
+        if (!byte)
+            return true;
+        value |= (uint32_t)*byte << 8 * i;
+    }
+    return (value & fact->mask) - fact->first <= fact->last - fact->first;
+}
+
+static bool is_open(const struct given *given, const struct plan_origin *origin)
+{
+    bool open = true;
+
+    for (uint32_t i = 0; open && i < origin->fact_count; i++)
+        open = may_hold(given, &origin->facts[i]);
+    return open;
+}
+
+/* A case without an object is only confined, and the object of another case confines it too. */
+static struct resolution resolve_choice(const struct seat *seat, const struct given *given,
+                                        struct plan_origin *origin, struct lookups *lookups)
+{
+    struct resolution chosen = {BOUNDS_UNKNOWN, false};
+    bool is_decided = true;
+
+    do {
+        if (!is_open(given, origin))
+            continue;
+
+        struct resolution found = resolve_case(seat, given, origin, lookups);
+
+        if (chosen.range.end == BOUNDS_UNKNOWN.end)
+            chosen.range = found.range;
+        chosen.is_lent |= found.is_lent;
+        is_decided &= origin->word_count &&
+                      (found.range.end == BOUNDS_UNKNOWN.end ||
+                       (found.range.start == chosen.range.start &&
+                        found.range.end == chosen.range.end));
+    } while (origin++->has_next_case);
+    if (!is_decided)
+        chosen.range = BOUNDS_UNKNOWN;
+    return chosen;
+}
+
+static inline struct resolution resolve(const struct seat *seat, const struct given *given,
+                                        struct plan_origin *origin, struct lookups *lookups)
+{
+    return origin->has_next_case ? resolve_choice(seat, given, origin, lookups)
+                                 : resolve_case(seat, given, origin, lookups);
 }
 
 struct resolution limits_resolve(const struct seat *seat, const struct given *given,
@@ -286,7 +344,7 @@ void limits_log_unresolved(const struct seat *seat, const struct given *given,
     for (size_t i = 0; i < plan->kernel->layout->bounds.limit_count; i++) {
         const struct bounds_limit *limit = &plan->limits[i].limit;
 
-        if (limit->kind == LIMIT_OBJECT && limit->origin != logged &&
+        if (limit->kind == LIMIT_OBJECT && limit->origin != logged && !plan->origins[limit->origin].has_next_case &&
             load_u64(private_param + limit->place + sizeof(uint64_t)) == BOUNDS_UNKNOWN.end) {
             logged = limit->origin;
             log_origin(seat, given, &plan->origins[logged]);

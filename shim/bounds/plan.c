@@ -47,6 +47,15 @@ static void place_origin(const struct plan *plan, const struct bounds_origin *gi
         origin->words[i] = (struct plan_word){
             word, {locate(plan, word.where, 4), locate(plan, (size_t)word.where + 4, 4)}};
     }
+    origin->has_next_case = given->has_next_case;
+    origin->fact_count = given->condition.count;
+    for (uint32_t i = 0; i < origin->fact_count; i++) {
+        struct plan_fact *fact = &origin->facts[i];
+
+        fact->fact = given->condition.facts[i];
+        for (size_t k = 0; k < ARRAY_LENGTH(fact->bytes); k++)
+            fact->bytes[k] = locate(plan, fact->fact.where + k, 1);
+    }
 }
 
 static int compare_limits(const void *left, const void *right)

@@ -25,11 +25,19 @@ struct plan_word {
     struct spot halves[2]; /* which can be two parameters */
 };
 
+struct plan_fact {
+    struct bounds_fact fact;
+    struct spot bytes[sizeof(uint32_t)]; /* which can be as many parameters */
+};
+
 struct plan_origin {
     uint32_t word_count;
     bool stores;
     _Atomic uint8_t pointer_word; /* the one that was the pointer at the last launch that told */
     struct plan_word words[BOUNDS_MAX_WORDS];
+    bool has_next_case;
+    uint32_t fact_count;
+    struct plan_fact facts[BOUNDS_MAX_FACTS];
 };
 
 struct plan_limit {

@@ -7,7 +7,8 @@
  *   capture OFFSET CONDITION SHADOW KIND DETAIL...
  *   access OFFSET SPACE load|store:BYTES VERDICT DETAIL...
  *
- * A sum's words are +pOFFSET or -pOFFSET for parameters, and +NAME for variables.
+ * A sum's words are +pOFFSET or -pOFFSET for parameters, and +NAME for variables. Each
+ * case of a choice is a bar, a sum or `other`, and its facts as pOFFSET&MASK:FIRST..LAST.
  */
 #include <stdio.h>
 #include <string.h>
@@ -28,7 +29,22 @@ static void print_sum(const struct cubin *cubin, const struct flow_sum *sum)
         else
             printf("p%u", word->where);
     }
-    putchar('\n');
+}
+
+static void print_choice(const struct cubin *cubin, const struct flow_choice *choice)
+{
+    for (uint32_t i = 0; i < choice->count; i++) {
+        const struct bounds_condition *condition = &choice->cases[i].condition;
+
+        printf(choice->cases[i].sum.count ? " |" : " | other");
+        print_sum(cubin, &choice->cases[i].sum);
+        for (uint32_t k = 0; k < condition->count; k++) {
+            const struct bounds_fact *fact = &condition->facts[k];
+
+            printf(" p%u&%x:%d..%d", fact->where, fact->mask, (int32_t)fact->first,
+                   (int32_t)fact->last);
+        }
+    }
 }
 
 static void print_capture(const struct cubin *cubin, const struct flow_capture *capture)
@@ -47,10 +63,11 @@ static void print_capture(const struct cubin *cubin, const struct flow_capture *
     if (capture->kind != FLOW_CAPTURE_NOTHING && capture->kind != FLOW_CAPTURE_SUM)
         printf(" %u %u", capture->low, capture->high);
     print_sum(cubin, &capture->sum);
+    putchar('\n');
 }
 
 static void print_pointer(const struct flow_program *program, const struct flow_unit *unit,
-                          const struct flow_pointer *pointer)
+const struct flow_origins *origins, const struct flow_pointer *pointer)
 {
     static const char *const spaces[] = {
         [SASS_SPACE_GLOBAL] = "global", [SASS_SPACE_SHARED] = "shared",
@@ -69,6 +86,8 @@ static void print_pointer(const struct flow_program *program, const struct flow_
         printf("proved");
     else if (pointer->tensor_map != FLOW_NONE)
         printf("map %u", pointer->tensor_map);
+    else if (pointer->likely_map != FLOW_NONE)
+        printf("likely-map %u", pointer->likely_map);
     else if (pointer->driver_bytes)
         printf("driver %#x %#x %u", pointer->driver_slots[0], pointer->driver_slots[1],
                pointer->driver_bytes);
@@ -77,6 +96,9 @@ static void print_pointer(const struct flow_program *program, const struct flow_
     else
         printf("%s", pointer->sum.count ? "sum" : "open");
     print_sum(&program->cubin, &pointer->sum);
+    if (pointer->choice != FLOW_NONE)
+        print_choice(&program->cubin, &origins->choices[pointer->choice]);
+    putchar('\n');
 }
 
 static bool describe_function(struct flow_program *program, const struct flow_survey *survey,
@@ -96,7 +118,7 @@ static bool describe_function(struct flow_program *program, const struct flow_su
         while (next < origins.capture_count && origins.captures[next].anchor <= until)
             print_capture(&program->cubin, &origins.captures[next++]);
         if (i < origins.pointer_count)
-            print_pointer(program, unit, &origins.pointers[i]);
+            print_pointer(program, unit, &origins, &origins.pointers[i]);
     }
     flow_origins_free(&origins);
     return found;

@@ -152,7 +152,7 @@ def test_a_tensor_map_is_named_only_if_it_is_certain(arch):
         "first_map": f"map {first}",
         "second_map": f"map {first + 128}",
         "either_map": "open",
-        "moved_map": "open",
+        "moved_map": f"likely-map {first}",
     }
 
 

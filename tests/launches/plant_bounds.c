@@ -15,11 +15,11 @@ enum {
 };
 
 static struct bounds_origin origins[] = {
-    {true, 1, {{.where = 0}}},
-    {true, 2, {{.where = 0}, {.where = 8}}},
-    {true, 3, {{.where = 0}, {.where = 24}, {.negated = true, .where = 8}}},
-    {true, 1, {{.is_variable = true, .where = 0}}},
-    {true, 1, {{.is_variable = true, .where = 1}}},
+    {true, 1, .words = {{.where = 0}}},
+    {true, 2, .words = {{.where = 0}, {.where = 8}}},
+    {true, 3, .words = {{.where = 0}, {.where = 24}, {.negated = true, .where = 8}}},
+    {true, 1, .words = {{.is_variable = true, .where = 0}}},
+    {true, 1, .words = {{.is_variable = true, .where = 1}}},
 };
 
 static struct bounds_limit simple_limits[] = {

@@ -73,7 +73,7 @@ static struct bounded_roster bounded_roster(void)
 {
     return (struct bounded_roster){
         {"table", UINT64_C(5) << 32, true},
-        {true, 2, {{.where = 128}, {.is_variable = true, .negated = true}}},
+        {true, 2, .words = {{.where = 128}, {.is_variable = true, .negated = true}}},
         {{LIMIT_OBJECT, 96, 0, -4, 8}, {LIMIT_SHARED, 112, 0, 0, 4}, {LIMIT_TENSOR, 116, 8, 1, 0}},
         {"kernel", 2, 136, 136,
          .bounds = {.private_bytes = 120, .origin_count = 1, .limit_count = 3}},

@@ -35,7 +35,7 @@ static bool verify_variable(struct verifier *verifier, const struct manifest_var
 static bool origin_is_sane(const struct verifier *verifier, const struct manifest_kernel *kernel,
                            const struct bounds_origin *origin)
 {
-    if (origin->word_count == 0 || origin->word_count > BOUNDS_MAX_WORDS)
+    if (origin->word_count > BOUNDS_MAX_WORDS || origin->condition.count > BOUNDS_MAX_FACTS)
         return false;
     for (uint32_t i = 0; i < origin->word_count; i++) {
         const struct bounds_word *word = &origin->words[i];
@@ -86,6 +86,8 @@ static bool verify_layout(struct verifier *verifier, const struct manifest_kerne
                reject(verifier, "limits: it has no parameter for them");
     if (!static_shared_is_right(&verifier->program, kernel))
         return reject(verifier, "static_shared: the cubin has another size");
+    if (!bounds_choices_end(layout))
+        return reject(verifier, "origins: the last has a next case");
     for (size_t i = 0; i < layout->origin_count; i++) {
         if (!origin_is_sane(verifier, kernel, &layout->origins[i]))
             return reject(verifier, "origins[%zu]: a word of it is no parameter or variable", i);
@@ -132,30 +134,53 @@ const struct bounds_limit *limit_at(const struct proof *proof, uint32_t slot,
     return limit && limit->kind == kind ? limit : NULL;
 }
 
-bool limit_is_of(const struct proof *proof, const struct bounds_limit *limit,
-                 const struct flow_sum *sum)
+static bool is_case(const struct proof *proof, struct bounds_origin origin,
+                    const struct flow_case *known)
 {
-    const struct bounds_origin *origin = &proof->layout->origins[limit->origin];
-    bool same = origin->word_count == sum->count;
-
-    for (uint32_t i = 0; same && i < sum->count; i++) {
-        const struct bounds_word *word = &origin->words[i];
-        uint32_t where = word->is_variable
-                             ? proof->verifier->manifest->variables[word->where].symbol
-                             : word->where;
-
-        same = where == sum->words[i].where && word->is_variable == sum->words[i].is_variable &&
-               word->negated == sum->words[i].negated;
+    for (uint32_t i = 0; i < origin.word_count; i++) {
+        if (origin.words[i].is_variable)
+            origin.words[i].where =
+                proof->verifier->manifest->variables[origin.words[i].where].symbol;
     }
+    return flow_case_is(known, &origin);
+}
+
+static bool limit_has_cases(const struct proof *proof, const struct bounds_limit *limit,
+                            const struct flow_case *cases, uint32_t count)
+{
+    const struct bounds_origin *origins = &proof->layout->origins[limit->origin];
+    bool same = true;
+
+    for (uint32_t i = 0; same && i < count; i++)
+        same = origins[i].stores == origins->stores &&
+               origins[i].has_next_case == (i + 1 < count) && is_case(proof, origins[i], &cases[i]);
     return same;
 }
 
-/* Any live object confines. Beside a shadow, a sum is only the likeliest origin. */
+bool limit_is_of(const struct proof *proof, const struct bounds_limit *limit,
+                 const struct flow_sum *sum)
+{
+    return limit_has_cases(proof, limit, &(struct flow_case){.sum = *sum}, 1);
+}
+
+/*
+ * Any live object confines. A choice's limit may have no object though the shadow has one, so it
+ * can only serve a test, which then fails. The judge takes no limit that has room for an access.
+ */
 bool limit_serves(const struct proof *proof, const struct bounds_limit *limit,
                   const struct checked_access *claim)
 {
-    if (claim->stores && !proof->layout->origins[limit->origin].stores)
+    const struct flow_pointer *pointer = claim->pointer;
+    const struct bounds_origin *origin = &proof->layout->origins[limit->origin];
+
+    if (claim->stores && !origin->stores)
         return false;
-    return !claim->is_bounded ||
-           (claim->pointer->shadow == FLOW_NONE && limit_is_of(proof, limit, &claim->pointer->sum));
+    if (pointer->choice != FLOW_NONE && limit->high > limit->low) {
+        const struct flow_choice *choice = &proof->origins.choices[pointer->choice];
+
+        return limit_has_cases(proof, limit, choice->cases, choice->count);
+    }
+    return claim->is_bounded
+               ? pointer->shadow == FLOW_NONE && limit_is_of(proof, limit, &pointer->sum)
+               : !origin->has_next_case;
 }

@@ -1,0 +1,283 @@
+/*
+ * Parameters are the same in every thread and on every turn of a loop. So a fact holds throughout
+ * if one thread has once passed a branch that needs it, whatever else that branch depends on.
+ */
+#include "flow/origins/facts.h"
+
+#include "sass/logic.h"
+
+enum {
+    MAX_OPEN = 16,
+    MAX_FOLLOWED = 16,
+    MAX_MASKS = 4,
+    SIGNED_BYTE = 1, /* as a SASS_ACCESS_SIZE, and so is each odd one below a word's */
+    WORD_BYTES = 4,
+};
+
+#define SIGN_BIT (UINT32_C(1) << 31)
+
+/* A number, or some bits of the parameters. */
+struct operand {
+    bool is_number;
+    uint32_t where;
+    uint32_t bits;  /* the number, or the mask */
+    bool is_narrow; /* and its sign is extended, so only a comparison with 0 is understood */
+};
+
+/* Predicates, each with the value that it had at some time. */
+struct inquiry {
+    struct facts *facts;
+    uint64_t found;
+    uint32_t count;
+    struct premise {
+        uint32_t predicate;
+        uint32_t time;
+        bool holds;
+    } open[MAX_OPEN];
+};
+
+static bool read_bank(const struct origin_context *context, uint32_t bank, int64_t offset,
+                      uint32_t size_bytes, struct operand *operand)
+{
+    const struct cubin_meta *meta = context->unit->meta;
+
+    *operand = (struct operand){.where = (uint32_t)(offset - meta->param_base),
+                                .bits = UINT32_MAX >> 8 * (WORD_BYTES - size_bytes)};
+    return bank == 0 && offset >= meta->param_base &&
+           offset + size_bytes <= (int64_t)meta->param_base + meta->param_bytes;
+}
+
+static bool read_narrow_load(const struct nodes *nodes, const struct node *node,
+                             struct operand *operand)
+{
+    uint32_t offset = tree_offset(nodes->tree, node->time);
+    struct sass_instruction load;
+    const struct sass_access *access = load.accesses;
+
+    if (!origin_decode(nodes->context, offset, &load) || origin_reloc_at(nodes->context, offset) ||
+        load.access_count != 1 || access->space != SASS_SPACE_CONSTANT ||
+        access->size_bytes >= WORD_BYTES || access->base != SASS_NO_REGISTER ||
+        access->uniform_base != SASS_NO_REGISTER ||
+        !read_bank(nodes->context, access->bank, access->offset, access->size_bytes, operand))
+        return false;
+    operand->is_narrow = sass_get(load.bits, SASS_ACCESS_SIZE) & SIGNED_BYTE;
+    return true;
+}
+
+static bool apply_mask(struct operand *operand, uint32_t mask)
+{
+    if (operand->is_narrow && mask & ~operand->bits)
+        return false;
+    operand->bits &= mask;
+    operand->is_narrow = false;
+    return true;
+}
+
+static bool read_node(struct nodes *nodes, uint32_t index, struct operand *operand)
+{
+    struct node node = node_at(nodes, node_original(nodes, index, true));
+    uint32_t mask = UINT32_MAX;
+
+    for (uint32_t i = 0; i < MAX_MASKS && node.kind == NODE_LOGIC && node.value == LOGIC_A_AND_B;
+         i++) {
+        struct node other = node_at(nodes, node_input(nodes, &node, 1).node);
+
+        if (other.kind != NODE_NUMBER)
+            return false;
+        mask &= other.value;
+        node = node_at(nodes, node_original(nodes, node_input(nodes, &node, 0).node, true));
+    }
+    *operand = (struct operand){.is_number = true, .bits = node.value};
+
+    bool is_known =
+        node.kind == NODE_BANK
+            ? read_bank(nodes->context, node.space, node.value, WORD_BYTES, operand)
+            : node.kind == NODE_NUMBER || (node.kind == NODE_COMPUTED && node.time &&
+                                           read_narrow_load(nodes, &node, operand));
+
+    return is_known && (mask == UINT32_MAX || apply_mask(operand, mask));
+}
+
+static bool read_term(struct nodes *nodes, struct sass_term term, uint32_t time,
+                      struct operand *operand)
+{
+    *operand = (struct operand){.is_number = true, .bits = (uint32_t)term.value};
+    if (term.kind == SASS_TERM_REGISTER)
+        return read_node(nodes, node_operand(nodes, term.reg, time), operand);
+    return term.kind == SASS_TERM_IMMEDIATE ||
+           read_bank(nodes->context, term.bank, term.value, WORD_BYTES, operand);
+}
+
+static void add_fact(struct inquiry *inquiry, struct bounds_fact fact)
+{
+    struct facts *facts = inquiry->facts;
+    uint32_t i = 0;
+
+    while (i < facts->count && !bounds_same_fact(&facts->items[i], &fact))
+        i++;
+    if (i == FACTS_MAX)
+        return;
+    if (i == facts->count)
+        facts->items[facts->count++] = fact;
+    inquiry->found |= UINT64_C(1) << i;
+}
+
+/* Each set of orders is one stretch of numbers, which may wrap. */
+static void add_order(struct inquiry *inquiry, struct operand word, uint32_t orders,
+                      uint32_t number, bool is_signed)
+{
+    uint32_t least = is_signed ? SIGN_BIT : 0;
+    uint32_t first = orders & SASS_LESS ? least : orders & SASS_EQUAL ? number : number + 1;
+    uint32_t last = orders & SASS_GREATER ? least - 1 : orders & SASS_EQUAL ? number : number - 1;
+    bool is_unequal = orders == SASS_ANY_ORDER - SASS_EQUAL;
+
+    if (is_unequal) {
+        first = number + 1;
+        last = number - 1;
+    }
+    if (orders && last - first != UINT32_MAX &&
+        (!word.is_narrow || (number == 0 && (is_unequal || orders == SASS_EQUAL))))
+        add_fact(inquiry, (struct bounds_fact){word.where, word.bits, first, last});
+}
+
+static uint32_t mirrored(uint32_t orders)
+{
+    return (orders & SASS_EQUAL) | (orders & SASS_LESS ? SASS_GREATER : 0) |
+           (orders & SASS_GREATER ? SASS_LESS : 0);
+}
+
+static void add_comparison(struct inquiry *inquiry, const struct sass_logic *logic, uint32_t time,
+                           bool holds)
+{
+    uint32_t orders = holds ? logic->orders : SASS_ANY_ORDER - logic->orders;
+    struct operand both[2];
+
+    for (uint32_t i = 0; i < logic->words && (logic->words == 1 || orders == SASS_EQUAL); i++) {
+        if (!read_term(inquiry->facts->nodes, logic->operands[0][i], time, &both[0]) ||
+            !read_term(inquiry->facts->nodes, logic->operands[1][i], time, &both[1]) ||
+            both[0].is_number == both[1].is_number)
+            continue;
+
+        struct operand word = both[both[0].is_number];
+        uint32_t number = both[both[1].is_number].bits;
+
+        if (!logic->of_common_bits)
+            add_order(inquiry, word, both[0].is_number ? mirrored(orders) : orders, number,
+                      logic->is_signed);
+        else if (apply_mask(&word, number))
+            add_order(inquiry, word, orders, 0, false);
+    }
+}
+
+static void suppose(struct inquiry *inquiry, struct premise premise)
+{
+    if (inquiry->count < MAX_OPEN)
+        inquiry->open[inquiry->count++] = premise;
+}
+
+/* An input is known if it is the same in every row that gives the result. */
+static void suppose_result(struct inquiry *inquiry, const struct sass_logic *logic, uint32_t time,
+                           bool holds)
+{
+    uint32_t rows = holds ? logic->table : UINT8_MAX - logic->table;
+
+    for (size_t i = 0; rows && i < SASS_LOGIC_INPUTS; i++) {
+        uint32_t with = rows & sass_rows_with(i);
+
+        if (with && with != rows)
+            continue;
+        if (logic->inputs[i] == SASS_ITS_COMPARISON)
+            add_comparison(inquiry, logic, time, with);
+        else
+            suppose(inquiry, (struct premise){logic->inputs[i], time, with});
+    }
+}
+
+static void follow_premises(struct inquiry *inquiry)
+{
+    struct nodes *nodes = inquiry->facts->nodes;
+    struct origin_context *context = nodes->context;
+    struct sass_instruction instruction;
+    struct sass_logic logic;
+
+    for (uint32_t i = 0; i < MAX_FOLLOWED && inquiry->count && origin_spend(context, 4); i++) {
+        struct premise premise = inquiry->open[--inquiry->count];
+        uint32_t index = write_before(nodes->writes, premise.predicate, premise.time);
+        struct write write = nodes->writes->items[index];
+        uint32_t offset = write.kind == WRITE_INSTRUCTION ? tree_offset(nodes->tree, write.time) : 0;
+
+        if (write.kind == WRITE_INSTRUCTION && origin_decode(context, offset, &instruction) &&
+            !instruction.conditional && !origin_reloc_at(context, offset) &&
+            sass_logic_of(context->program->arch, &instruction, premise.predicate, &logic))
+            suppose_result(inquiry, &logic, write.time, premise.holds);
+    }
+}
+
+static void pass_edge(struct inquiry *inquiry, uint32_t from, uint32_t to)
+{
+    const struct tree *tree = inquiry->facts->nodes->tree;
+    const struct flow_block *blocks = tree->context->blocks;
+    struct sass_instruction branch;
+    struct sass_logic logic;
+
+    if (!origin_decode(tree->context, blocks[from].end - SASS_INSN_BYTES, &branch) ||
+        !sass_logic_of_branch(&branch, &logic) || branch.transfer.base == blocks[from].end)
+        return;
+    suppose_result(inquiry, &logic, tree_end(tree, from) - 1,
+                   branch.transfer.base == blocks[to].start);
+    follow_premises(inquiry);
+}
+
+/* The branches above the join's dominator are the same for all its inputs. */
+static void reach_join(struct inquiry *inquiry, uint32_t join, uint32_t input)
+{
+    const struct tree *tree = inquiry->facts->nodes->tree;
+    struct origin_context *context = tree->context;
+
+    if (input == context->blocks[join].predecessor_count)
+        return;
+
+    uint32_t block = origin_predecessor(context, join, input);
+
+    if (!tree->blocks[block].start)
+        return;
+    pass_edge(inquiry, block, join);
+    for (; block != 0 && block != tree->blocks[join].dominator && origin_spend(context, 1);
+         block = tree->blocks[block].dominator) {
+        if (context->blocks[block].predecessor_count == 1)
+            pass_edge(inquiry, tree->blocks[block].dominator, block);
+    }
+}
+
+uint64_t facts_of_input(struct facts *facts, const struct node *merge, uint32_t input)
+{
+    struct inquiry inquiry = {.facts = facts};
+
+    if (merge->kind == NODE_JOIN) {
+        reach_join(&inquiry, facts->nodes->tree->block_at[merge->time], input);
+    } else if (!(merge->condition & CONDITION_UNUSABLE) &&
+               (merge->condition & SASS_PT) != SASS_PT) {
+        suppose(&inquiry, (struct premise){condition_predicate(merge->condition), merge->time,
+                                           (input == 0) == !(merge->condition & SASS_NOT)});
+        follow_premises(&inquiry);
+    }
+    return inquiry.found;
+}
+
+static bool implies(const struct bounds_fact *fact, const struct bounds_fact *other)
+{
+    return fact->where == other->where && fact->mask == other->mask &&
+           (uint64_t)(fact->first - other->first) + (fact->last - fact->first) <=
+               other->last - other->first;
+}
+
+uint64_t facts_reduce(const struct facts *facts, uint64_t set)
+{
+    for (uint32_t i = 0; i < facts->count; i++) {
+        for (uint32_t k = 0; set >> i & 1 && k < facts->count; k++) {
+            if (k != i && implies(&facts->items[i], &facts->items[k]))
+                set &= ~(UINT64_C(1) << k);
+        }
+    }
+    return set;
+}
