@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/error.h"
 
@@ -96,5 +97,10 @@ MUST_CHECK void *array_grow(void *array, size_t *count, size_t element_size, str
 
 /* calloc that sets `error`, and gives a valid pointer for zero elements too. */
 MUST_CHECK void *array_new(size_t count, size_t element_size, struct error *error);
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 #endif

@@ -2,6 +2,11 @@
 
 #include "flow/register_set.h"
 
+enum {
+    RESERVED_SHARED_BYTES = 1024,
+    SHARED_ROUNDING_BYTES = 127,
+};
+
 size_t flow_target_count(const struct flow_program *program, const struct flow_site *site)
 {
     return site->site_class == SITE_RETURN ? program->functions[site->function].callers.count
@@ -89,13 +94,14 @@ struct sass_set flow_callee_writes(const struct flow_program *program, const str
     return callee && callee->block_count ? callee->writes : every_register();
 }
 
+uint32_t flow_leading_shared(const struct flow_program *program)
+{
+    return program->arch->family >= SASS_SM90 ? RESERVED_SHARED_BYTES : 0;
+}
+
 uint32_t flow_trailing_shared(const struct flow_program *program, const struct flow_unit *kernel)
 {
-    enum {
-        RESERVED_AND_ROUNDING = 1024 + 127
-    };
-
     if (program->arch->family < SASS_SM80 || program->arch->family >= SASS_SM90)
         return 0;
-    return kernel->finds_reserved_shared ? RESERVED_AND_ROUNDING : 0;
+    return kernel->finds_reserved_shared ? RESERVED_SHARED_BYTES + SHARED_ROUNDING_BYTES : 0;
 }

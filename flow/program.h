@@ -176,6 +176,9 @@ size_t flow_target_count(const struct flow_program *program, const struct flow_s
 struct flow_place flow_target(const struct flow_program *program, const struct flow_site *site,
                               size_t index);
 
+/* From sm_90 the driver's 1 KiB of shared memory comes before the kernel's own. */
+uint32_t flow_leading_shared(const struct flow_program *program);
+
 /*
  * What a kernel may use beyond its static and dynamic shared memory. From sm_80 to sm_89 the
  * driver's 1 KiB lies there, after rounding to 128 bytes, and cooperative groups keep state in it.

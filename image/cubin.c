@@ -170,11 +170,6 @@ static bool read_sections(struct cubin *cubin, struct error *error)
     return true;
 }
 
-static bool has_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* The field that is to name this section, or NULL if it has no role. */
 static uint32_t *role_of(struct cubin *cubin, const struct cubin_section *section)
 {
@@ -193,11 +188,11 @@ static uint32_t *role_of(struct cubin *cubin, const struct cubin_section *sectio
         return owner ? &owner->info_section : NULL;
     if (strcmp(section->name, ".nv.constant4") == 0)
         return &cubin->address_bank;
-    if (owner && has_prefix(section->name, ".nv.constant0."))
+    if (owner && text_starts_with(section->name, ".nv.constant0."))
         return &owner->param_bank;
-    if (owner && has_prefix(section->name, ".nv.constant2."))
+    if (owner && text_starts_with(section->name, ".nv.constant2."))
         return &owner->table_bank;
-    if (owner && has_prefix(section->name, ".nv.shared."))
+    if (owner && text_starts_with(section->name, ".nv.shared."))
         return &owner->shared_memory;
     return NULL;
 }
@@ -386,14 +381,16 @@ void cubin_close(struct cubin *cubin)
 bool cubin_is_code(const struct cubin_section *section)
 {
     /* The name counts too, so that clearing a flag cannot hide code. */
-    return ((section->header.sh_flags & SHF_EXECINSTR) || has_prefix(section->name, ".text")) &&
+    return ((section->header.sh_flags & SHF_EXECINSTR) ||
+            text_starts_with(section->name, ".text")) &&
            section->data.size > 0;
 }
 
 bool cubin_is_mercury(const struct cubin_section *section)
 {
     return (section->header.sh_flags & CUBIN_FLAG_MERCURY) != 0 &&
-           (has_prefix(section->name, ".nv.merc.") || has_prefix(section->name, ".nv.capmerc."));
+           (text_starts_with(section->name, ".nv.merc.") ||
+            text_starts_with(section->name, ".nv.capmerc."));
 }
 
 bool cubin_symbol_is_function(const struct cubin_symbol *symbol)

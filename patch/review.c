@@ -121,8 +121,9 @@ static bool review_sites(struct manifest *manifest, const struct manifest *revie
 
 static bool same_origin(const struct bounds_origin *planned, const struct bounds_origin *reviewed)
 {
-    bool is_same =
-        !manifest_fields_differ(manifest_origin_fields, planned, reviewed) && planned->word_count == reviewed->word_count && bounds_same_condition(&planned->condition, &reviewed->condition);
+    bool is_same = !manifest_fields_differ(manifest_origin_fields, planned, reviewed) &&
+                   planned->word_count == reviewed->word_count &&
+                   bounds_same_condition(&planned->condition, &reviewed->condition);
 
     for (size_t i = 0; is_same && i < planned->word_count; i++)
         is_same =

@@ -89,11 +89,10 @@ static bool read_node(struct nodes *nodes, uint32_t index, struct operand *opera
     }
     *operand = (struct operand){.is_number = true, .bits = node.value};
 
-    bool is_known =
-        node.kind == NODE_BANK
-            ? read_bank(nodes->context, node.space, node.value, WORD_BYTES, operand)
-            : node.kind == NODE_NUMBER || (node.kind == NODE_COMPUTED && node.time &&
-                                           read_narrow_load(nodes, &node, operand));
+    bool is_known = node.kind == NODE_BANK
+                        ? read_bank(nodes->context, node.space, node.value, WORD_BYTES, operand)
+                        : node.kind == NODE_NUMBER || (node.kind == NODE_COMPUTED && node.time &&
+                                                       read_narrow_load(nodes, &node, operand));
 
     return is_known && (mask == UINT32_MAX || apply_mask(operand, mask));
 }
@@ -204,7 +203,8 @@ static void follow_premises(struct inquiry *inquiry)
         struct premise premise = inquiry->open[--inquiry->count];
         uint32_t index = write_before(nodes->writes, premise.predicate, premise.time);
         struct write write = nodes->writes->items[index];
-        uint32_t offset = write.kind == WRITE_INSTRUCTION ? tree_offset(nodes->tree, write.time) : 0;
+        uint32_t offset =
+            write.kind == WRITE_INSTRUCTION ? tree_offset(nodes->tree, write.time) : 0;
 
         if (write.kind == WRITE_INSTRUCTION && origin_decode(context, offset, &instruction) &&
             !instruction.conditional && !origin_reloc_at(context, offset) &&

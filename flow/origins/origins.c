@@ -60,7 +60,7 @@ static void list_pointers(struct search *search, enum bounds_mode mode)
                                           .stores = instruction.accesses[i].stores,
                                           .needed_bytes = instruction.accesses[i].needed_bytes,
                                           .shadow = FLOW_NONE,
-.choice = FLOW_NONE,
+                                          .choice = FLOW_NONE,
                                           .tensor_map = FLOW_NONE,
                                           .likely_map = FLOW_NONE};
         }

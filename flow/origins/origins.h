@@ -82,7 +82,8 @@ struct flow_capture {
     struct flow_sum sum;
 };
 
-/* Of one function. Pointers and captures are by offset. An anchor's captures run in order, before its checks.
+/* Of one function. Pointers and captures are by offset. An anchor's captures run in order, before
+ * its checks.
  */
 struct flow_origins {
     struct flow_pointer *pointers;

@@ -6,15 +6,6 @@
 #include "patch/bounds/planner.h"
 #include "patch/bounds/variables.h"
 
-enum {
-    RESERVED_SHARED_BYTES = 1024,
-};
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static int compare_symbol(const void *symbol, const void *element)
 {
     uint32_t wanted = *(const uint32_t *)symbol;
@@ -111,10 +102,10 @@ static void note_needs(const struct planner *planner, struct plan_function *func
         const struct planned_access *planned = &planner->accesses[i];
         const struct access_check *check = &planned->check;
 
-        function->needs_table |=
-            access_is_checked(planned) && !space_is_narrow(check->access.space) &&
-            !check->pointer.driver_slots[0] && !check->map_is_parameter &&
-            !launch_tells(planner, planned);
+        function->needs_table |= access_is_checked(planned) &&
+                                 !space_is_narrow(check->access.space) &&
+                                 !check->pointer.driver_slots[0] && !check->map_is_parameter &&
+                                 !launch_tells(planner, planned);
     }
 }
 
@@ -136,26 +127,22 @@ static bool plan_unit(struct plan *plan, struct planner *planner, uint32_t index
     return number_variables(manifest, &plan->layouts[index], planner->error);
 }
 
-/* From sm_90 the driver's 1 KiB comes first. Compilers that name it count it in the section too. */
+/* Compilers that name the driver's shared memory count it in the section too. */
 static void find_static_shared(struct plan *plan)
 {
     const struct cubin *cubin = &plan->program->cubin;
-    uint32_t reserved = plan->program->arch->family >= SASS_SM90 ? RESERVED_SHARED_BYTES : 0;
+    uint32_t reserved = flow_leading_shared(plan->program);
     bool is_counted = false;
 
     for (size_t i = 1; i < cubin->symbol_count; i++)
-        is_counted |= starts_with(cubin->symbols[i].name, ".nv.reservedSmem.offset");
-    for (size_t i = 0; i < plan->program->unit_count; i++)
-        plan->layouts[i].static_shared = reserved;
-    for (size_t i = 1; i < cubin->section_count; i++) {
-        const GElf_Shdr *header = &cubin->sections[i].header;
-        uint64_t size = header->sh_size + (is_counted ? 0 : reserved);
+        is_counted |= text_starts_with(cubin->symbols[i].name, ".nv.reservedSmem.offset");
+    for (size_t i = 0; i < plan->program->unit_count; i++) {
+        uint32_t section = cubin->sections[plan->program->units[i].section].shared_memory;
+        uint64_t size =
+            section ? cubin->sections[section].header.sh_size + (is_counted ? 0 : reserved) : 0;
 
-        if (starts_with(cubin->sections[i].name, ".nv.shared.") &&
-            header->sh_info < cubin->section_count && size > reserved && size < 1 << 23 &&
-            plan->program->unit_of_section[header->sh_info] != FLOW_NONE)
-            plan->layouts[plan->program->unit_of_section[header->sh_info]].static_shared =
-                (uint32_t)size;
+        plan->layouts[i].static_shared =
+            size > reserved && size < 1 << 23 ? (uint32_t)size : reserved;
     }
 }
 

@@ -142,7 +142,7 @@ static struct resolution resolve_sum(const struct seat *seat, const struct given
 }
 
 static inline struct resolution resolve_case(const struct seat *seat, const struct given *given,
-                                        struct plan_origin *origin, struct lookups *lookups)
+                                             struct plan_origin *origin, struct lookups *lookups)
 {
     if (origin->word_count != 1 || origin->words[0].word.negated)
         return resolve_sum(seat, given, origin, lookups);
@@ -193,10 +193,10 @@ static struct resolution resolve_choice(const struct seat *seat, const struct gi
         if (chosen.range.end == BOUNDS_UNKNOWN.end)
             chosen.range = found.range;
         chosen.is_lent |= found.is_lent;
-        is_decided &= origin->word_count &&
-                      (found.range.end == BOUNDS_UNKNOWN.end ||
-                       (found.range.start == chosen.range.start &&
-                        found.range.end == chosen.range.end));
+        is_decided &=
+            origin->word_count &&
+            (found.range.end == BOUNDS_UNKNOWN.end ||
+             (found.range.start == chosen.range.start && found.range.end == chosen.range.end));
     } while (origin++->has_next_case);
     if (!is_decided)
         chosen.range = BOUNDS_UNKNOWN;
@@ -344,7 +344,8 @@ void limits_log_unresolved(const struct seat *seat, const struct given *given,
     for (size_t i = 0; i < plan->kernel->layout->bounds.limit_count; i++) {
         const struct bounds_limit *limit = &plan->limits[i].limit;
 
-        if (limit->kind == LIMIT_OBJECT && limit->origin != logged && !plan->origins[limit->origin].has_next_case &&
+        if (limit->kind == LIMIT_OBJECT && limit->origin != logged &&
+            !plan->origins[limit->origin].has_next_case &&
             load_u64(private_param + limit->place + sizeof(uint64_t)) == BOUNDS_UNKNOWN.end) {
             logged = limit->origin;
             log_origin(seat, given, &plan->origins[logged]);

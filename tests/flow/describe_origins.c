@@ -67,7 +67,7 @@ static void print_capture(const struct cubin *cubin, const struct flow_capture *
 }
 
 static void print_pointer(const struct flow_program *program, const struct flow_unit *unit,
-const struct flow_origins *origins, const struct flow_pointer *pointer)
+                          const struct flow_origins *origins, const struct flow_pointer *pointer)
 {
     static const char *const spaces[] = {
         [SASS_SPACE_GLOBAL] = "global", [SASS_SPACE_SHARED] = "shared",

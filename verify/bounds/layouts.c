@@ -1,18 +1,10 @@
 /* What the manifest tells the shim about variables, shared memory and each kernel's limits. */
-#include <string.h>
-
 #include "verify/bounds/proof.h"
 
 enum {
     FIRST_PLACE = BOUNDS_HEAD_OFFSET + sizeof(struct bounds_head),
     MOST_OFFSET = 1 << 24,
-    RESERVED_SHARED_BYTES = 1024,
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 /* The shim makes each one an object. To leave one out only raises a false alarm. */
 static bool verify_variable(struct verifier *verifier, const struct manifest_variable *variable)
@@ -27,7 +19,7 @@ static bool verify_variable(struct verifier *verifier, const struct manifest_var
 
     if (symbol->entry.st_size != variable->size_bytes)
         return reject(verifier, "size_bytes: its symbol has another size");
-    if (!starts_with(section, variable->read_only ? ".nv.constant" : ".nv.global"))
+    if (!text_starts_with(section, variable->read_only ? ".nv.constant" : ".nv.global"))
         return reject(verifier, "read_only: it lies in %s", section);
     return true;
 }
@@ -69,7 +61,7 @@ static bool static_shared_is_right(const struct flow_program *program,
 {
     uint32_t section = program->cubin.sections[kernel->section].shared_memory;
     uint64_t size = section ? program->cubin.sections[section].header.sh_size : 0;
-    uint32_t reserved = program->arch->family >= SASS_SM90 ? RESERVED_SHARED_BYTES : 0;
+    uint32_t reserved = flow_leading_shared(program);
     const struct flow_unit *unit = &program->units[program->unit_of_section[kernel->section]];
     uint32_t claimed = kernel->bounds.static_shared - flow_trailing_shared(program, unit);
 
