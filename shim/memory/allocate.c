@@ -41,14 +41,16 @@ static bool fence(CUdeviceptr *address, uint64_t size, enum allocation_kind kind
     return allocation;
 }
 
+/* Tensors touch each other anyway, and to keep a segment of them apart would take a whole page. */
 static struct allocation plan(enum allocation_kind kind, uint64_t size)
 {
+    bool is_spaced = process.config.bounds != BOUNDS_OFF &&
+                     !(size % LAYOUT_DRIVER_PAGE_BYTES == 0 && torch_is_calling());
+
     return (struct allocation){
         .size = size,
         .kind = kind,
-        .spacing_bytes = process.config.bounds == BOUNDS_OFF
-                             ? 0
-                             : layout_spacing_cost(kind, size, guard.table.spacing_bytes),
+        .spacing_bytes = is_spaced ? layout_spacing_cost(kind, size, guard.table.spacing_bytes) : 0,
     };
 }
 

@@ -54,10 +54,11 @@ void objects_listen(const struct objects_listener *listener)
 
 bool objects_history(uint64_t pointer, uint64_t generation, struct object_history *history)
 {
+    struct lifetime known;
+
     guard_lock();
 
-    const struct allocation *found = lookup_past(&guard.table, pointer, generation);
-    const struct allocation known = found ? *found : (struct allocation){0};
+    bool found = lookup_past(&guard.table, pointer, generation, &known);
 
     guard_unlock();
     if (!found)
@@ -65,7 +66,7 @@ bool objects_history(uint64_t pointer, uint64_t generation, struct object_histor
     *history = (struct object_history){
         .range = {known.object.low, known.object.high},
         .kind = allocation_kind_names[known.kind],
-        .is_freed = known.is_freed && known.freed_generation <= generation,
+        .is_freed = known.freed_generation <= generation,
         .is_read_only = known.is_read_only,
     };
     (void)snprintf(history->name, sizeof(history->name), "%s", known.name ? known.name : "");

@@ -41,7 +41,6 @@ static void enter_child(void)
         guard.table.listener = inherited.listener;
         memcpy(guard.table.digest_keys, inherited.digest_keys, sizeof(inherited.digest_keys));
         TAILQ_INIT(&guard.unfenced);
-        TAILQ_INIT(&guard.pieces);
     }
 }
 
@@ -54,7 +53,6 @@ void guard_start(void)
 {
     table_init(&guard.table);
     TAILQ_INIT(&guard.unfenced);
-    TAILQ_INIT(&guard.pieces);
     if (pthread_atfork(NULL, NULL, enter_child) != 0)
         process.is_ready = error_no_memory(&process.failure);
     else if (process.config.bounds != BOUNDS_OFF)
@@ -122,8 +120,7 @@ void guard_track(struct allocation model)
     guard_lock();
     model.allocated_at = guard_callers();
 
-    bool is_added =
-        table_add(&guard.table, &model, model.is_piece ? &guard.pieces : &guard.unfenced, &ignored);
+    bool is_added = table_add(&guard.table, &model, &guard.unfenced, &ignored);
 
     if (process.config.guard && allocation_is_judged(&model))
         count(&model, is_added);

@@ -41,7 +41,6 @@ struct guard {
     bool has_launched; /* since the canaries were last all checked */
     struct table table;
     struct allocation_list unfenced; /* the live allocations that the driver placed */
-    struct allocation_list pieces;   /* the live pieces */
     struct space space;
     struct callers_store callers;
 };

@@ -51,7 +51,7 @@ namespace Native
 struct NativeCachingAllocator : Allocator {
     DataPtr allocate(size_t size) override
     {
-        if (size >> 40)
+        if (size >> 40 || size == 13)
             throw std::bad_alloc();
         return {take_raw(size)};
     }
@@ -64,6 +64,13 @@ Allocator *allocator = &Native::native;
 extern "C" void use_block(char *block)
 {
     next = block;
+}
+
+// The statement after the call keeps this frame on the stack.
+extern "C" void new_block(int (*allocate)(char **, size_t), size_t size, char **block)
+{
+    allocate(block, size);
+    next = *block;
 }
 
 extern "C" void *take(size_t size)

@@ -34,6 +34,7 @@ def test_each_tensor_is_an_object(bounded, binding, tmp_path):
 
         tensor = torch.take(c_size_t(401))
         assert torch.take(c_size_t(1 << 50)) is None, "it throws"
+        assert torch.take(c_size_t(13)) is None, "and the next block is not of that size"
         assert [size_at(tensor), size_at(torch.take_raw(c_size_t(600)))] == [401, 1024]
         torch.give_back(c_void_p(tensor))
         assert cuda.run("scale", tensor).object == freed(tensor)
@@ -53,6 +54,21 @@ def test_each_tensor_is_an_object(bounded, binding, tmp_path):
     env = {"LD_PRELOAD": sanitizer_environment().get("LD_PRELOAD", "") + " libstdc++.so.6"}
     library = build(tmp_path, f"-Wl,-z,relro,-z,{binding}")
     assert bounded.play(scenario, library, env=env).stderr == ""
+
+
+def test_no_page_is_spent_to_keep_its_blocks_apart(bounded, tmp_path):
+    def scenario(cuda, library):
+        torch, block, size = ctypes.CDLL(library), c_void_p(), c_size_t(2 << 20)
+
+        def asked(start):
+            found = c_size_t()
+            assert cuda.standin.cuMemGetAddressRange_v2(byref(start), byref(found), start) == 0
+            return found.value - size.value
+
+        torch.new_block(cuda.library.cuMemAlloc_v2, size, byref(block))
+        assert [asked(block), asked(c_void_p(cuda.allocate(size.value)[0]))] == [0, 32]
+
+    bounded.play(scenario, build(tmp_path))
 
 
 def test_an_unknown_allocator_keeps_its_blocks_and_gets_advice(bounded, tmp_path):

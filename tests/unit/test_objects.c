@@ -63,7 +63,9 @@ static struct allocation *add_model(struct allocation model)
 
     model.span = (struct range){model.start, model.start + model.size};
 
-    struct allocation *allocation = table_add(&table, &model, &live, &error);
+    struct allocation *allocation =
+        model.is_piece ? table_add_piece(&table, &(struct piece){model.span, .size = model.size})
+                       : table_add(&table, &model, &live, &error);
 
     assert_non_null(allocation);
     return allocation;
@@ -168,13 +170,14 @@ static void a_report_gets_the_object_of_the_launchs_time(void **state)
     end(old);
 
     uint64_t freed = table.version / 2;
-    const struct allocation *new = ADD(.start = 1000, .size = 200);
+    struct lifetime found;
 
-    assert_ptr_equal(lookup_past(&table, 1000, launched), old);
-    assert_true(old->freed_generation > launched && old->freed_generation <= freed);
-    assert_ptr_equal(lookup_past(&table, 1000, freed), old);
-    assert_ptr_equal(lookup_past(&table, 1000, table.version / 2), new);
-    assert_null(lookup_past(&table, 5000, freed));
+    ADD(.start = 1000, .size = 200);
+    assert_true(lookup_past(&table, 1000, launched, &found) && found.object.high == 1100);
+    assert_true(found.freed_generation > launched && found.freed_generation <= freed);
+    assert_true(lookup_past(&table, 1000, freed, &found) && found.object.high == 1100);
+    assert_true(lookup_past(&table, 1000, table.version / 2, &found) && found.object.high == 1200);
+    assert_false(lookup_past(&table, 5000, freed, &found));
 }
 
 static void the_digest_depends_only_on_what_is_live(void **state)
@@ -263,6 +266,75 @@ static void lookups_snapshots_and_notices_agree(void **state)
             unlisted_bytes -= high - all[i].start;
         }
         assert_int_equal(unlisted_bytes, 0);
+    }
+}
+
+enum {
+    CELL_BYTES = 64,
+    BLOCK_CELLS = 100,
+    BLOCK_COUNT = 5, /* which touch. The middle one is no pool */
+    CELL_COUNT = BLOCK_COUNT * BLOCK_CELLS,
+};
+
+/* For each cell of memory, the live allocation whose span has it. */
+static struct cell {
+    struct range span;
+    uint64_t end;
+} cells[CELL_COUNT + 2];
+
+static void fill_cells(struct range span, struct cell cell)
+{
+    for (uint64_t at = span.low; at < span.high; at += CELL_BYTES)
+        cells[at / CELL_BYTES] = cell;
+}
+
+static void change_pieces(uint64_t *seed, uint64_t block)
+{
+    uint64_t start = block + CELL_BYTES * draw(seed, BLOCK_CELLS);
+    struct range span = {start, start + CELL_BYTES * (1 + draw(seed, draw(seed, 50) ? 2 : 70))};
+    struct allocation *there = table_find_piece(&table, start);
+
+    assert_int_equal(there != NULL, cells[start / CELL_BYTES].span.low == start);
+    if (there && draw(seed, 8)) {
+        fill_cells(there->span, (struct cell){0});
+        end(there);
+    } else if (table_find_pool(&table, span)) {
+        uint64_t size = span.high - start - (draw(seed, 2) ? 0 : 1 + draw(seed, CELL_BYTES - 1));
+
+        for (uint64_t at = span.low; at < span.high; at += CELL_BYTES)
+            fill_cells(cells[at / CELL_BYTES].span, (struct cell){0});
+        fill_cells(span, (struct cell){span, start + size});
+        assert_non_null(table_add_piece(&table, &(struct piece){span, .size = size}));
+    }
+}
+
+static void pieces_are_found_whatever_they_have_replaced(void **state)
+{
+    const uint64_t block_bytes = (uint64_t)BLOCK_CELLS * CELL_BYTES;
+    uint64_t seed = 3;
+
+    (void)state;
+    for (uint64_t i = 0; i < BLOCK_COUNT; i++) {
+        struct allocation *block = ADD(.start = CELL_BYTES + i * block_bytes, .size = block_bytes);
+
+        table_restrict(&table, block, false, i != 2);
+        if (!block->is_pool)
+            fill_cells(block->span, (struct cell){block->span, block->span.high});
+    }
+    for (int round = 0; round < 2000; round++) {
+        for (int i = 0; i < 20; i++)
+            change_pieces(&seed, CELL_BYTES + (3 + draw(&seed, 4)) % BLOCK_COUNT * block_bytes);
+        for (uint64_t i = 1, at = CELL_BYTES; i <= CELL_COUNT; i++, at += CELL_BYTES) {
+            const struct cell own = cells[i], before = cells[i - 1];
+
+            if (own.span.low == at) {
+                ASSERT_FINDS(at, OBJECT_LIVE, before.end == at ? before.span.low : at, own.end);
+                ASSERT_FINDS(at + 1, OBJECT_LIVE, at, own.end);
+                assert_int_equal(lookup_byte(&table, at).range.start, at);
+            } else if (!own.end) {
+                assert_int_not_equal(lookup_pointer(&table, at + 1).state, OBJECT_LIVE);
+            }
+        }
     }
 }
 
@@ -390,6 +462,7 @@ int main(void)
         TEST(a_report_gets_the_object_of_the_launchs_time),
         TEST(the_digest_depends_only_on_what_is_live),
         TEST(lookups_snapshots_and_notices_agree),
+        TEST(pieces_are_found_whatever_they_have_replaced),
         TEST(a_reader_without_the_lock_is_never_misled),
         TEST(spacing_is_bought_only_where_needed_and_within_the_budget),
         TEST(a_tensor_maps_bytes_give_its_tile_and_its_span),

@@ -9,37 +9,39 @@
 #include <string.h>
 #include <unwind.h>
 
-/*
- * Unwinding takes microseconds. A trail has the places on the stack of one call's return addresses,
- * so that the same call is known again by reading those few words.
- */
-struct trail {
-    struct trail *next; /* less recently used */
-    uintptr_t bottom;
+/* The linker's, for the file that this code is in. */
+extern const char own_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+extern const char own_end[] __asm__("__etext") __attribute__((visibility("hidden")));
+
+struct walk {
     size_t count;
-    void *const *slots[CALLERS_FRAMES];
+    size_t own_count; /* of the innermost frames, which a report does not show */
+    uintptr_t slots[CALLERS_FRAMES];
     struct callers seen;
-    const struct callers *kept;
 };
 
 static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *argument)
 {
-    struct trail *trail = argument;
-    void *address = (void *)_Unwind_GetIP(context);
+    struct walk *walk = argument;
+    uintptr_t address = _Unwind_GetIP(context);
 
     if (!address)
         return _URC_END_OF_STACK;
-    trail->slots[trail->count] = (void *const *)_Unwind_GetCFA(context) - 1;
-    trail->seen.frames[trail->count++] = address;
-    return trail->count < CALLERS_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
+    walk->own_count += walk->own_count == walk->count && address >= (uintptr_t)own_start &&
+                       address < (uintptr_t)own_end;
+    walk->slots[walk->count] = _Unwind_GetCFA(context) - sizeof(void *);
+    walk->seen.frames[walk->count++] = (void *)address;
+    return walk->count < CALLERS_FRAMES && walk->count < walk->own_count + CALLERS_SHOWN_FRAMES
+               ? _URC_NO_REASON
+               : _URC_END_OF_STACK;
 }
 
 void callers_capture(struct callers *callers)
 {
-    struct trail trail = {0};
+    struct walk walk = {0};
 
-    (void)_Unwind_Backtrace(note_frame, &trail);
-    *callers = trail.seen;
+    (void)_Unwind_Backtrace(note_frame, &walk);
+    *callers = walk.seen;
 }
 
 static int compare_callers(const void *left, const void *right)
@@ -65,14 +67,15 @@ static const struct callers *intern(struct callers_store *store, const struct ca
     return NULL;
 }
 
-/* Where the thread's own stack ends, if `bottom` is in it and not in a coroutine's. Else 0. */
-static uintptr_t stack_top(uintptr_t bottom)
+/* The thread's own, and not a coroutine's. Empty until it has been asked for. */
+static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
+    bool is_asked;
+    void *low;
+    size_t size;
+} stack;
+
+static void ask_for_stack(void)
 {
-    static _Thread_local struct {
-        bool is_asked;
-        void *low;
-        size_t size;
-    } stack;
     pthread_attr_t attributes;
 
     if (!stack.is_asked && pthread_getattr_np(pthread_self(), &attributes) == 0) {
@@ -80,51 +83,73 @@ static uintptr_t stack_top(uintptr_t bottom)
         (void)pthread_attr_destroy(&attributes);
     }
     stack.is_asked = true;
-    return bottom - (uintptr_t)stack.low < stack.size ? (uintptr_t)stack.low + stack.size : 0;
 }
 
-/* Slots below the bottom were those of the unwinder and of callers_keep() itself. */
-__attribute__((no_sanitize("address", "thread"))) static bool
-is_on_trail(const struct trail *trail, uintptr_t bottom, uintptr_t top)
+/* How many words can be read from `bottom` up. */
+static size_t readable_words(uintptr_t bottom)
 {
-    if (trail->bottom != bottom)
-        return false;
-    for (size_t i = 0; i < trail->count; i++) {
-        uintptr_t slot = (uintptr_t)trail->slots[i];
+    size_t below = bottom - (uintptr_t)stack.low;
 
-        if (slot >= bottom && (slot >= top || *trail->slots[i] != trail->seen.frames[i]))
-            return false;
+    return below < stack.size ? (stack.size - below) / sizeof(void *) : 0;
+}
+
+__attribute__((no_sanitize("address", "thread"))) static inline uint64_t
+sum_words(const struct trail *trail)
+{
+    uint64_t sum = 0;
+
+    for (size_t i = 0; i < trail->count; i++)
+        sum = (sum << 23 | sum >> 41) + ((const uint64_t *)trail->bottom)[trail->places[i]];
+    return sum;
+}
+
+/* Slots below the bottom are those of the unwinder and of callers_keep() itself. */
+__attribute__((noinline)) static const struct callers *unwind(struct callers_store *store,
+                                                              uintptr_t bottom, struct trail *room)
+{
+    struct walk walk = {0};
+
+    (void)_Unwind_Backtrace(note_frame, &walk);
+    ask_for_stack();
+
+    struct trail trail = {.bottom = bottom, .kept = intern(store, &walk.seen)};
+
+    for (size_t i = 0; i < walk.count; i++) {
+        size_t place = (walk.slots[i] - bottom) / sizeof(void *);
+
+        if (walk.slots[i] < bottom)
+            continue;
+        if (place >= readable_words(bottom) || place > UINT16_MAX)
+            return trail.kept;
+        trail.places[trail.count++] = (uint16_t)place;
     }
-    return true;
+    trail.sum = sum_words(&trail);
+    if (trail.kept && trail.count > 0)
+        *room = trail;
+    return trail.kept;
 }
 
 __attribute__((noinline)) const struct callers *callers_keep(struct callers_store *store)
 {
     uintptr_t bottom = (uintptr_t)__builtin_frame_address(0);
-    uintptr_t top = stack_top(bottom);
-    struct trail **first =
+    struct trail *ways =
         &store->trails[bottom * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CALLERS_TRAIL_BITS)];
-    struct trail **link = first;
-    bool is_known = false;
+    size_t way = 0;
 
-    for (size_t ways = 1; *link; link = &(*link)->next, ways++)
-        if ((is_known = top && is_on_trail(*link, bottom, top)) || ways == CALLERS_TRAIL_WAYS)
-            break;
+    for (; way < CALLERS_TRAIL_WAYS && ways[way].bottom; way++) {
+        const struct trail *trail = &ways[way];
 
-    struct trail *trail = *link ? *link : malloc(sizeof(*trail));
-
-    if (!trail)
-        return NULL;
-    if (*link)
-        *link = trail->next;
-    if (!is_known) {
-        *trail = (struct trail){.bottom = bottom};
-        (void)_Unwind_Backtrace(note_frame, trail);
-        trail->kept = intern(store, &trail->seen);
+        if (trail->bottom == bottom && trail->places[trail->count - 1] < readable_words(bottom) &&
+            sum_words(trail) == trail->sum)
+            return trail->kept;
     }
-    trail->next = *first;
-    *first = trail;
-    return trail->kept;
+    if (way == CALLERS_TRAIL_WAYS)
+        way = store->miss_count++ % CALLERS_TRAIL_WAYS;
+
+    const struct callers *kept = unwind(store, bottom, &ways[way]);
+
+    __asm__ volatile("" : : : "memory"); /* so that this frame stays while it is read */
+    return kept;
 }
 
 /* NULL if the address is in no file, as after a dlclose(). */

@@ -17,16 +17,38 @@ struct callers {
     void *frames[CALLERS_FRAMES];
 };
 
+/*
+ * Unwinding takes microseconds. A trail has the places on the stack of one call's return addresses,
+ * so that the same call is known again by reading those few words.
+ */
+struct trail {
+    _Alignas(64) uintptr_t bottom;
+    uint64_t sum; /* of the words */
+    const struct callers *kept;
+    size_t count;
+    uint16_t places[CALLERS_FRAMES]; /* in words above the bottom, and rising */
+};
+
 /* A zeroed one is empty. The caller locks. */
 struct callers_store {
     void *root;
-    struct trail *trails[1 << CALLERS_TRAIL_BITS]; /* see callers.c */
+    size_t miss_count;
+    struct trail trails[(1 << CALLERS_TRAIL_BITS) + CALLERS_TRAIL_WAYS];
 };
 
 void callers_capture(struct callers *callers);
 
 /* The stack of the call in progress. NULL if memory runs out. */
 const struct callers *callers_keep(struct callers_store *store);
+
+/* Whether a return address lies from `low` up to `high`. `callers` may be NULL. */
+static inline bool callers_pass(const struct callers *callers, uintptr_t low, uintptr_t high)
+{
+    for (size_t i = 0; callers && i < CALLERS_FRAMES; i++)
+        if ((uintptr_t)callers->frames[i] - low < high - low)
+            return true;
+    return false;
+}
 
 /*
  * Writes "FILE+0xOFFSET (SYMBOL) < FILE+0xOFFSET < ...", with offsets that addr2line takes. It

@@ -3,7 +3,6 @@
 #include "shim/memory/books/lookup.h"
 
 enum {
-    DRIVER_PAGE_BYTES = 2 << 20,
     CHEAP_SPACING_BYTES = 4096,
     CHEAP_SPACING_BUDGET = 8 << 20,
     DEAR_SPACING_BUDGET = 4 << 20, /* so that a few large allocations leave the rest some */
@@ -51,9 +50,11 @@ uint64_t layout_native_bytes(uint64_t size, uint64_t page_bytes)
 /* With its share of what is left over in a page. */
 static uint64_t footprint(uint64_t size)
 {
-    uint64_t bytes = layout_native_bytes(size, DRIVER_PAGE_BYTES);
+    uint64_t bytes = layout_native_bytes(size, LAYOUT_DRIVER_PAGE_BYTES);
 
-    return bytes < DRIVER_PAGE_BYTES ? DRIVER_PAGE_BYTES / (DRIVER_PAGE_BYTES / bytes) : bytes;
+    return bytes < LAYOUT_DRIVER_PAGE_BYTES
+               ? LAYOUT_DRIVER_PAGE_BYTES / (LAYOUT_DRIVER_PAGE_BYTES / bytes)
+               : bytes;
 }
 
 uint32_t layout_spacing_cost(enum allocation_kind kind, uint64_t size, uint64_t spent_bytes)

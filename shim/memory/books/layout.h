@@ -5,6 +5,7 @@
 #include "shim/memory/books/table.h"
 
 enum {
+    LAYOUT_DRIVER_PAGE_BYTES = 2 << 20,
     LAYOUT_ALIGNMENT = 512,   /* what the driver gives, and textures need */
     LAYOUT_MARGIN_BYTES = 32, /* the least padding on each side, in a shared page */
     LAYOUT_SLACK_BYTES = 48 << 20,

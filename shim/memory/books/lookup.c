@@ -81,38 +81,64 @@ RACES_WITH_CHANGES static void search_layer(struct search *search, const struct 
     }
 }
 
-static struct object look_up(const struct table *table, uint64_t first, uint64_t pointer,
-                             uint64_t last)
+RACES_WITH_CHANGES static struct object look_up(const struct table *table, uint64_t first,
+                                                uint64_t pointer, uint64_t last)
 {
     for (;;) {
         struct search search = {.first = first, .pointer = pointer, .last = last};
         uint64_t version = begin_reading(table);
 
-        search_layer(&search, &table->layers[true]);
-        search_layer(&search, &table->layers[false]);
+        if (last >= table->hull.low && first < table->hull.high) {
+            search_layer(&search, &table->layers[true]);
+            if (first < search.found.range.start || last >= search.found.range.end)
+                search_layer(&search, &table->layers[false]);
+        }
         if (!must_read_again(table, version))
             return search.is_torn ? (struct object){0} : search.found;
     }
 }
 
-/* Most pointers are the start of an allocation. */
+/* Most pointers are the start of an allocation. NULL unless that of a live one is known. */
+RACES_WITH_CHANGES static inline const struct allocation *find_start(const struct table *table,
+                                                                     uint64_t start)
+{
+    const struct allocation *known = table->shortcuts[table_shortcut(start)];
+
+    return known && known->start == start && !known->is_freed && !known->is_pool ? known : NULL;
+}
+
 RACES_WITH_CHANGES struct object lookup_pointer(const struct table *table, uint64_t pointer)
 {
     uint64_t version = begin_reading(table);
-    const struct allocation *known = table->shortcuts[table_shortcut(pointer)];
+    const struct allocation *known = find_start(table, pointer);
 
-    if (known && known->start == pointer && known->size > LOOKUP_LEAD_BYTES && !known->is_freed &&
-        !known->is_pool) {
-        const struct object object = object_of(known);
+    if (known && known->span.high - pointer > LOOKUP_LEAD_BYTES) {
+        const struct allocation *before = known->before;
+        struct object object = object_of(known);
 
+        /* Its record may have gone to any other allocation since. */
+        if (before && before->object.high == pointer && before->is_piece && !before->is_freed) {
+            object.range.start = before->object.low;
+            if (before->is_read_only != object.is_read_only)
+                object = (struct object){0};
+        }
         if (!must_read_again(table, version))
             return object;
     }
     return look_up(table, pointer - 1, pointer, pointer + LOOKUP_LEAD_BYTES);
 }
 
-struct object lookup_byte(const struct table *table, uint64_t address)
+RACES_WITH_CHANGES struct object lookup_byte(const struct table *table, uint64_t address)
 {
+    uint64_t version = begin_reading(table);
+    const struct allocation *known = find_start(table, address);
+
+    if (known) {
+        const struct object object = object_of(known);
+
+        if (!must_read_again(table, version))
+            return object;
+    }
     return look_up(table, address, address, address);
 }
 
@@ -155,41 +181,41 @@ size_t lookup_all(const struct table *table, bool has_whole_pools, struct bounds
 }
 
 /* The greater, the likelier it is that the pointer stood for this. 0 if it cannot have. */
-static int likelihood(const struct allocation *allocation, uint64_t pointer, uint64_t generation)
+static int likelihood(const struct lifetime *lifetime, uint64_t pointer, uint64_t generation)
 {
-    if (pointer + LOOKUP_LEAD_BYTES < allocation->object.low || pointer > allocation->object.high ||
-        allocation->size == 0)
+    const struct range object = lifetime->object;
+
+    if (pointer + LOOKUP_LEAD_BYTES < object.low || pointer > object.high ||
+        object.low == object.high)
         return 0;
 
-    bool is_added = allocation->added_generation <= generation;
-    bool is_live = is_added && (!allocation->is_freed || allocation->freed_generation > generation);
+    bool is_added = lifetime->added_generation <= generation;
+    bool is_live = is_added && lifetime->freed_generation > generation;
 
-    return 1 + 8 * is_added + 4 * allocation_has(allocation, pointer) +
-           2 * (is_live && !allocation->is_pool);
+    return 1 + 8 * is_added + 4 * range_has(object, pointer) + 2 * (is_live && !lifetime->is_pool);
 }
 
-static const struct allocation *likelier(const struct allocation *best,
-                                         const struct allocation *other, uint64_t pointer,
-                                         uint64_t generation)
+static void keep_likelier(struct lifetime *best, struct lifetime other, uint64_t pointer,
+                          uint64_t generation)
 {
-    int to_beat = best ? likelihood(best, pointer, generation) : 0;
-    int own = likelihood(other, pointer, generation);
+    int to_beat = likelihood(best, pointer, generation);
+    int own = likelihood(&other, pointer, generation);
 
-    return own > to_beat || (best && own == to_beat && other->serial > best->serial) ? other : best;
+    if (own > to_beat || (own == to_beat && other.added_generation > best->added_generation))
+        *best = other;
 }
 
-const struct allocation *lookup_past(const struct table *table, uint64_t pointer,
-                                     uint64_t generation)
+bool lookup_past(const struct table *table, uint64_t pointer, uint64_t generation,
+                 struct lifetime *found)
 {
-    const struct allocation *best = NULL;
-    const struct allocation *each;
     struct ordered_cursor cursor;
 
+    *found = (struct lifetime){0};
     for (size_t i = 0; i < ARRAY_LENGTH(table->layers); i++)
-        for (each = ordered_first(&table->layers[i], pointer - 1, &cursor);
+        for (const struct allocation *each = ordered_first(&table->layers[i], pointer - 1, &cursor);
              each && each->span.low <= pointer + LOOKUP_LEAD_BYTES; each = ordered_next(&cursor))
-            best = likelier(best, each, pointer, generation);
-    TAILQ_FOREACH (each, &table->past, link)
-        best = likelier(best, each, pointer, generation);
-    return best;
+            keep_likelier(found, allocation_lifetime(each), pointer, generation);
+    for (size_t i = 0; i < table->past_count && i < TABLE_PAST_LIMIT; i++)
+        keep_likelier(found, table->past[i], pointer, generation);
+    return likelihood(found, pointer, generation) > 0;
 }

@@ -34,8 +34,8 @@ struct object_digest lookup_digest(const struct table *table, uint64_t *generati
 size_t lookup_all(const struct table *table, bool has_whole_pools, struct bounds_range *objects,
                   size_t capacity);
 
-/* What the pointer stood for at that generation, or else most recently. NULL if nothing. */
-const struct allocation *lookup_past(const struct table *table, uint64_t pointer,
-                                     uint64_t generation);
+/* What the pointer stood for at that generation, or else most recently. False if nothing. */
+MUST_CHECK bool lookup_past(const struct table *table, uint64_t pointer, uint64_t generation,
+                            struct lifetime *found);
 
 #endif

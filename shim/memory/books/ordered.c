@@ -6,7 +6,7 @@
 #define STORE(place, value) atomic_store_explicit(&(place), value, memory_order_release)
 
 enum {
-    LEAF_CAPACITY = 64,
+    LEAF_CAPACITY = 32,
 };
 
 /* The root's items are the leaves, each under its greatest key. No leaf is empty. */
@@ -47,7 +47,7 @@ static void *item_at(const struct ordered_node *node, size_t index)
 
 void *ordered_first(const struct ordered *ordered, uint64_t key, struct ordered_cursor *cursor)
 {
-    const struct ordered_node *root = LOAD(ordered->root);
+    struct ordered_node *root = LOAD(ordered->root);
     size_t leaf_index = root ? rank(root, key) : 0;
     const struct ordered_node *leaf = item_at(root, leaf_index);
 
@@ -63,6 +63,16 @@ void *ordered_next(struct ordered_cursor *cursor)
         return item;
     cursor->index = 0;
     return item_at(item_at(cursor->root, ++cursor->leaf_index), 0);
+}
+
+void *ordered_before(const struct ordered_cursor *cursor)
+{
+    if (cursor->index > 0)
+        return item_at(item_at(cursor->root, cursor->leaf_index), cursor->index - 1);
+
+    const struct ordered_node *leaf = item_at(cursor->root, cursor->leaf_index - 1);
+
+    return leaf ? item_at(leaf, leaf->count - 1) : NULL;
 }
 
 static void set(struct ordered_node *node, size_t index, uint64_t key, void *item)
@@ -161,19 +171,34 @@ bool ordered_insert(struct ordered *ordered, uint64_t key, void *item)
     return true;
 }
 
-void ordered_remove(struct ordered *ordered, uint64_t key)
+void ordered_remove_at(struct ordered *ordered, const struct ordered_cursor *cursor)
 {
-    size_t leaf_index = rank(ordered->root, key - 1);
-    struct ordered_node *leaf = item_at(ordered->root, leaf_index);
+    struct ordered_node *leaf = item_at(cursor->root, cursor->leaf_index);
 
-    take(leaf, rank(leaf, key - 1));
+    take(leaf, cursor->index);
     if (leaf->count) {
-        set(ordered->root, leaf_index, last_key(leaf), leaf);
+        set(cursor->root, cursor->leaf_index, last_key(leaf), leaf);
         return;
     }
-    take(ordered->root, leaf_index);
+    take(cursor->root, cursor->leaf_index);
     leaf->link = ordered->spare_leaves;
     ordered->spare_leaves = leaf;
+}
+
+void ordered_remove(struct ordered *ordered, uint64_t key)
+{
+    struct ordered_cursor cursor;
+
+    (void)ordered_first(ordered, key - 1, &cursor);
+    ordered_remove_at(ordered, &cursor);
+}
+
+void ordered_set_key(const struct ordered_cursor *cursor, uint64_t key)
+{
+    struct ordered_node *leaf = item_at(cursor->root, cursor->leaf_index);
+
+    STORE(leaf->entries[cursor->index].key, key);
+    set(cursor->root, cursor->leaf_index, last_key(leaf), leaf);
 }
 
 static void free_chain(struct ordered_node *node)

@@ -9,9 +9,10 @@ const char *const allocation_kind_names[ALLOCATION_KIND_COUNT] = {
 
 void table_init(struct table *table)
 {
-    *table = (struct table){0};
+    *table = (struct table){.hull = {UINT64_MAX, 0}};
     TAILQ_INIT(&table->history);
-    TAILQ_INIT(&table->past);
+    TAILQ_INIT(&table->pieces);
+    TAILQ_INIT(&table->spare);
 }
 
 struct allocation *table_first(const struct table *table, bool is_piece, struct range range)
@@ -27,10 +28,45 @@ struct allocation *table_find(const struct table *table, uint64_t address)
     return table_first(table, false, (struct range){address, address + 1});
 }
 
-/* Gives the generation that the change will bring. */
+static bool is_pool_around(const struct allocation *block, struct range range)
+{
+    return block && block->is_pool && !block->is_freed && range.low >= block->start &&
+           range.high <= block->start + block->size;
+}
+
+const struct allocation *table_find_pool(struct table *table, struct range range)
+{
+    const struct allocation **guess =
+        &table->pools[(range.low >> TABLE_FILTER_SHIFT) % ARRAY_LENGTH(table->pools)];
+
+    if (!is_pool_around(*guess, range))
+        *guess = table_find(table, range.low);
+    return is_pool_around(*guess, range) ? *guess : NULL;
+}
+
+static bool is_live_piece(const struct allocation *allocation, uint64_t start)
+{
+    return allocation && allocation->is_piece && allocation->start == start &&
+           !allocation->is_freed;
+}
+
+struct allocation *table_find_piece(const struct table *table, uint64_t start)
+{
+    struct allocation *piece = table->shortcuts[table_shortcut(start)];
+
+    if (!is_live_piece(piece, start))
+        piece = table_first(table, true, (struct range){start, start + 1});
+    return is_live_piece(piece, start) ? piece : NULL;
+}
+
+/* Gives the generation that the change will bring. An x86-64 keeps stores in order by itself. */
 static uint64_t begin_change(struct table *table)
 {
-    return ++table->version / 2 + 1;
+    uint64_t version = table->version + 1;
+
+    atomic_store_explicit(&table->version, version, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    return version / 2 + 1;
 }
 
 static void end_change(struct table *table)
@@ -93,7 +129,7 @@ static uint64_t fold(uint64_t left, uint64_t right)
 }
 
 /* `sign` is 1 or -1. The digest is a sum over what is live. */
-static void count_as_live(struct table *table, const struct allocation *allocation, int sign)
+static inline void count_as_live(struct table *table, const struct allocation *allocation, int sign)
 {
     uint64_t rest = allocation->size << 3 | allocation->is_piece << 2 | allocation->is_pool << 1 |
                     allocation->is_read_only;
@@ -149,14 +185,21 @@ static void join(struct table *table, struct allocation *allocation, struct allo
     allocation->list = list;
     TAILQ_INSERT_TAIL(list, allocation, link);
     table->history_count += list == &table->history;
-    table->past_count += list == &table->past;
 }
 
 static void leave(struct table *table, struct allocation *allocation)
 {
     TAILQ_REMOVE(allocation->list, allocation, link);
     table->history_count -= allocation->list == &table->history;
-    table->past_count -= allocation->list == &table->past;
+}
+
+static inline void expire(struct table *table, struct allocation *allocation, uint64_t generation,
+                          const struct callers *callers)
+{
+    allocation->freed_generation = generation;
+    allocation->is_freed = true;
+    allocation->freed_at = callers;
+    count_as_live(table, allocation, -1);
 }
 
 static void end_life(struct table *table, struct allocation *allocation,
@@ -164,13 +207,25 @@ static void end_life(struct table *table, struct allocation *allocation,
 {
     const struct vicinity before = survey(table, allocation, true);
 
-    allocation->freed_generation = begin_change(table);
-    allocation->is_freed = true;
-    allocation->freed_at = callers;
-    count_as_live(table, allocation, -1);
+    expire(table, allocation, begin_change(table), callers);
     rejoin(table, allocation);
     end_change(table);
     notify(table, allocation, &before);
+}
+
+/* If memory runs out, a report only says less. */
+static void remember(struct table *table, const struct allocation *allocation)
+{
+    if (table->past || (table->past = malloc(TABLE_PAST_LIMIT * sizeof(*table->past)))) {
+        table->past[table->past_count++ % TABLE_PAST_LIMIT] = allocation_lifetime(allocation);
+        __builtin_prefetch(&table->past[(table->past_count + 1) % TABLE_PAST_LIMIT], 1);
+    }
+}
+
+static void put_by(struct table *table, struct allocation *record)
+{
+    record->list = &table->spare;
+    TAILQ_INSERT_HEAD(&table->spare, record, link);
 }
 
 static void forget(struct table *table, struct allocation *allocation)
@@ -180,8 +235,9 @@ static void forget(struct table *table, struct allocation *allocation)
     (void)begin_change(table);
     ordered_remove(&table->layers[allocation->is_piece], allocation->span.high);
     end_change(table);
+    remember(table, allocation);
     leave(table, allocation);
-    join(table, allocation, &table->past);
+    put_by(table, allocation);
 }
 
 void table_forget_pieces(struct table *table, struct range range)
@@ -200,38 +256,54 @@ void table_forget(struct table *table, struct range range)
 void table_free(struct table *table)
 {
     table_forget(table, (struct range){0, UINT64_MAX});
-    for (struct allocation *each = TAILQ_FIRST(&table->past), *next; each; each = next) {
+    for (struct allocation *each = TAILQ_FIRST(&table->spare), *next; each; each = next) {
         next = TAILQ_NEXT(each, link);
         free(each);
     }
+    free(table->past);
     ordered_free(&table->layers[false]);
     ordered_free(&table->layers[true]);
     table_init(table);
 }
 
-static struct allocation *take_record(struct table *table)
+/* A record for a span, in its layer but on no list. NULL if memory runs out. */
+static struct allocation *insert(struct table *table, bool is_piece, struct range span)
 {
-    struct allocation *oldest = TAILQ_FIRST(&table->past);
+    struct allocation *record = TAILQ_FIRST(&table->spare);
 
-    if (table->past_count < TABLE_PAST_LIMIT)
-        return malloc(sizeof(*oldest));
-    leave(table, oldest);
-    return oldest;
+    if (record)
+        leave(table, record);
+    else if (!(record = malloc(sizeof(*record))))
+        return NULL;
+    *record = (struct allocation){.span = span, .is_freed = true, .is_piece = is_piece};
+    if (ordered_insert(&table->layers[is_piece], span.high, record))
+        return record;
+    put_by(table, record);
+    return NULL;
 }
 
-static void set_shortcuts(struct table *table, struct allocation *added)
+static void widen_hull(struct table *table, struct range span)
 {
-    const struct range byte_before = {added->start - 1, added->start};
-    bool is_apart = true;
+    if (span.low < table->hull.low)
+        table->hull.low = span.low;
+    if (span.high > table->hull.high)
+        table->hull.high = span.high;
+}
 
-    for (int is_piece = 0; is_piece <= 1; is_piece++) {
-        const struct allocation *before = table_first(table, is_piece, byte_before);
+static bool is_usable(const struct table *table, bool is_piece, uint64_t address)
+{
+    const struct allocation *found =
+        table_first(table, is_piece, (struct range){address, address + 1});
 
-        is_apart &= !before || before->is_freed || before->is_pool ||
-                    !allocation_has(before, byte_before.low);
-    }
-    table->shortcuts[table_shortcut(added->start + added->size)] = NULL;
-    table->shortcuts[table_shortcut(added->start)] = is_apart ? added : NULL;
+    return found && !found->is_freed && !found->is_pool && allocation_has(found, address);
+}
+
+static void drop_shortcut(struct table *table, uint64_t start)
+{
+    struct allocation **shortcut = &table->shortcuts[table_shortcut(start)];
+
+    if (*shortcut && (*shortcut)->start == start)
+        *shortcut = NULL;
 }
 
 struct allocation *table_add(struct table *table, const struct allocation *model,
@@ -241,49 +313,119 @@ struct allocation *table_add(struct table *table, const struct allocation *model
         error_format(error, REASON_LIMIT, "an allocation is empty, or wraps around");
         return NULL;
     }
-    (model->is_piece ? table_forget_pieces : table_forget)(table, model->span);
+    table_forget(table, model->span);
 
-    struct allocation *allocation = take_record(table);
+    const struct vicinity before = survey(table, model, false);
+    uint64_t generation = begin_change(table);
+    struct allocation *allocation = insert(table, false, model->span);
 
+    if (allocation) {
+        bool is_apart =
+            !is_usable(table, false, model->start - 1) && !is_usable(table, true, model->start - 1);
+
+        *allocation = *model;
+        allocation->serial = ++table->last_serial;
+        allocation->added_generation = generation;
+        count_as_live(table, allocation, 1);
+        rejoin(table, allocation);
+        widen_hull(table, model->span);
+        drop_shortcut(table, model->start + model->size);
+        table->shortcuts[table_shortcut(model->start)] = is_apart ? allocation : NULL;
+    }
+    end_change(table);
     if (!allocation) {
         (void)error_no_memory(error);
         return NULL;
     }
-
-    const struct vicinity before = survey(table, model, false);
-    uint64_t generation = begin_change(table);
-
-    *allocation = *model;
-    allocation->serial = ++table->last_serial;
-    allocation->added_generation = generation;
-
-    bool is_added = ordered_insert(&table->layers[model->is_piece], model->span.high, allocation);
-
-    if (is_added) {
-        count_as_live(table, allocation, 1);
-        rejoin(table, allocation);
-        set_shortcuts(table, allocation);
-    } else {
-        *allocation = (struct allocation){0};
-    }
-    end_change(table);
-    join(table, allocation, is_added ? list : &table->past);
-    if (!is_added) {
-        (void)error_no_memory(error);
-        return NULL;
-    }
+    join(table, allocation, list);
     notify(table, allocation, &before);
     return allocation;
+}
+
+static void displace(struct table *table, struct allocation *piece, uint64_t generation)
+{
+    if (!piece->is_freed)
+        expire(table, piece, generation, NULL);
+    remember(table, piece);
+    leave(table, piece);
+}
+
+/* Takes over the record of the first piece in the span, and forgets the others. */
+static struct allocation *place_piece(struct table *table, struct range span, uint64_t generation)
+{
+    struct ordered_cursor cursor;
+    struct allocation *piece = ordered_first(&table->layers[true], span.low, &cursor);
+    const struct allocation *before = ordered_before(&cursor);
+    struct allocation *next = piece;
+
+    if (piece && piece->span.low < span.high) {
+        displace(table, piece, generation);
+        for (struct ordered_cursor after = cursor;
+             (next = ordered_next(&after)) && next->span.low < span.high; after = cursor) {
+            displace(table, next, generation);
+            ordered_remove_at(&table->layers[true], &after);
+            put_by(table, next);
+        }
+        ordered_set_key(&cursor, span.high);
+        piece->span = span;
+    } else if (!(piece = insert(table, true, span))) {
+        return NULL;
+    }
+    piece->before = before && before->span.high == span.low ? before : NULL;
+    if (next && next->span.low == span.high)
+        next->before = piece;
+    widen_hull(table, span);
+
+    bool is_apart = table_find_pool(table, (struct range){span.low - 1, span.low}) ||
+                    !is_usable(table, false, span.low - 1);
+
+    table->shortcuts[table_shortcut(span.low)] = is_apart ? piece : NULL;
+    return piece;
+}
+
+/* A pool most often gives out again just what it took back, and then nothing has to move. */
+struct allocation *table_add_piece(struct table *table, const struct piece *given)
+{
+    const struct range object = {given->span.low, given->span.low + given->size};
+    struct allocation *piece = table->shortcuts[table_shortcut(object.low)];
+    uint64_t generation = begin_change(table);
+
+    if (piece && piece->is_piece && piece->list == &table->history &&
+        piece->span.low == given->span.low && piece->span.high == given->span.high)
+        displace(table, piece, generation);
+    else
+        piece = place_piece(table, given->span, generation);
+    if (piece) {
+        piece->start = object.low;
+        piece->size = given->size;
+        piece->object = object;
+        piece->kind = given->kind;
+        piece->is_freed = false;
+        piece->is_read_only = given->is_read_only;
+        piece->added_generation = generation;
+        piece->allocated_at = given->allocated_at;
+        count_as_live(table, piece, 1);
+        join(table, piece, &table->pieces);
+        if (!table_find_pool(table, (struct range){object.low, object.high + 1}))
+            drop_shortcut(table, object.high);
+    }
+    end_change(table);
+    return piece;
 }
 
 void table_mark_freed(struct table *table, struct allocation *allocation,
                       const struct callers *callers)
 {
+    if (allocation->is_piece) {
+        expire(table, allocation, begin_change(table), callers);
+        end_change(table);
+        return;
+    }
+
     uint64_t first = allocation->start >> TABLE_FILTER_SHIFT;
     uint64_t last = (allocation->start + allocation->size - 1) >> TABLE_FILTER_SHIFT;
 
-    if (!allocation->is_piece)
-        table_forget_pieces(table, allocation->span);
+    table_forget_pieces(table, allocation->span);
     end_life(table, allocation, callers);
     for (uint64_t at = first; at <= last && at - first < TABLE_FILTER_BITS; at++)
         table->freed_filter[at % TABLE_FILTER_BITS / 8] |= (uint8_t)(1 << at % 8);
@@ -309,7 +451,7 @@ static void alter(struct table *table, struct allocation *allocation, bool is_re
     allocation->size = size;
     count_as_live(table, allocation, 1);
     rejoin(table, allocation);
-    table->shortcuts[table_shortcut(allocation->start + size)] = NULL;
+    drop_shortcut(table, allocation->start + size);
     end_change(table);
     notify(table, allocation, &before);
 }

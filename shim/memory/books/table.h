@@ -14,6 +14,7 @@ enum {
     TABLE_HISTORY_LIMIT = 1 << 16,
     TABLE_PAST_LIMIT = 1 << 14,
     TABLE_SHORTCUT_BITS = 14,
+    TABLE_POOL_BITS = 8,
     TABLE_FILTER_BITS = 1 << 18,
     TABLE_FILTER_SHIFT = 21,
 };
@@ -58,23 +59,47 @@ struct allocation {
     bool is_merged;   /* of several, so that the free of one does not end it */
     bool is_replayed; /* it is a pool's, and a graph uses pieces of it */
     bool syncs_memops;
-    uint32_t last_report;   /* a hash of it */
-    uint32_t canary;        /* 0 if it has none */
     uint32_t spacing_bytes; /* what it costs to keep it apart from the next */
-    uint64_t serial;
-    uint64_t owner;   /* the handle or address that it ends with, or a mapping's reservation */
-    uint64_t writers; /* of a mapping: a mask of devices */
-    const char *name; /* of a variable */
-    const struct callers *allocated_at;
-    const struct callers *freed_at;
-    void *context;
-    struct region *region; /* the caller's: the pages that hold it, while they are mapped */
 
-    /* The table's. */
+    /* The table's. Pools change these and those above most often, so they lie together. */
+    const struct allocation *before; /* of a piece: the last whose span ended at its start */
     uint64_t added_generation;
     uint64_t freed_generation;
     struct allocation_list *list;
     TAILQ_ENTRY(allocation) link;
+
+    const struct callers *allocated_at;
+    const struct callers *freed_at;
+    uint64_t owner;       /* the handle or address that it ends with, or a mapping's reservation */
+    const char *name;     /* of a variable */
+    uint32_t last_report; /* a hash of it */
+    uint32_t canary;      /* 0 if it has none */
+    uint64_t serial;
+    uint64_t writers; /* of a mapping: a mask of devices */
+    void *context;
+    struct region *region; /* the caller's: the pages that hold it, while they are mapped */
+};
+
+/* All that a piece has of its own. */
+struct piece {
+    struct range span;
+    uint64_t size;
+    enum allocation_kind kind;
+    bool is_read_only;
+    const struct callers *allocated_at;
+};
+
+/* What a report needs of an allocation, and so what is kept once its address is used again. */
+struct lifetime {
+    struct range object;
+    uint64_t added_generation;
+    uint64_t freed_generation; /* UINT64_MAX while it lives */
+    const struct callers *allocated_at;
+    const struct callers *freed_at;
+    const char *name;
+    enum allocation_kind kind;
+    bool is_read_only;
+    bool is_pool;
 };
 
 /* Two tables with the same one have the same live objects. */
@@ -99,13 +124,16 @@ struct table {
     struct objects_listener listener; /* or zero */
     uint64_t last_serial;
     _Atomic uint64_t spacing_bytes; /* of all that is live */
+    struct allocation_list pieces;  /* the live ones */
     struct allocation_list history; /* oldest first */
     size_t history_count;
-    /* Those with no address any more. Their memory is reused, and never freed under a reader. */
-    struct allocation_list past;
-    size_t past_count;
-    /* By a hash of their starts, some allocations at whose start no other object ends. */
+    struct allocation_list spare; /* never freed, since a reader may still look at one */
+    struct lifetime *past;        /* a ring of TABLE_PAST_LIMIT, or NULL */
+    size_t past_count;            /* that were ever put there */
+    struct range hull;            /* of every span so far */
+    /* By a hash of their starts, some allocations at whose start none but `before` can end. */
     struct allocation *shortcuts[1 << TABLE_SHORTCUT_BITS];
+    const struct allocation *pools[1 << TABLE_POOL_BITS]; /* guesses, for table_find_pool() */
     uint8_t freed_filter[TABLE_FILTER_BITS / 8]; /* set for each stretch that a free has touched */
 };
 
@@ -134,6 +162,21 @@ static inline struct bounds_range allocation_entry(const struct allocation *allo
                                      (allocation->is_read_only ? BOUNDS_READ_ONLY : 0)};
 }
 
+static inline struct lifetime allocation_lifetime(const struct allocation *allocation)
+{
+    return (struct lifetime){
+        .object = allocation->object,
+        .added_generation = allocation->added_generation,
+        .freed_generation = allocation->is_freed ? allocation->freed_generation : UINT64_MAX,
+        .allocated_at = allocation->allocated_at,
+        .freed_at = allocation->freed_at,
+        .name = allocation->name,
+        .kind = allocation->kind,
+        .is_read_only = allocation->is_read_only,
+        .is_pool = allocation->is_pool,
+    };
+}
+
 static inline size_t table_shortcut(uint64_t start)
 {
     return start * UINT64_C(0x9e3779b97f4a7c15) >> (64 - TABLE_SHORTCUT_BITS);
@@ -157,12 +200,18 @@ struct allocation *table_first(const struct table *table, bool is_piece, struct 
 /* The same for one address, and never a piece. Takes O(log n). */
 struct allocation *table_find(const struct table *table, uint64_t address);
 
-/*
- * Stores a copy, on one of the caller's lists, and forgets whatever lay in its span before. A piece
- * replaces only pieces.
- */
+/* The live block of a pool that has all of the range, or NULL. It seldom needs a search. */
+const struct allocation *table_find_pool(struct table *table, struct range range);
+
+/* The live piece that starts there, or NULL. Likewise. */
+struct allocation *table_find_piece(const struct table *table, uint64_t start);
+
+/* Stores a copy, on one of the caller's lists, and forgets whatever lay in its span before. */
 MUST_CHECK struct allocation *table_add(struct table *table, const struct allocation *model,
                                         struct allocation_list *list, struct error *error);
+
+/* It replaces only pieces. NULL if memory runs out. */
+struct allocation *table_add_piece(struct table *table, const struct piece *given);
 
 /* Its pieces end with it. */
 void table_mark_freed(struct table *table, struct allocation *allocation,

@@ -59,9 +59,14 @@ static void track(uint64_t start, uint64_t size)
 void graphs_track_captured(uint64_t start, uint64_t size)
 {
     track(start, size);
-    if (process.config.bounds != BOUNDS_OFF)
-        guard_track((struct allocation){
-            .start = start, .size = size, .kind = ALLOCATION_GRAPH, .is_piece = true});
+    if (process.config.bounds == BOUNDS_OFF || size == 0)
+        return;
+    guard_lock();
+    (void)table_add_piece(&guard.table, &(struct piece){.span = {start, start + size},
+                                                        .size = size,
+                                                        .kind = ALLOCATION_GRAPH,
+                                                        .allocated_at = guard_callers()});
+    guard_unlock();
 }
 
 void graphs_end_captured(uint64_t start)

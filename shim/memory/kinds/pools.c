@@ -28,10 +28,10 @@ static struct allocation *first_block(struct range range)
          block = block->span.high < (end) ? first_block((struct range){block->span.high, end})     \
                                           : NULL)
 
-static void cut(struct allocation *first, struct allocation model)
+static void cut(struct allocation *first, struct piece piece)
 {
     const struct range whole = first->object;
-    uint64_t end = model.start + model.size;
+    uint64_t end = piece.span.high;
     bool is_captured = graphs_any_capture();
     bool is_replayed = is_captured;
     bool is_marked = true;
@@ -50,42 +50,55 @@ static void cut(struct allocation *first, struct allocation model)
         if (!is_captured)
             table_forget_pieces(&guard.table, whole);
     }
-    model.is_piece = true;
-    model.is_read_only = first->is_read_only;
+    piece.is_read_only = first->is_read_only;
     if (is_captured || !is_replayed)
-        guard_track(model);
+        (void)table_add_piece(&guard.table, &piece);
     FOR_EACH_BLOCK(block, first, end)
     table_restrict(&guard.table, block, block->is_read_only, !is_replayed);
 }
 
 /* A piece lies inside one object. What the table does not know at all is an object by itself. */
-void pools_allocated(const void *piece, size_t size_bytes)
+void pools_add(struct piece piece)
 {
-    const struct range range = {(uintptr_t)piece, (uintptr_t)piece + size_bytes};
-    const struct allocation model = {
-        .start = range.low, .size = size_bytes, .kind = ALLOCATION_POOLED};
+    const struct range range = piece.span;
 
-    if (!piece || range.low >= range.high || range.high > INT64_MAX)
+    if (!range.low || range.low >= range.high || range.high > INT64_MAX)
         return;
-    guard_lock();
+    piece.kind = ALLOCATION_POOLED;
+
+    const struct allocation *pool = table_find_pool(&guard.table, range);
+
+    if (pool && !graphs_any_capture()) {
+        piece.is_read_only = pool->is_read_only;
+        (void)table_add_piece(&guard.table, &piece);
+        return;
+    }
 
     struct allocation *block = first_block(range);
 
     if (!block)
-        guard_track(model);
+        guard_track((struct allocation){
+            .span = range, .start = range.low, .size = piece.size, .kind = ALLOCATION_POOLED});
     else if (range.low >= block->object.low && range.high <= block->object.high)
-        cut(block, model);
+        cut(block, piece);
+}
+
+static void declare(const void *piece, size_t size_bytes)
+{
+    guard_lock();
+    pools_add((struct piece){.span = {(uintptr_t)piece, (uintptr_t)piece + size_bytes},
+                             .size = size_bytes,
+                             .allocated_at = guard_callers()});
     guard_unlock();
 }
 
 static struct allocation *find_piece(const void *piece)
 {
-    const struct range first_byte = {(uintptr_t)piece, (uintptr_t)piece + 1};
-    struct allocation *found = table_first(&guard.table, true, first_byte);
+    struct allocation *found = table_find_piece(&guard.table, (uintptr_t)piece);
 
     if (!found)
-        found = table_first(&guard.table, false, first_byte);
-    return found && found->kind == ALLOCATION_POOLED && found->start == first_byte.low &&
+        found = table_find(&guard.table, (uintptr_t)piece);
+    return found && found->kind == ALLOCATION_POOLED && found->start == (uintptr_t)piece &&
                    !found->is_freed
                ? found
                : NULL;
@@ -115,7 +128,7 @@ void pools_freed(const void *piece)
 
 static CUresult watch_cuGetExportTable(const void **table, const CUuuid *name)
 {
-    static const struct warpguard_pool_table own = {pools_allocated, pools_freed};
+    static const struct warpguard_pool_table own = {declare, pools_freed};
 
     if (!table || !name || memcmp(name, WARPGUARD_POOL_TABLE, sizeof(*name)) != 0)
         return next_cuGetExportTable(table, name);

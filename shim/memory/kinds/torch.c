@@ -39,11 +39,34 @@ static void (*next_report)(void *block, int64_t change_bytes, size_t allocated_b
 /* It returns a c10::DataPtr, which starts with the address, through `result`. */
 static void *(*next_allocate)(void **result, void *allocator, size_t size_bytes);
 
+/* The call of allocate() in progress, until its block is told. An exception leaves it behind. */
+static _Thread_local struct request {
+    size_t size_bytes;
+    const void *caller;
+} wanted;
+
+static struct range allocator_code; /* empty unless it is followed */
+
+static void add_block(void *block, size_t size_bytes)
+{
+    struct piece piece = {{(uintptr_t)block, (uintptr_t)block + size_bytes}, .size = size_bytes};
+
+    guard_lock();
+    piece.allocated_at = guard_callers();
+    if (wanted.size_bytes - 1 < size_bytes &&
+        callers_pass(piece.allocated_at, (uintptr_t)wanted.caller, (uintptr_t)wanted.caller + 1)) {
+        piece.size = wanted.size_bytes;
+        wanted.size_bytes = 0;
+    }
+    pools_add(piece);
+    guard_unlock();
+}
+
 static void report(void *block, int64_t change_bytes, size_t allocated_bytes, size_t reserved_bytes,
                    uint16_t device)
 {
     if (change_bytes > 0)
-        pools_allocated(block, (size_t)change_bytes);
+        add_block(block, (size_t)change_bytes);
     else
         pools_freed(block);
     next_report(block, change_bytes, allocated_bytes, reserved_bytes, device);
@@ -52,16 +75,34 @@ static void report(void *block, int64_t change_bytes, size_t allocated_bytes, si
 /* An exception may pass through this. */
 static void *allocate(void **result, void *allocator, size_t size_bytes)
 {
+    const struct request outer = wanted;
+
+    wanted = (struct request){size_bytes, __builtin_return_address(0)};
+
     void *returned = next_allocate(result, allocator, size_bytes);
 
-    pools_trim(*result, size_bytes);
+    if (wanted.size_bytes)
+        pools_trim(*result, size_bytes);
+    wanted = outer;
     return returned;
+}
+
+bool torch_is_calling(void)
+{
+    guard_lock();
+
+    bool is_calling = allocator_code.high &&
+                      callers_pass(guard_callers(), allocator_code.low, allocator_code.high);
+
+    guard_unlock();
+    return is_calling;
 }
 
 struct library {
     uintptr_t base;
     const Elf64_Dyn *dynamic;
     struct range sealed; /* the pages that the loader has made read-only */
+    struct range code;
     char *path;
 };
 
@@ -81,6 +122,8 @@ static int find_library(struct dl_phdr_info *file, size_t size, void *argument)
 
         if (segment->p_type == PT_DYNAMIC)
             library->dynamic = (const Elf64_Dyn *)start;
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+            library->code = (struct range){start, start + segment->p_memsz};
         if (segment->p_type == PT_GNU_RELRO)
             library->sealed =
                 (struct range){start & page_mask, (start + segment->p_memsz) & page_mask};
@@ -141,6 +184,9 @@ static bool follow(const struct library *library)
     /* Another allocator is the user's choice, and asks the driver or is a pool like any other. */
     if (!type || strcmp(type[1], ALLOCATOR_TYPE) != 0)
         return true;
+    guard_lock();
+    allocator_code = library->code;
+    guard_unlock();
     memcpy(&next_report, &profiler, sizeof(profiler));
     memcpy(&next_allocate, &virtuals[ALLOCATE_PLACE], sizeof(next_allocate));
     return redirect(library, import, (any_function)report) &&
