@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "flow/register_set.h"
+#include "image/frames.h"
+#include "image/lines.h"
 
 /* The state of one pass over a function. */
 struct walk {
@@ -165,6 +167,56 @@ static void mark_pointers(const struct flow_survey *survey)
     }
 }
 
+static void mark_row(const struct flow_survey *survey, struct debug_address start,
+                     uint64_t distance)
+{
+    uint32_t unit = survey->program->unit_of_section[start.section];
+
+    if (unit != FLOW_NONE)
+        mark(survey, unit, (int64_t)align_up(start.offset + distance, SASS_INSN_BYTES),
+             FLOW_SLOT_DESCRIBED);
+}
+
+/* False if the table has a relocation that could not follow a sequence to another position. */
+static bool mark_lines(const struct flow_survey *survey, uint32_t section)
+{
+    const struct cubin *cubin = &survey->program->cubin;
+    struct line_sequence sequence = {0};
+    size_t relocs = 0;
+
+    while (lines_next_sequence(cubin, section, &sequence)) {
+        relocs += sequence.start.reloc != NULL;
+        for (struct line_step step = {0}; lines_next_step(&sequence, &step);)
+            mark_row(survey, sequence.start, step.distance);
+    }
+    return relocs == cubin->sections[section].reloc_count;
+}
+
+static void mark_frames(const struct flow_survey *survey, uint32_t section)
+{
+    for (struct frame frame = {0}; frames_next(&survey->program->cubin, section, &frame);) {
+        mark_row(survey, frame.start, frame.end - frame.start.offset);
+        for (struct frame_advance advance = {0}; frames_next_advance(&frame, &advance);)
+            mark_row(survey, frame.start, advance.distance);
+    }
+}
+
+/* What names a place in the code has a relocation. */
+static void read_debug_data(struct flow_survey *survey)
+{
+    const struct cubin *cubin = &survey->program->cubin;
+
+    for (uint32_t i = 1; i < cubin->section_count; i++) {
+        if (!cubin->sections[i].reloc_count || cubin->sections[i].header.sh_flags & SHF_ALLOC ||
+            cubin_is_mercury(&cubin->sections[i]))
+            continue;
+        if (frames_is_table(cubin, i))
+            mark_frames(survey, i);
+        else if (!lines_is_table(cubin, i) || !mark_lines(survey, i))
+            survey->keeps_slots = true;
+    }
+}
+
 /* A transfer that may go anywhere in its component could meet a trap in a slot that was left. */
 static void find_component_obstacles(const struct flow_program *program, const char **obstacles)
 {
@@ -224,8 +276,10 @@ bool flow_survey(const struct flow_program *program, struct flow_survey *survey,
         if (!survey->slots[i])
             return false;
     }
-    if (program->unit_count)
+    if (program->unit_count) {
         mark_pointers(survey);
+        read_debug_data(survey);
+    }
     for (size_t i = 0; i < program->function_count; i++) {
         struct walk walk = {
             .survey = survey,
@@ -238,6 +292,16 @@ bool flow_survey(const struct flow_program *program, struct flow_survey *survey,
         find_lags(&walk);
     }
     return spread_obstacles(survey, error);
+}
+
+/* A sealed slot can only have the landing that it would need anyway. */
+bool flow_may_hop(const struct flow_survey *survey, const struct flow_function *function,
+                  uint32_t offset)
+{
+    const struct flow_slot *slot = flow_slot_at(survey, function->unit, offset);
+
+    return !(slot->marks & FLOW_SLOT_SEALED) || offset == function->start ||
+           slot[-1].marks & FLOW_SLOT_PINNED;
 }
 
 void flow_survey_free(struct flow_survey *survey)

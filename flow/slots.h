@@ -13,6 +13,7 @@ enum {
     FLOW_SLOT_PINNED = 1 << 4,  /* it reads its own address, so it must run where it is */
     FLOW_SLOT_REFERS = 1 << 5,  /* it names a place by its distance */
     FLOW_SLOT_LATE = 1 << 6, /* it is queued, and leaves operands that are kept for reuse alone */
+    FLOW_SLOT_DESCRIBED = 1 << 7, /* a line table or a frame has a new row for it */
 };
 
 /* `setmaxnreg` may not follow a branch any sooner, and it may be what a landing leads to. */
@@ -34,6 +35,11 @@ struct flow_survey {
     const struct flow_program *program;
     struct flow_slot **slots; /* for each unit and instruction */
     const char **obstacles;   /* for each function: why it cannot move, or NULL */
+    /*
+     * Debug data that cannot be written again describes the old slots, so none of them may get
+     * another's instruction.
+     */
+    bool keeps_slots;
 };
 
 /* The caller frees the survey, after a failure too. */
@@ -46,6 +52,16 @@ static inline struct flow_slot *flow_slot_at(const struct flow_survey *survey, u
 {
     return &survey->slots[unit][offset / SASS_INSN_BYTES];
 }
+
+/* The stall of a hop to `next`. It tells the hop from a copy of `next`, and from inline code. */
+static inline uint32_t flow_hop_stall(struct sass_insn next)
+{
+    return FLOW_LANDING_STALL + (sass_get(next, SASS_STALL) == FLOW_LANDING_STALL);
+}
+
+/* Whether control may pass through a hop on its way to a slot of the function's. */
+bool flow_may_hop(const struct flow_survey *survey, const struct flow_function *function,
+                  uint32_t offset);
 
 /* Without the flags that keep its operands for the next instruction. With a yield they are others.
  */

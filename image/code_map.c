@@ -59,45 +59,86 @@ static size_t copies_before(const struct code_map *map, uint64_t offset)
     return low;
 }
 
-const struct code_copy *code_map_copy_within(const struct code_map *map, uint64_t start,
-                                             uint64_t end)
+bool code_map_moves(const struct code_map *map, enum code_layer layer, uint64_t start, uint64_t end)
 {
-    size_t next = copies_before(map, start);
+    for (size_t i = copies_before(map, start);
+         start < end && i < map->copy_count && map->copies[i].old_start < end; i++) {
+        const struct code_copy *copy = &map->copies[i];
 
-    return start < end && next < map->copy_count && map->copies[next].old_start < end
-               ? &map->copies[next]
-               : NULL;
+        if (layer == CODE_HEADS ? copy->head_end > copy->cut
+                                : copy->cut < copy->old_end && copy->cut < end)
+            return true;
+    }
+    return false;
 }
 
-uint32_t code_map_boundary(const struct code_map *map, uint64_t offset)
+static uint64_t boundary_in_heads(const struct code_map *map, uint64_t offset)
+{
+    size_t before = copies_before(map, offset);
+    const struct code_copy *copy = &map->copies[before < map->copy_count ? before : before - 1];
+
+    if (offset <= copy->old_start)
+        return offset;
+    if (offset < copy->cut && align_up(offset, INSN_BYTES) < copy->cut)
+        return code_map_target(map, align_up(offset, INSN_BYTES));
+    return offset > copy->head_end ? offset : copy->head_end;
+}
+
+static uint64_t boundary_in_tails(const struct code_map *map, uint64_t offset)
 {
     uint64_t next = offset < map->old_size ? align_up(offset, INSN_BYTES) : map->old_size;
-    uint32_t start = place_of(map, next).start;
-
-    if (start)
-        return start;
-
     size_t before = copies_before(map, next);
+    const struct code_copy *copy = &map->copies[before];
 
-    return before ? map->copies[before - 1].new_end
-                  : code_map_at(map, map->copies[0].old_start)->start;
+    if (before < map->copy_count && next >= copy->old_start)
+        return code_map_target(map, next > copy->cut ? next : copy->cut);
+    return before ? map->copies[before - 1].new_end : code_map_target(map, map->copies[0].cut);
 }
 
-bool code_map_origin(const struct code_map *map, uint32_t target, uint32_t *offset)
+uint64_t code_map_boundary(const struct code_map *map, enum code_layer layer, uint64_t offset)
+{
+    return layer == CODE_HEADS ? boundary_in_heads(map, offset) : boundary_in_tails(map, offset);
+}
+
+/* The copy that `target` may lie in, or NULL. */
+static const struct code_copy *copy_around(const struct code_map *map, uint32_t target)
 {
     size_t low = 0;
 
-    *offset = target;
-    if (!map->copy_count || target < map->old_size)
-        return code_map_target(map, target) == target;
-    for (size_t high = map->old_size / INSN_BYTES; low < high;) {
+    if (target < map->old_size) {
+        low = copies_before(map, target);
+        return low < map->copy_count && map->copies[low].old_start <= target ? &map->copies[low]
+                                                                             : NULL;
+    }
+    for (size_t high = map->copy_count; low < high;) {
         size_t middle = low + (high - low) / 2;
 
-        if (code_map_boundary(map, middle * INSN_BYTES) <= target)
+        if (map->copies[middle].new_end < target)
             low = middle + 1;
         else
             high = middle;
     }
-    *offset = (uint32_t)(low ? low - 1 : 0) * INSN_BYTES;
-    return code_map_target(map, *offset) == target;
+    return low < map->copy_count ? &map->copies[low] : NULL;
+}
+
+bool code_map_origin(const struct code_map *map, uint32_t target, uint32_t *offset)
+{
+    const struct code_copy *copy = copy_around(map, target);
+
+    *offset = target;
+    if (!copy)
+        return !map->copy_count || target < map->old_size;
+
+    uint32_t low = copy->old_start / INSN_BYTES;
+
+    for (uint32_t high = copy->old_end / INSN_BYTES - 1; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+
+        if (map->places[middle].start < target)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *offset = low * INSN_BYTES;
+    return map->places[low].start == target;
 }

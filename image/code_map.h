@@ -4,10 +4,15 @@
 
 #include "common/bytes.h"
 
-/* A function that was emitted again. Its new start is that of its first instruction. */
+/*
+ * A function that was emitted again. Its head lies in its own old slots, and its tail behind the
+ * section's. Either may be empty, and a head that ends the section may run on past the old end.
+ */
 struct code_copy {
     uint32_t old_start;
     uint32_t old_end;
+    uint32_t cut;      /* the old offset of the tail's first instruction, or `old_end` */
+    uint32_t head_end; /* where the hop to the tail lies, or `new_end` */
     uint32_t new_end;
 };
 
@@ -38,13 +43,19 @@ MUST_CHECK bool code_map_origin(const struct code_map *map, uint32_t target, uin
 /* Where a byte of an old instruction lies. */
 uint64_t code_map_byte(const struct code_map *map, uint64_t offset);
 
-/* The first copy with any old offset from `start` up to `end`, or NULL. */
-const struct code_copy *code_map_copy_within(const struct code_map *map, uint64_t start,
-                                             uint64_t end);
 /*
- * Where a boundary between old instructions lies among the copies, of which there is at least one.
- * It keeps their order, and what did not move takes no room.
+ * Debug data must keep the order of addresses, which only each of these two layers does. In a layer,
+ * the instructions that lie in the other take no room, but a slot that they left keeps its meaning.
  */
-uint32_t code_map_boundary(const struct code_map *map, uint64_t offset);
+enum code_layer {
+    CODE_HEADS, /* and all that stayed */
+    CODE_TAILS,
+};
+
+/* Whether the layer has moved any of the code from `start` up to `end`. */
+bool code_map_moves(const struct code_map *map, enum code_layer layer, uint64_t start,
+                    uint64_t end);
+/* Where a boundary between old instructions lies in a layer that has moved some. */
+uint64_t code_map_boundary(const struct code_map *map, enum code_layer layer, uint64_t offset);
 
 #endif

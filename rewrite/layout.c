@@ -1,10 +1,11 @@
 /*
- * Code and data hold offsets that no relocation names, so code pointers never change. A section
- * keeps its old slots, and then gets its functions' copies, its detours and its cold code.
+ * Code and data hold offsets that no relocation names, so code pointers never change. Each function
+ * with inline code is emitted again, and behind all of them come the detours and the cold code.
  */
 #include "rewrite/layout.h"
 
 #include "rewrite/metadata.h"
+#include "rewrite/placing.h"
 
 struct layout {
     struct rewrite *rewrite;
@@ -29,51 +30,10 @@ static struct sass_insn old_insn(const struct layout *layout, uint32_t offset)
     return sass_load(layout->old_code.data + offset);
 }
 
-static struct sass_insn trap(const struct sass_arch *arch)
-{
-    return assemble_one(arch, op_plain(OP_TRAP), 0, SASS_BRANCH_STALL);
-}
-
 static bool refuse(const struct layout *layout, uint32_t offset, const char *why)
 {
     return error_set(layout->out.error, REASON_PATCH_FAILED, "section %u: %#x: %s", layout->section,
                      offset, why);
-}
-
-/* An operand that was kept for the instruction at `offset` must not meet other code instead. */
-static void drop_reuse(const struct layout *layout, const struct flow_function *function,
-                       uint32_t offset)
-{
-    while (offset > function->start) {
-        offset -= SASS_INSN_BYTES;
-
-        uint32_t own = code_map_at(layout->map, offset)->own;
-
-        if (!own)
-            return;
-        sass_store(layout->out.code->data + own,
-                   flow_without_reuse(sass_load(layout->out.code->data + own)));
-        if (!(slot_at(layout, offset)->marks & FLOW_SLOT_LATE) ||
-            own != code_map_at(layout->map, offset)->start)
-            return;
-    }
-}
-
-/* A function, and a loop that began a line of the instruction cache, keep their place in a line. */
-static void emit_alignment(struct layout *layout, const struct flow_function *function,
-                           uint32_t offset)
-{
-    struct sass_insn fill = assemble_one(layout->out.arch, op_plain(OP_NOP), 0, 1);
-    bool is_loop =
-        (slot_at(layout, offset)->marks & (FLOW_SLOT_LOOP | FLOW_SLOT_SEALED)) == FLOW_SLOT_LOOP;
-
-    /* The verifier tells filling from inline code by its yield, but not from the program's NOPs. */
-    sass_set(&fill, SASS_NO_YIELD, false);
-    if (sass_is_nop(old_insn(layout, offset)) ||
-        (offset != function->start && (!is_loop || offset % SASS_CODE_ALIGNMENT)))
-        return;
-    while ((assembler_offset(&layout->out) - offset) % SASS_CODE_ALIGNMENT && !layout->out.failed)
-        (void)emit_copy(&layout->out, fill);
 }
 
 static bool emit_inline_code(struct layout *layout, uint32_t offset)
@@ -94,78 +54,32 @@ static bool emit_inline_code(struct layout *layout, uint32_t offset)
     return true;
 }
 
-/* Returns where it lies, or 0 for one that stays in its old slot and is branched to. */
+/* One that reads its own address stays in its old slot, and is branched to. */
 static uint32_t emit_instruction(struct layout *layout, uint32_t offset)
 {
-    struct assembler *out = &layout->out;
-    uint8_t marks = slot_at(layout, offset)->marks;
-    struct sass_insn insn = old_insn(layout, offset);
-    struct sass_instruction instruction;
-
-    if (marks & FLOW_SLOT_PINNED) {
-        emit(out, SASS_OP(OP_BRANCH, .value = offset));
-        return 0;
-    }
-
-    uint32_t at = emit_copy(out, insn);
-
-    if (out->failed || !(marks & FLOW_SLOT_REFERS) ||
-        !sass_decode(out->arch, insn, offset, &instruction))
-        return at;
-    if (instruction.reference == SASS_REFERS_TO_TARGET)
-        follow_last(out, (uint32_t)instruction.referred);
-    else if (sass_aim(out->arch, &insn, at, instruction.referred))
-        sass_store(out->code->data + at, insn);
-    else
-        out->failed = !refuse(layout, offset, "its distance is too long");
-    return at;
+    if (!(slot_at(layout, offset)->marks & FLOW_SLOT_PINNED))
+        return emit_copy(&layout->out, old_insn(layout, offset));
+    emit(&layout->out, SASS_OP(OP_BRANCH, .value = offset));
+    return 0;
 }
 
 static bool emit_function(struct layout *layout, const struct flow_function *function)
 {
     struct assembler *out = &layout->out;
+    struct assembler before = *out;
 
     for (uint32_t offset = function->start; offset < function->end; offset += SASS_INSN_BYTES) {
         struct code_place *place = code_map_at(layout->map, offset);
-        uint32_t adjacent = assembler_offset(out);
 
-        emit_alignment(layout, function, offset);
         place->start = assembler_offset(out);
         if (!emit_inline_code(layout, offset))
             return false;
         place->own = emit_instruction(layout, offset);
-        if (out->failed)
-            return false;
-        if (place->own != adjacent)
-            drop_reuse(layout, function, offset);
     }
-
-    struct code_copy *copy = ARRAY_PUSH(layout->map->copies, layout->map->copy_count, out->error);
-
-    if (!copy)
-        return false;
-    *copy = (struct code_copy){function->start, function->end, assembler_offset(out)};
     /* A function may end in a call that is not meant to return. */
-    (void)emit_copy(out, trap(out->arch));
-    return !out->failed;
-}
-
-static void fill_old_slots(const struct layout *layout, const struct flow_function *function)
-{
-    const struct sass_arch *arch = layout->out.arch;
-    struct sass_insn dead = trap(arch);
-
-    for (uint32_t offset = function->start; offset < function->end; offset += SASS_INSN_BYTES) {
-        uint8_t marks = slot_at(layout, offset)->marks;
-        struct sass_op landing =
-            SASS_OP(OP_BRANCH, .value = code_map_at(layout->map, offset)->start);
-
-        if (!(marks & FLOW_SLOT_PINNED))
-            sass_store(layout->out.code->data + offset,
-                       marks & FLOW_SLOT_POINTED
-                           ? assemble_one(arch, landing, offset, FLOW_LANDING_STALL)
-                           : dead);
-    }
+    (void)emit_copy(out, placing_trap(out->arch));
+    return !out->failed &&
+           place_function(layout->rewrite->survey, function, &before, out, layout->map);
 }
 
 static bool needs_move(const struct edit *edit)
@@ -193,7 +107,6 @@ static bool emit_copies(struct layout *layout)
             return refuse(layout, edit->anchor, survey->obstacles[index]);
         if (!emit_function(layout, &survey->program->functions[index]))
             return false;
-        fill_old_slots(layout, &survey->program->functions[index]);
     }
     return true;
 }

@@ -120,39 +120,98 @@ static bool is_inserted(const struct copy *copy, uint32_t offset, uint32_t start
     return gets_insertion(copy, offset) && (at == start || !may_be_copy(copy, offset, at));
 }
 
-/* Before an instruction may come filling, and then just the inline code that the manifest gives it.
- */
-static bool find_places(const struct copy *copy, uint32_t *at)
+/* What a copy passes over traps, unless check_old_slot has other demands of it. */
+static bool is_left_empty(const struct copy *copy, uint32_t start, uint32_t end)
+{
+    struct sass_op op;
+
+    for (uint32_t at = start; at < end; at += SASS_INSN_BYTES) {
+        if (!(at < copy->function->end &&
+              slot_at(copy, at)->marks & (FLOW_SLOT_POINTED | FLOW_SLOT_PINNED)) &&
+            !is_op(copy, at, OP_TRAP, &op))
+            return reject(copy->verifier, "%#x: a slot that the copy has left does not trap", at);
+    }
+    return true;
+}
+
+/* A hop leads from the function's old slots to a later one, or behind all code that is known. */
+static bool follow_hop(const struct copy *copy, uint32_t offset, uint32_t *at,
+                       struct code_copy *found)
 {
     const struct flow_function *function = copy->function;
+    uint32_t known_end = (uint32_t)verify_outlying_start(copy->verifier, copy->unit->section);
+    uint32_t next = *at + SASS_INSN_BYTES;
+    struct sass_op op;
+
+    if (*at >= function->end || !sass_may_transfer(sass_load(copy->code.data + *at)) ||
+        sass_get(sass_load(copy->code.data + *at), SASS_STALL) !=
+            flow_hop_stall(flow_insn(copy->unit, offset)) ||
+        !is_op(copy, *at, OP_BRANCH, &op))
+        return true;
+    if (!flow_may_hop(&copy->verifier->survey, function, offset) || op.value < next ||
+        op.value % SASS_INSN_BYTES || (op.value >= function->end && op.value < known_end))
+        return reject(copy->verifier, "%#x: the copy may not hop here, or not there", offset);
+    if (op.value >= known_end) {
+        found->cut = offset;
+        found->head_end = *at;
+    }
+    *at = op.value;
+    return op.value < known_end ? is_left_empty(copy, next, op.value)
+                                : is_left_empty(copy, next, function->end) &&
+                                      is_left_empty(copy, known_end, op.value);
+}
+
+/* Before an instruction may come a hop, filling, and then the inline code that it is given. */
+static bool find_place(const struct copy *copy, uint32_t offset, uint32_t *at,
+                       struct code_copy *found)
+{
+    struct code_place *place = code_map_at(copy->map, offset);
+    uint8_t marks = slot_at(copy, offset)->marks;
+    bool may_fill = !sass_is_nop(flow_insn(copy->unit, offset)) && !(marks & FLOW_SLOT_SEALED);
+
+    if (!follow_hop(copy, offset, at, found))
+        return false;
+    while (may_fill && *at < copy->code.size && is_filling(copy, *at))
+        *at += SASS_INSN_BYTES;
+    place->start = *at;
+    while (*at < copy->code.size && is_inserted(copy, offset, place->start, *at))
+        *at += SASS_INSN_BYTES;
+    if (*at >= copy->code.size)
+        return reject(copy->verifier, "%#x: it is missing from the copy", offset);
+    place->own = marks & FLOW_SLOT_PINNED ? 0 : *at;
+    *at += SASS_INSN_BYTES;
+    return true;
+}
+
+/* Places only rise, and no other function's code lies among them. */
+static bool find_places(const struct copy *copy)
+{
+    const struct flow_function *function = copy->function;
+    struct code_copy found = {function->start, function->end, .cut = function->end};
+    uint32_t at = function->start;
     struct sass_op op;
 
     for (uint32_t offset = function->start; offset < function->end; offset += SASS_INSN_BYTES) {
-        struct sass_insn old = flow_insn(copy->unit, offset);
-        struct code_place *place = code_map_at(copy->map, offset);
-        bool may_fill = !sass_is_nop(old) && (offset == function->start ||
-                                              !(slot_at(copy, offset)->marks & FLOW_SLOT_SEALED));
-
-        while (may_fill && *at < copy->code.size && is_filling(copy, *at))
-            *at += SASS_INSN_BYTES;
-        place->start = *at;
-        while (*at < copy->code.size && is_inserted(copy, offset, place->start, *at))
-            *at += SASS_INSN_BYTES;
-        if (*at >= copy->code.size)
-            return reject(copy->verifier, "%#x: it is missing from the copy", offset);
-        place->own = slot_at(copy, offset)->marks & FLOW_SLOT_PINNED ? 0 : *at;
-        *at += SASS_INSN_BYTES;
+        if (!find_place(copy, offset, &at, &found))
+            return false;
     }
+    found.new_end = at;
+    if (found.cut == function->end) {
+        found.head_end = at;
+        if (function->end != verify_outlying_start(copy->verifier, copy->unit->section))
+            return reject(copy->verifier, "its copy runs into other code");
+    }
+    if (found.head_end > found.cut && copy->verifier->survey.keeps_slots)
+        return reject(copy->verifier, "its copy takes slots that debug data describes");
+    if (!is_op(copy, at, OP_TRAP, &op))
+        return reject(copy->verifier, "its copy does not end in a trap");
 
-    struct code_copy *found =
+    struct code_copy *kept =
         ARRAY_PUSH(copy->map->copies, copy->map->copy_count, copy->verifier->error);
 
-    if (!found)
-        return false;
-    *found = (struct code_copy){function->start, function->end, *at};
-    *at += SASS_INSN_BYTES;
-    return is_op(copy, found->new_end, OP_TRAP, &op) ||
-           reject(copy->verifier, "its copy does not end in a trap");
+    if (kept)
+        *kept = found;
+    return kept != NULL;
 }
 
 /* Branches go to the start of what was inserted. Bases and addresses keep their values. */
@@ -185,8 +244,9 @@ static const char *check_new_slot(const struct copy *copy, uint32_t offset)
     const struct code_place *place = code_map_at(copy->map, offset);
     struct sass_op op;
 
-    if (!place->own)
-        return is_op(copy, place->start, OP_BRANCH, &op) && op.value == offset
+    if (slot_at(copy, offset)->marks & FLOW_SLOT_PINNED)
+        return place->start == offset ||
+                       (is_op(copy, place->start, OP_BRANCH, &op) && op.value == offset)
                    ? NULL
                    : "the copy does not go back to an instruction that cannot move";
     if (!is_same_instruction(copy, offset, place->own))
@@ -199,21 +259,18 @@ static const char *check_new_slot(const struct copy *copy, uint32_t offset)
 static const char *check_old_slot(const struct copy *copy, uint32_t offset)
 {
     uint8_t marks = slot_at(copy, offset)->marks;
+    uint32_t start = code_map_at(copy->map, offset)->start;
     struct sass_insn found = sass_load(copy->code.data + offset);
     struct sass_op op;
 
     if (marks & FLOW_SLOT_PINNED)
         return sass_equal(found, flow_insn(copy->unit, offset)) ? NULL : "it has changed";
-    if (marks & FLOW_SLOT_POINTED)
-        return is_op(copy, offset, OP_BRANCH, &op) &&
-                       op.value == code_map_at(copy->map, offset)->start &&
-                       sass_get(found, SASS_STALL) >= FLOW_LANDING_STALL
-                   ? NULL
-                   : "a code pointer may name it, but it is no landing";
-    /* It is the trap that ends the first copy, which has been decoded. */
-    return sass_equal(found, sass_load(copy->code.data + copy->map->copies[0].new_end))
+    if (!(marks & FLOW_SLOT_POINTED) || start == offset)
+        return NULL;
+    return is_op(copy, offset, OP_BRANCH, &op) && op.value == start &&
+                   sass_get(found, SASS_STALL) >= FLOW_LANDING_STALL
                ? NULL
-               : "its old slot does not trap";
+               : "a code pointer may name it, but it is no landing";
 }
 
 static bool check_slots(const struct copy *copy)
@@ -224,7 +281,8 @@ static bool check_slots(const struct copy *copy)
 
     for (uint32_t offset = function->start; offset < function->end; offset += SASS_INSN_BYTES) {
         uint32_t own = code_map_at(copy->map, offset)->own;
-        struct sass_insn found = sass_load(copy->code.data + (own ? own : offset));
+        uint8_t marks = slot_at(copy, offset)->marks;
+        struct sass_insn found = sass_load(copy->code.data + own);
         const char *fault = check_new_slot(copy, offset);
 
         if (!fault && keeps_operand && own != adjacent)
@@ -232,8 +290,8 @@ static bool check_slots(const struct copy *copy)
         fault = fault ? fault : check_old_slot(copy, offset);
         if (fault)
             return reject(copy->verifier, "%#x: %s", offset, fault);
-        keeps_operand = (keeps_operand && slot_at(copy, offset)->marks & FLOW_SLOT_LATE) ||
-                        (own && !sass_equal(found, flow_without_reuse(found)));
+        keeps_operand = (keeps_operand && marks & FLOW_SLOT_LATE) ||
+                        (!(marks & FLOW_SLOT_PINNED) && !sass_equal(found, flow_without_reuse(found)));
         adjacent = own + SASS_INSN_BYTES;
     }
     return true;
@@ -267,15 +325,14 @@ bool verify_copies(struct verifier *verifier, const struct flow_unit *unit)
         .map = &verifier->maps[unit->section],
         .code = verifier->patched.sections[unit->section].data,
     };
-    uint32_t at = (uint32_t)unit->code.size;
 
-    if (copy.code.size <= at || copy.code.size > INT32_MAX || copy.code.size % SASS_CODE_ALIGNMENT)
+    if (copy.code.size <= unit->code.size || copy.code.size > INT32_MAX || copy.code.size % SASS_CODE_ALIGNMENT)
         return reject(verifier, "section %u: %zu bytes is not a valid size", unit->section,
                       copy.code.size);
     if (!code_map_start(copy.map, unit->code.size, verifier->error))
         return false;
     for (uint32_t i = 0; i < unit->function_count; i++) {
-        if (select_function(&copy, i) && !find_places(&copy, &at))
+        if (select_function(&copy, i) && !find_places(&copy))
             return blame(&copy);
     }
     for (uint32_t i = 0; i < unit->function_count; i++) {

@@ -1,6 +1,6 @@
 /*
- * A table keeps all that it said. After that it says the same again, under the map, for each
- * sequence of rows and each frame that covers moved code, and nothing else.
+ * A table says all that it said, under the map of the heads. After that it says the same again,
+ * under the map of the tails, for each sequence of rows and each frame that covers one.
  */
 #include "verify/context.h"
 
@@ -29,7 +29,7 @@ static bool starts_at(struct debug_address old, struct debug_address fresh, uint
 }
 
 static bool sequence_follows(const struct table *table, const struct line_sequence *old,
-                             const struct line_sequence *fresh)
+                             const struct line_sequence *fresh, enum code_layer layer)
 {
     const struct code_map *map = &table->maps[old->start.section];
     struct line_step before = {0};
@@ -42,32 +42,57 @@ static bool sequence_follows(const struct table *table, const struct line_sequen
         if (!lines_next_step(fresh, &after) || after.opcode != before.opcode ||
             !bytes_equal(after.operands, before.operands) ||
             (before.adds_row && fresh->start.offset + after.distance !=
-                                    code_map_boundary(map, old->start.offset + before.distance)))
+                                    code_map_boundary(map, layer, old->start.offset + before.distance)))
             return false;
     }
     return same_between(old->program, fresh->program, 0, LINES_OPENING_BYTES);
 }
 
-/* Only the last unit can have grown, and it is read to its new end. */
+static bool same_run(struct bytes before, size_t old_at, struct bytes after, size_t new_at,
+                     size_t size_bytes)
+{
+    return bytes_slice(before, old_at, size_bytes, &before) &&
+           bytes_slice(after, new_at, size_bytes, &after) && bytes_equal(before, after);
+}
+
+/* Leaves `fresh` at the last of them. A unit's length shows in where its sequences are found. */
+static bool old_lines_follow(const struct table *table, struct bytes before, struct bytes after,
+                             struct line_sequence *fresh)
+{
+    struct line_sequence old = {0};
+    size_t old_end = 0;
+    size_t new_end = 0;
+
+    while (lines_next_sequence(table->original, table->section, &old)) {
+        if (!lines_next_sequence(table->patched, table->section, fresh) ||
+            fresh->position - new_end != old.position - old_end ||
+            !bytes_equal(old.header, fresh->header) ||
+            (old.unit >= old_end && !same_run(before, old_end, after, new_end, old.unit - old_end)))
+            return false;
+        if (code_map_moves(&table->maps[old.start.section], CODE_HEADS, old.start.offset, old.end)
+                ? !sequence_follows(table, &old, fresh, CODE_HEADS)
+                : !bytes_equal(old.program, fresh->program) ||
+                      (old.start.reloc && !starts_at(old.start, fresh->start, old.start.offset)))
+            return false;
+        old_end = old.position + old.program.size;
+        new_end = fresh->position + fresh->program.size;
+    }
+    return same_run(before, old_end, after, new_end, before.size - old_end);
+}
+
 static bool lines_follow(struct table *table, struct bytes before, struct bytes after)
 {
     struct line_sequence old = {0};
     struct line_sequence fresh = {0};
 
-    while (lines_next_sequence(table->original, table->section, &old)) {
-        if (!lines_next_sequence(table->patched, table->section, &fresh))
-            return false;
-    }
-    if (!same_between(before, after, 0, old.unit) ||
-        !same_between(before, after, old.unit + LINES_LENGTH_BYTES, before.size))
+    if (!old_lines_follow(table, before, after, &fresh))
         return false;
-    for (old = (struct line_sequence){0};
-         lines_next_sequence(table->original, table->section, &old);) {
-        if (!code_map_copy_within(&table->maps[old.start.section], old.start.offset, old.end))
+    while (lines_next_sequence(table->original, table->section, &old)) {
+        if (!code_map_moves(&table->maps[old.start.section], CODE_TAILS, old.start.offset, old.end))
             continue;
         table->added_relocs++;
         if (!lines_next_sequence(table->patched, table->section, &fresh) ||
-            !sequence_follows(table, &old, &fresh))
+            !sequence_follows(table, &old, &fresh, CODE_TAILS))
             return false;
     }
     return !lines_next_sequence(table->patched, table->section, &fresh) &&
@@ -95,34 +120,61 @@ static bool relocs_follow(struct table *table, const struct frame *old, const st
     return true;
 }
 
-/* The two entries differ only in their pointers, their starts, their sizes and their advances. */
-static bool frame_follows(struct table *table, const struct frame *old, const struct frame *fresh)
+/* From their sizes on, the two entries differ only in those and in their advances. */
+static bool rules_follow(const struct table *table, const struct frame *old,
+                         const struct frame *fresh, enum code_layer layer)
 {
     const struct code_map *map = &table->maps[old->start.section];
-    uint32_t start = code_map_boundary(map, old->start.offset);
-    size_t pointer = old->start_at - FRAME_POINTER_BEFORE;
     size_t compared = old->start_at + FRAME_RULES_AT;
     struct frame_advance before = {0};
     struct frame_advance after = {0};
 
-    if (fresh->entry.size != old->entry.size ||
-        !same_between(old->entry, fresh->entry, 0, pointer) ||
-        load_u64(fresh->entry.data + pointer) != fresh->position ||
-        load_u64(fresh->entry.data + old->start_at) - load_u64(old->entry.data + old->start_at) !=
-            start - old->start.offset ||
-        !starts_at(old->start, fresh->start, start) ||
-        fresh->end != code_map_boundary(map, old->end))
+    if (fresh->end != code_map_boundary(map, layer, old->end))
         return false;
     for (; frames_next_advance(old, &before); compared = before.at + sizeof(uint32_t)) {
         if (!same_between(old->entry, fresh->entry, compared, before.at) ||
             !frames_next_advance(fresh, &after) ||
             load_u32(fresh->entry.data + after.at) > UINT32_MAX / old->step_bytes ||
             fresh->start.offset + after.distance !=
-                code_map_boundary(map, old->start.offset + before.distance))
+                code_map_boundary(map, layer, old->start.offset + before.distance))
             return false;
     }
-    return same_between(old->entry, fresh->entry, compared, old->entry.size) &&
-           relocs_follow(table, old, fresh);
+    return same_between(old->entry, fresh->entry, compared, old->entry.size);
+}
+
+static bool tail_frame_follows(struct table *table, const struct frame *old,
+                               const struct frame *fresh)
+{
+    uint64_t start =
+        code_map_boundary(&table->maps[old->start.section], CODE_TAILS, old->start.offset);
+    size_t pointer = old->start_at - FRAME_POINTER_BEFORE;
+
+    return fresh->entry.size == old->entry.size &&
+           same_between(old->entry, fresh->entry, 0, pointer) &&
+           load_u64(fresh->entry.data + pointer) == fresh->position &&
+           load_u64(fresh->entry.data + old->start_at) - load_u64(old->entry.data + old->start_at) ==
+               start - old->start.offset &&
+           starts_at(old->start, fresh->start, start) &&
+           rules_follow(table, old, fresh, CODE_TAILS) && relocs_follow(table, old, fresh);
+}
+
+/* Each old entry keeps its position and its length. */
+static bool old_frames_follow(const struct table *table, struct bytes before, struct bytes after)
+{
+    size_t compared = 0;
+
+    for (struct frame old = {0}; frames_next(table->original, table->section, &old);) {
+        struct frame fresh = {.position = old.position};
+
+        if (!code_map_moves(&table->maps[old.start.section], CODE_HEADS, old.start.offset, old.end))
+            continue;
+        if (!same_between(before, after, compared, old.position + old.start_at + FRAME_SIZE_AT) ||
+            !frames_next(table->patched, table->section, &fresh) ||
+            fresh.position != old.position || !rules_follow(table, &old, &fresh, CODE_HEADS))
+            return false;
+        compared = old.position + old.entry.size;
+    }
+    return same_between(before, after, compared, before.size);
 }
 
 static bool frames_follow(struct table *table, struct bytes before, struct bytes after)
@@ -130,14 +182,14 @@ static bool frames_follow(struct table *table, struct bytes before, struct bytes
     struct frame old = {0};
     struct frame fresh = {.position = before.size};
 
-    if (!same_between(before, after, 0, before.size))
+    if (after.size < before.size || !old_frames_follow(table, before, after))
         return false;
     while (frames_next(table->original, table->section, &old)) {
         size_t position = fresh.position + fresh.entry.size;
 
-        if (code_map_copy_within(&table->maps[old.start.section], old.start.offset, old.end) &&
+        if (code_map_moves(&table->maps[old.start.section], CODE_TAILS, old.start.offset, old.end) &&
             (!frames_next(table->patched, table->section, &fresh) || fresh.position != position ||
-             !frame_follows(table, &old, &fresh)))
+             !tail_frame_follows(table, &old, &fresh)))
             return false;
     }
     return fresh.position + fresh.entry.size == after.size;
@@ -157,8 +209,7 @@ bool verify_debug_data(struct verifier *verifier)
         const struct cubin_section *before = &original->sections[i];
         const struct cubin_section *after = &verifier->patched.sections[i];
 
-        if (after->data.size < before->data.size ||
-            !(allowance->has_lines ? lines_follow : frames_follow)(&table, before->data,
+        if (!(allowance->has_lines ? lines_follow : frames_follow)(&table, before->data,
                                                                    after->data) ||
             after->reloc_count != before->reloc_count + table.added_relocs)
             return reject(verifier, "%s does not agree with the code", before->name);

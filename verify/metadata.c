@@ -197,9 +197,13 @@ static bool verify_reloc_table(struct verifier *verifier, uint32_t table)
     for (size_t at = 0; at < fresh.size; at += entry_bytes) {
         uint64_t offset = load_u64(fresh.data + at);
 
+        if (at < old.size && memcmp(fresh.data + at + 8, old.data + at + 8, entry_bytes - 8) != 0)
+            return false;
+        /* Each of these opens a sequence, and debug.c finds it there. */
+        if (allowance->has_lines && !verifier->survey.keeps_slots)
+            continue;
         if (at < old.size
-                ? offset != code_map_byte(&verifier->maps[target], load_u64(old.data + at)) ||
-                      memcmp(fresh.data + at + 8, old.data + at + 8, entry_bytes - 8) != 0
+                ? offset != code_map_byte(&verifier->maps[target], load_u64(old.data + at))
                 : offset < verify_outlying_start(verifier, target) ||
                       offset >= after(verifier, target).size)
             return false;
