@@ -111,7 +111,7 @@ bool find_map_limits(struct planner *planner, struct access_check *check)
     struct test *test = &check->test;
     struct bounds_limit limit = {
         .kind = LIMIT_TENSOR,
-        .origin = check->pointer.tensor_map,
+        .origin = check->pointer.likely_map,
         .low = use_of(planner, check),
         .high = check->tile.mode == SASS_TILE_FOUR_ROWS ? 3 : 0,
     };
