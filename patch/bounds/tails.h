@@ -6,7 +6,19 @@
 
 enum {
     TAIL_TABLE_SIZE = 1 << 11,
+    LINE_MOST_OPS = 64,
 };
+
+/* Only its last op branches, and a direct one names a label. A NOP pauses for its `value`. */
+struct op_line {
+    size_t count;
+    struct sass_op ops[LINE_MOST_OPS];
+};
+
+static inline void line_add(struct op_line *line, struct sass_op op)
+{
+    line->ops[line->count++] = op;
+}
 
 /* An op that was emitted, with all that follows it. */
 struct tail {
@@ -20,5 +32,9 @@ struct tails {
     uint32_t count;
     struct tail table[TAIL_TABLE_SIZE];
 };
+
+void emit_line(struct assembler *out, struct tails *tails, const struct op_line *line);
+/* The offset of code that does all of the line. What is missing of it is put here. */
+uint32_t place_line(struct assembler *out, struct tails *tails, const struct op_line *line);
 
 #endif
