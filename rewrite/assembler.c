@@ -190,7 +190,7 @@ static void mark_busy(struct assembler *assembler, uint32_t reg, uint32_t scoreb
     assembler->busy |= (uint8_t)(1U << scoreboard);
 }
 
-void emit(struct assembler *assembler, struct sass_op op)
+static void emit_scheduled(struct assembler *assembler, struct sass_op op)
 {
     uint32_t waits = await_inputs(assembler, &op);
     uint32_t issued = assembler->cycle;
@@ -219,6 +219,16 @@ void emit(struct assembler *assembler, struct sass_op op)
             assembler->predicates[i] =
                 note_result(assembler, &op, issued, assembler->arch->condition_latency);
     }
+}
+
+void emit(struct assembler *assembler, struct sass_op op)
+{
+    struct op_listing *listing = assembler->listing;
+
+    if (!listing)
+        emit_scheduled(assembler, op);
+    else if (listing->count < ARRAY_LENGTH(listing->ops))
+        listing->ops[listing->count++] = op;
 }
 
 void relocate_last(struct assembler *assembler, enum address_part part, uint32_t section,
@@ -384,6 +394,20 @@ void emit_await(struct assembler *assembler, uint32_t scoreboards, uint32_t cycl
         stall_until(assembler, assembler->waits_from);
     stall_until(assembler, assembler->anchor_start + cycles);
     assembler->must_wait |= (uint8_t)scoreboards;
+}
+
+void leave_running(struct assembler *assembler)
+{
+    assembler->settled = 0;
+    if (assembler->failed)
+        return;
+
+    uint8_t *at = assembler->code->data + assembler->code->size - SASS_INSN_BYTES;
+    struct sass_insn last = sass_load(at);
+
+    assembler->cycle -= sass_get(last, SASS_STALL) - 1;
+    set_stall(&last, 1);
+    sass_store(at, last);
 }
 
 void emit_pause(struct assembler *assembler, uint32_t cycles)

@@ -37,10 +37,16 @@ struct assembler_result {
     bool of_pairs; /* then `early` is for another comparison of pairs */
 };
 
+struct op_listing {
+    struct sass_op ops[8];
+    size_t count; /* those that do not fit are dropped */
+};
+
 /* After a failure every call does nothing, and assembler_finish reports it. */
 struct assembler {
     const struct sass_arch *arch;
     struct buffer *code; /* the section, which it extends */
+    struct op_listing *listing; /* if this is set, ops are only added to it */
     struct error *error;
     bool failed;
 
@@ -121,6 +127,11 @@ void assembler_approach(struct assembler *assembler, struct sass_insn anchor, ui
 void emit_await_anchor(struct assembler *assembler);
 /* Has the next op wait for these, and until this long after the anchor would have started. */
 void emit_await(struct assembler *assembler, uint32_t scoreboards, uint32_t cycles);
+/*
+ * Lets the program go on while the results so far are under way. Its instructions must not name
+ * them or be transfers until then, and a branch of ours must lead to a pause.
+ */
+void leave_running(struct assembler *assembler);
 /* Lets at least this many cycles pass, for results of the program's own. */
 void emit_pause(struct assembler *assembler, uint32_t cycles);
 

@@ -257,9 +257,14 @@ static bool schedule_is_valid(struct sass_insn insn, const struct sass_op *op)
            scoreboard_is_right(insn, SASS_READ_SCOREBOARD, late && sass_op_has(op, ROLE_A));
 }
 
+bool sass_op_reads_uniform(const struct sass_op *op)
+{
+    return spellings[op->kind].shape == SHAPE_UNIFORM_B + WITH_UNIFORM;
+}
+
 bool sass_op_exists(const struct sass_arch *arch, const struct sass_op *op)
 {
-    if (spellings[op->kind].shape == SHAPE_UNIFORM_B + WITH_UNIFORM)
+    if (sass_op_reads_uniform(op))
         return op->value < (arch->family < SASS_SM100 ? OLD_UNIFORM_COUNT : UNIFORM_COUNT);
     if (sass_op_in_double_unit(op))
         return arch->family == SASS_SM90;

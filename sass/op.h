@@ -159,6 +159,9 @@ bool sass_op_has(const struct sass_op *op, enum sass_role role);
 /* Lists the registers that it reads, and returns how many. */
 size_t sass_op_reads(const struct sass_op *op, uint32_t registers[SASS_OP_MAX_READS]);
 
+/* Whether `value` names a uniform register. */
+bool sass_op_reads_uniform(const struct sass_op *op);
+
 /* How many registers it writes, from dst on. */
 uint32_t sass_op_written(const struct sass_op *op);
 
@@ -186,7 +189,6 @@ static inline bool sass_op_in_integer_unit(const struct sass_op *op)
 {
     return op->kind <= OP_OVERLAPS && op->kind != OP_VOTE && op->kind != OP_MULTIPLY_ADD &&
            op->kind != OP_MOVE_UNIFORM && op->kind != OP_COMPARE_UNIFORM &&
-           op->kind != OP_ADD_UNIFORM && op->kind != OP_SUBTRACT_UNIFORM &&
            op->kind != OP_MULTIPLY_HIGH && op->kind != OP_FROM_UNIFORM_PREDICATE;
 }
 

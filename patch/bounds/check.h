@@ -29,7 +29,6 @@ struct judge {
 enum test_form {
     TEST_NONE,    /* there is no room for one, so the judge is asked every time */
     TEST_EARLIER, /* that of the group's first access */
-    TEST_COVERED, /* likewise, and that access's branch and stub serve this one too */
     TEST_LIMIT,
     TEST_SHADOW,
     TEST_SHARED,
@@ -47,6 +46,8 @@ struct test {
     uint32_t guard;
     uint32_t place; /* of its limit in the private parameter; for TEST_SHARED it may be 0 */
     struct flow_wait wait;
+    bool is_spread; /* its ops are steps, among the instructions before its branch */
+    bool joins;     /* its verdict already has that of another test */
 
     /* For TEST_MAP, `place` starts a row of limits. The first is for this offset's map. */
     uint32_t first_map;
@@ -80,7 +81,8 @@ struct access_check {
     uint32_t verdict; /* a predicate, true where the test failed; or MANIFEST_NONE */
     uint32_t keeper;  /* if that is borrowed, the spare register that has its value; or the same */
     bool has_followers;                /* that branch on its verdict */
-    const struct access_check *covers; /* the next access that is judged with it, or NULL */
+    bool is_covered; /* an earlier access's branch and stub serve this one too */
+    struct access_check *covers; /* the next access that is judged with it, or NULL */
 
     struct frame frame;
     uint32_t window;
@@ -88,6 +90,13 @@ struct access_check {
     struct judge *judge;
     uint32_t stub_label;
     uint32_t back_label;
+};
+
+/* One op of a test that is spread. */
+struct test_step {
+    uint32_t anchor;
+    struct flow_wait wait;
+    struct sass_op op;
 };
 
 struct capture_code {
@@ -157,6 +166,9 @@ static inline void emit_frame(struct assembler *out, struct frame frame)
 /* to = (a shared or local address, with `offset` in place of its own) << shift */
 void emit_narrow_address(struct assembler *out, uint32_t to, const struct sass_access *access,
                          int32_t offset, uint32_t shift);
+
+/* The ops of a test that needs no borrowing. `lister` is an assembler without code. */
+void list_test(struct assembler *lister, const struct access_check *check, struct op_listing *listing);
 
 /* The parts of edits. Their contexts are an access_check, a capture_code and a judge. */
 void emit_test(struct assembler *out, void *context);

@@ -23,9 +23,11 @@ static void forget_function(struct planner *planner)
 {
     free(planner->accesses);
     free(planner->captures);
+    free(planner->steps);
+    planner->steps = NULL;
     planner->accesses = NULL;
     planner->captures = NULL;
-    planner->access_count = planner->capture_count = 0;
+    planner->access_count = planner->capture_count = planner->step_count = 0;
     planner->registers = planner->shadow_count = 0;
 }
 

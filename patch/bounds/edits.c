@@ -1,5 +1,7 @@
 #include "patch/bounds/edits.h"
 
+#include <string.h>
+
 #include "patch/bounds/planner.h"
 
 struct bounds_edits {
@@ -79,6 +81,46 @@ static bool add_check(struct bounds_edits *bounds, const struct access_check *fi
     return true;
 }
 
+struct step_run {
+    size_t count;
+    struct test_step steps[];
+};
+
+static void emit_steps(struct assembler *out, void *context)
+{
+    const struct step_run *run = context;
+
+    for (const struct test_step *step = run->steps; step < run->steps + run->count; step++) {
+        emit_await(out, step->wait.scoreboards, step->wait.cycles);
+        emit(out, step->op);
+    }
+    leave_running(out);
+}
+
+static bool add_steps(const struct planner *planner, struct edit_list *edits, struct error *error)
+{
+    for (size_t i = 0, count; i < planner->step_count; i += count) {
+        const struct test_step *steps = &planner->steps[i];
+
+        for (count = 1; i + count < planner->step_count && steps[count].anchor == steps->anchor;)
+            count++;
+
+        struct edit *edit = edit_list_add(edits, steps->anchor,
+                                          sizeof(struct step_run) + count * sizeof(*steps), error);
+
+        if (!edit)
+            return false;
+
+        struct step_run *run = edit->context;
+
+        edit->emit_inline = emit_steps;
+        run->count = count;
+        memcpy(run->steps, steps, count * sizeof(*steps));
+    }
+    return true;
+}
+
+/* At one anchor, captures come first and branches last. */
 static bool add_function(struct bounds_edits *bounds, struct edit_list *edits, struct error *error)
 {
     const struct planner *planner = &bounds->planner;
@@ -92,10 +134,12 @@ static bool add_function(struct bounds_edits *bounds, struct edit_list *edits, s
         edit->emit_inline = emit_capture;
         *(struct capture_code *)edit->context = planner->captures[i];
     }
+    if (!add_steps(planner, edits, error))
+        return false;
     for (size_t i = 0; i < planner->access_count; i++) {
         const struct planned_access *planned = &planner->accesses[i];
 
-        if (access_is_checked(planned) && planned->check.test.form != TEST_COVERED &&
+        if (access_is_checked(planned) && !planned->check.is_covered &&
             !add_check(bounds, &planned->check, edits, error))
             return false;
     }

@@ -72,7 +72,7 @@ static bool borrow_registers(const struct walk *walk, struct access_check *check
     scratch.spare = room->idle;
     registers_remove(&scratch.spare, &room->spare);
     registers_remove(&scratch.spare, &walk->instruction.reads);
-    scratch_strike(&scratch, SASS_SP);
+    registers_drop(&scratch.spare, SASS_SP);
     test->address = check->frame.is_loaded ? MANIFEST_NONE : scratch_take(&scratch, 2);
     if (test->address == MANIFEST_NONE)
         return false;
@@ -99,10 +99,10 @@ static bool take_registers(const struct walk *walk, struct access_check *check, 
         const struct planned_access *holder = walk->groups[predicate].first;
 
         if (holder && holder->check.keeper != MANIFEST_NONE)
-            scratch_strike(&scratch, holder->check.keeper);
+            registers_drop(&scratch.spare, holder->check.keeper);
     }
     if (borrows) {
-        scratch_strike(&scratch, check->frame.reg);
+        registers_drop(&scratch.spare, check->frame.reg);
         check->keeper = scratch_take(&scratch, 1);
         if (check->keeper == MANIFEST_NONE)
             return false;
@@ -121,23 +121,24 @@ static bool take_registers(const struct walk *walk, struct access_check *check, 
            ((narrow || !needs_address || !needs_bound) && borrow_registers(walk, check, narrow));
 }
 
-static void find_wait(const struct planner *planner, struct access_check *check)
+struct flow_wait operand_wait(const struct planner *planner, const struct access_check *check, uint32_t offset)
 {
     const struct sass_access *access = &check->access;
-    struct test *test = &check->test;
-    uint32_t offset = check->pointer.offset;
+    const struct test *test = &check->test;
+    struct flow_wait wait = {0};
     uint32_t most = space_is_narrow(access->space) ? 1 : 2;
 
     for (uint32_t i = 0; i < access->base_words && i < most; i++)
-        wait_for(planner, offset, access->base + i, &test->wait);
+        wait_for(planner, offset, access->base + i, &wait);
     for (uint32_t i = 0; i < access->uniform_words && i < most; i++)
-        wait_for(planner, offset, access->uniform_base + i, &test->wait);
+        wait_for(planner, offset, access->uniform_base + i, &wait);
     for (uint32_t i = 0; test->form == TEST_MAP && i < 2; i++)
-        wait_for(planner, offset, access->map + i, &test->wait);
+        wait_for(planner, offset, access->map + i, &wait);
     if ((test->guard & SASS_PT) != SASS_PT)
-        wait_for(planner, offset, SASS_P0 + (test->guard & SASS_PT), &test->wait);
+        wait_for(planner, offset, SASS_P0 + (test->guard & SASS_PT), &wait);
     if ((test->form == TEST_LOCAL || test->form == TEST_SHADOW) && !check->frame.is_loaded)
-        wait_for(planner, offset, SASS_SP, &test->wait);
+        wait_for(planner, offset, SASS_SP, &wait);
+    return wait;
 }
 
 bool equip_test(struct walk *walk, struct access_check *check)
@@ -156,7 +157,7 @@ bool equip_test(struct walk *walk, struct access_check *check)
         return false;
     walk->groups[check->verdict].first = NULL;
     test->predicate = chains ? choose_predicate(walk, check->verdict) : MANIFEST_NONE;
-    find_wait(walk->planner, check);
+    test->wait = operand_wait(walk->planner, check, walk->offset);
     if (borrows)
         wait_for(walk->planner, walk->offset, SASS_P0 + check->verdict, &test->wait);
     if (test->form == TEST_NONE || (chains && test->predicate == MANIFEST_NONE) ||

@@ -46,14 +46,15 @@ static int32_t high_of(const struct sass_access *access)
 }
 
 /*
- * A store has a branch of its own, so that its stub can suppress it. Loads need none. Nor are
+ * A store has a branch of its own, so that its stub can suppress it, unless no stub could. Nor are
  * copies to shared memory given one: a product's main loop has dozens.
  */
 static bool can_share_branch(const struct walk *walk, const struct planned_access *planned)
 {
-    return planned->check.uniform_guard == SASS_PT &&
-           (!planned->stores || (walk->instruction.access_count == 2 &&
-                                 walk->instruction.accesses[1].space == SASS_SPACE_GLOBAL));
+    return planned->check.uniform_guard == SASS_PT && !access_has_map(&planned->check.access) &&
+           (!planned->stores || !planned->can_narrow ||
+            (walk->instruction.access_count == 2 &&
+             walk->instruction.accesses[1].space == SASS_SPACE_GLOBAL));
 }
 
 static bool try_to_join(struct group *group, struct planned_access *planned)
@@ -81,19 +82,25 @@ static void follow(struct group *group, struct planned_access *planned)
     planned->check.test.form = TEST_EARLIER;
     planned->check.verdict = group->first->check.verdict;
     planned->check.keeper = group->first->check.keeper;
+    group->first->last_branch = planned->check.pointer.offset;
     group->last->check.has_followers = true;
     group->last = planned;
 }
 
-/* It is judged where the group's first access is, and so in the registers that are free there. */
-static void cover(struct group *group, struct planned_access *planned)
+/* They are judged where the first is, and so in the registers that are free there. */
+void cover_access(struct planned_access *first, struct planned_access *planned)
 {
-    planned->check.test.form = TEST_COVERED;
-    planned->check.window = group->first->check.window;
-    planned->check.frame = group->first->check.frame;
-    planned->can_narrow = group->first->can_narrow = false;
-    group->last->check.covers = &planned->check;
-    group->last = planned;
+    struct access_check *last = &first->check;
+
+    while (last->covers)
+        last = last->covers;
+    last->covers = &planned->check;
+    planned->can_narrow = first->can_narrow = false;
+    for (struct access_check *check = last->covers; check; check = check->covers) {
+        check->is_covered = true;
+        check->window = first->check.window;
+        check->frame = first->check.frame;
+    }
 }
 
 static struct group *stalest_group(struct walk *walk)
@@ -120,7 +127,7 @@ static void start_group(struct walk *walk, struct planned_access *planned)
     };
     if (!equip_test(walk, check))
         check->test.form = TEST_NONE;
-    else if (can_share_branch(walk, planned))
+    else if (planned->shares_branch)
         *stalest_group(walk) = (struct group){planned, planned};
     else
         walk->groups[check->verdict] = (struct group){planned, planned};
@@ -128,6 +135,8 @@ static void start_group(struct walk *walk, struct planned_access *planned)
 
 static void place_access(struct walk *walk, struct planned_access *planned)
 {
+    planned->shares_branch = can_share_branch(walk, planned);
+    planned->last_branch = walk->offset;
     for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
         struct group *group = &walk->groups[predicate];
 
@@ -143,29 +152,34 @@ static void place_access(struct walk *walk, struct planned_access *planned)
             follow(group, planned);
             return;
         }
-        if (i >= SASS_PT && can_share_branch(walk, planned) &&
+        if (i >= SASS_PT && planned->shares_branch &&
             planned->check.guard == group->first->check.guard &&
             planned->check.access.predicate == group->first->check.access.predicate &&
             try_to_join(group, planned)) {
-            cover(group, planned);
+            planned->check.test.form = TEST_EARLIER;
+            cover_access(group->first, planned);
+            group->last = planned;
             return;
         }
     }
     start_group(walk, planned);
 }
 
-static bool is_outdated(const struct access_check *first, const struct sass_set *writes)
+bool outdates_test(const struct access_check *check, const struct sass_set *writes)
 {
-    const struct sass_access *access = &first->access;
+    const struct sass_access *access = &check->access;
     bool outdated = sass_set_has(writes, SASS_SP) ||
-                    sass_set_has(writes, SASS_P0 + (first->guard & SASS_PT)) ||
-                    sass_set_has(writes, SASS_P0 + (first->test.guard & SASS_PT));
+                    sass_set_has(writes, SASS_P0 + (check->guard & SASS_PT)) ||
+                    sass_set_has(writes, SASS_P0 + (check->test.guard & SASS_PT));
 
     for (uint32_t i = 0; i < access->base_words; i++)
         outdated |= sass_set_has(writes, access->base + i);
     for (uint32_t i = 0; i < access->uniform_words; i++)
         outdated |= sass_set_has(writes, access->uniform_base + i);
-    return outdated;
+    for (uint32_t i = 0; access_has_map(access) && i < 2; i++)
+        outdated |= sass_set_has(writes, access->map + i);
+    return outdated ||
+           (access->size_register != SASS_NO_REGISTER && sass_set_has(writes, access->size_register));
 }
 
 /* Whether the verdict can stay where it is, past this instruction and up to the next. */
@@ -193,7 +207,7 @@ static bool pass_instruction(struct walk *walk)
         struct group *group = &walk->groups[i];
 
         if (group->first && (walk->offset == walk->block_end ||
-                             is_outdated(&group->first->check, &walk->instruction.writes) ||
+                             outdates_test(&group->first->check, &walk->instruction.writes) ||
                              (i < SASS_PT && !keeps_verdict(walk, &group->first->check))))
             group->first = NULL;
         any |= group->first != NULL;
@@ -279,7 +293,7 @@ bool choose_tests(struct planner *planner)
         struct planned_access *planned = &planner->accesses[i];
         struct access_check *check = &planned->check;
 
-        if (!access_is_checked(planned))
+        if (!access_is_checked(planned) || check->is_covered)
             continue;
         if (!find_limit(planner, planned))
             return false;
@@ -289,8 +303,14 @@ bool choose_tests(struct planner *planner)
             tested[check->verdict] = check->test.form != TEST_NONE;
         if (check->test.form == TEST_NONE && check->keeper != MANIFEST_NONE)
             check->verdict = check->keeper = MANIFEST_NONE;
-        if (planned->stores && (!planned->can_narrow || check->verdict == MANIFEST_NONE))
-            check->kind |= ACCESS_KIND_FINAL;
+    }
+    if (!spread_tests(planner))
+        return false;
+    for (size_t i = 0; i < planner->access_count; i++) {
+        struct planned_access *planned = &planner->accesses[i];
+
+        if (planned->stores && (!planned->can_narrow || planned->check.verdict == MANIFEST_NONE))
+            planned->check.kind |= ACCESS_KIND_FINAL;
     }
     return true;
 }

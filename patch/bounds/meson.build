@@ -13,6 +13,8 @@ patch_bounds_sources = files(
   'reader.c',
   'record.c',
   'scratch.c',
+  'spread.c',
+  'stretch.c',
   'stub.c',
   'test.c',
   'variables.c')

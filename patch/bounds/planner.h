@@ -23,7 +23,9 @@ struct planned_access {
     const char *gap;
     uint32_t origin; /* among the layout's, or FLOW_NONE */
     bool stores;
-    bool can_narrow; /* a copy of it may run under another condition */
+    bool can_narrow;      /* a copy of it may run under another condition */
+    bool shares_branch;   /* nothing would be gained by a stub of its own */
+    uint32_t last_branch; /* the offset of its group's, if it has the group's test */
 };
 
 struct planner {
@@ -47,6 +49,8 @@ struct planner {
     size_t access_count;
     struct capture_code *captures; /* likewise */
     size_t capture_count;
+    struct test_step *steps; /* likewise */
+    size_t step_count;
     uint32_t shadow_count;
     uint32_t registers; /* that it now names, hidden ones included; 0 without checks */
 };
@@ -94,7 +98,6 @@ struct scratch {
 };
 
 struct scratch scratch_at(struct planner *planner, uint32_t offset);
-void scratch_strike(struct scratch *scratch, uint32_t number);
 /* Each gives MANIFEST_NONE if nothing is left. `words` is 1 or 2. */
 uint32_t scratch_take(struct scratch *scratch, uint32_t words);
 uint32_t scratch_take_predicate(struct scratch *scratch);
@@ -103,7 +106,16 @@ MUST_CHECK bool place_capture(struct planner *planner, struct capture_code *code
 void wait_for(const struct planner *planner, uint32_t offset, uint32_t number,
               struct flow_wait *wait);
 
+/* equip.c. What a test would have to wait for before the instruction at `offset`. */
+struct flow_wait operand_wait(const struct planner *planner, const struct access_check *check, uint32_t offset);
+
 /* groups.c */
 MUST_CHECK bool choose_tests(struct planner *planner);
+bool outdates_test(const struct access_check *check, const struct sass_set *writes);
+/* Has `planned`, and all that it covers, judged by the stub of `first`. */
+void cover_access(struct planned_access *first, struct planned_access *planned);
+
+/* stretch.c */
+MUST_CHECK bool spread_tests(struct planner *planner);
 
 #endif

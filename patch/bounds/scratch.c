@@ -1,6 +1,8 @@
 /* Finds the registers that checks work in. */
 #include "patch/bounds/planner.h"
 
+#include "flow/register_set.h"
+
 enum {
     FIRST_WINDOW = 4,
     WINDOW_STEP = 4,
@@ -31,18 +33,13 @@ static struct scratch scratch_up_to(struct planner *planner, uint32_t offset, ui
                             within_limit(planner, offset, count)};
 }
 
-void scratch_strike(struct scratch *scratch, uint32_t number)
-{
-    scratch->spare.words[number / 64] &= ~(UINT64_C(1) << number % 64);
-}
-
 struct scratch scratch_at(struct planner *planner, uint32_t offset)
 {
     const struct register_budget *budget = &planner->budgets[planner->function];
     struct scratch scratch =
         scratch_up_to(planner, offset, budget->free < budget->most ? budget->free : budget->most);
 
-    scratch_strike(&scratch, SASS_SP);
+    registers_drop(&scratch.spare, SASS_SP);
     return scratch;
 }
 
@@ -50,8 +47,8 @@ uint32_t scratch_take(struct scratch *scratch, uint32_t words)
 {
     for (uint32_t reg = 0; reg + words <= scratch->end; reg += words) {
         if (sass_set_has(&scratch->spare, reg) && sass_set_has(&scratch->spare, reg + words - 1)) {
-            scratch_strike(scratch, reg);
-            scratch_strike(scratch, reg + words - 1);
+            registers_drop(&scratch->spare, reg);
+            registers_drop(&scratch->spare, reg + words - 1);
             note_use(scratch->planner, reg + words);
             return reg;
         }
@@ -63,7 +60,7 @@ uint32_t scratch_take_predicate(struct scratch *scratch)
 {
     for (uint32_t predicate = SASS_PT; predicate-- > 0;) {
         if (sass_set_has(&scratch->spare, SASS_P0 + predicate)) {
-            scratch_strike(scratch, SASS_P0 + predicate);
+            registers_drop(&scratch->spare, SASS_P0 + predicate);
             return predicate;
         }
     }
@@ -91,9 +88,9 @@ static bool place_frame(struct planner *planner, uint32_t offset, uint32_t first
     if (flow_room_at(planner->rooms, offset)->has_stack &&
         !flow_wait_for(planner->rooms, offset, SASS_SP).never)
         return true;
-    scratch_strike(&scratch, SASS_SP);
+    registers_drop(&scratch.spare, SASS_SP);
     for (uint32_t i = 0; i < count; i++)
-        scratch_strike(&scratch, first + i);
+        registers_drop(&scratch.spare, first + i);
     *frame = (struct frame){scratch_take(&scratch, 1), true};
     /* R1 is about to get that very value, from a load that nothing waits for. */
     if (frame->reg == MANIFEST_NONE && planner_unit(planner)->may_use_stack &&
@@ -104,7 +101,6 @@ static bool place_frame(struct planner *planner, uint32_t offset, uint32_t first
 
 static bool can_borrow(const struct sass_set *unsettled, uint32_t first, uint32_t count)
 {
-
     for (uint32_t i = 0; i < count; i++) {
         if (sass_set_has(unsettled, first + i))
             return false;
@@ -190,7 +186,7 @@ static void place_condition(struct planner *planner, struct capture_code *code,
          later->capture.anchor == capture->anchor;
          later++) {
         if (!later->capture.uniform_condition)
-            scratch_strike(scratch, SASS_P0 + (later->capture.condition & SASS_PT));
+            registers_drop(&scratch->spare, SASS_P0 + (later->capture.condition & SASS_PT));
     }
     code->condition = scratch_take_predicate(scratch);
 }
@@ -201,7 +197,7 @@ static bool borrow_condition(struct planner *planner, struct capture_code *code,
     uint32_t offset = code->capture.anchor;
 
     for (uint32_t i = 0; code->pair != MANIFEST_NONE && i < 2; i++)
-        scratch_strike(scratch, code->pair + i);
+        registers_drop(&scratch->spare, code->pair + i);
     code->keeper = scratch_take(scratch, 1);
     for (code->condition = 0; code->condition < SASS_PT; code->condition++) {
         if (!flow_wait_for(planner->rooms, offset, SASS_P0 + code->condition).never) {
@@ -221,7 +217,7 @@ bool place_capture(struct planner *planner, struct capture_code *code)
         return false;
     place_condition(planner, code, &scratch);
     code->keeper = MANIFEST_NONE;
-    scratch_strike(&scratch, code->frame.reg);
+    registers_drop(&scratch.spare, code->frame.reg);
     if (!code->frame.is_loaded)
         wait_for(planner, capture->anchor, SASS_SP, &code->wait);
     if (capture->kind == FLOW_CAPTURE_REGISTERS) {

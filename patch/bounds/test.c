@@ -221,18 +221,26 @@ static void test_known_map(struct testing *testing)
                      in_bank(testing, check->private_slot + testing->test->place, false));
 }
 
+static void (*const forms[])(struct testing *) = {
+        [TEST_LIMIT] = test_limit, [TEST_SHADOW] = test_shadow, [TEST_SHARED] = test_shared,
+        [TEST_LOCAL] = test_local, [TEST_MAP] = test_map,       [TEST_KNOWN_MAP] = test_known_map};
+
+void list_test(struct assembler *lister, const struct access_check *check, struct op_listing *listing)
+{
+    listing->count = 0;
+    lister->listing = listing;
+    forms[check->test.form](&(struct testing){lister, check, &check->test, check->test.joins});
+}
+
 /* The lanes of a warp go to a stub together, since nothing would bring them together again. */
 void emit_test(struct assembler *out, void *context)
 {
-    static void (*const forms[])(struct testing *) = {
-        [TEST_LIMIT] = test_limit, [TEST_SHADOW] = test_shadow, [TEST_SHARED] = test_shared,
-        [TEST_LOCAL] = test_local, [TEST_MAP] = test_map,       [TEST_KNOWN_MAP] = test_known_map};
     struct access_check *check = context;
     struct testing testing = {out, check, &check->test, false};
 
     check->stub_label = new_label(out);
     check->back_label = new_label(out);
-    if (forms[check->test.form]) {
+    if (forms[check->test.form] && !check->test.is_spread) {
         emit_await(out, check->test.wait.scoreboards, check->test.wait.cycles);
         if (check->keeper != MANIFEST_NONE)
             emit(out, op_select(check->keeper, check->verdict, SASS_RZ, 1));

@@ -162,6 +162,8 @@ static const char *pass_anchor(struct walk *walk)
     }
     if (!fault && (place->start < place->own || registers_predicates(&proof->warp->borrowed)))
         fault = warp_check_leaving(proof->warp, &anchor->instruction);
+    else if (!fault)
+        fault = warp_check_timing(proof->warp, &anchor->instruction);
     fault = fault ? fault : finish_captures(proof, anchor);
     if (!fault && anchor->access_count)
         fault = settle_accesses(proof, anchor);

@@ -57,6 +57,8 @@ static bool is_writable(const struct warp *warp, uint32_t number)
 term warp_read(struct warp *warp, uint32_t number)
 {
     know(warp, number);
+    if (number < SASS_UR0)
+        registers_drop(&warp->unread, number);
     if (!exists(warp, number) && !sass_set_has(&warp->used, number))
         complain(warp, "it reads a register that the kernel lacks");
     else if (sass_set_has(&warp->provision->call_paths, number))
@@ -93,6 +95,7 @@ void warp_write(struct warp *warp, uint32_t number, term value)
              (!is_spare && !is_writable(warp, number)))
         complain(warp, "it writes a register that the program may be using");
     sass_set_add(&warp->written, number);
+    sass_set_add(&warp->unread, number);
     warp->current[number] = value;
     if (number >= SASS_P0)
         warp->together &= (uint8_t) ~(1U << ((number - SASS_P0) & SASS_PT));
@@ -123,6 +126,7 @@ static bool may_unite_lanes(const struct sass_instruction *instruction)
 void warp_pass(struct warp *warp, const struct sass_instruction *instruction)
 {
     warp->written = (struct sass_set){0};
+    warp->timing.cycle += sass_get(instruction->bits, SASS_STALL);
     EACH_REGISTER(number, &instruction->writes)
     {
         warp->original[number] = warp->current[number] = NO_TERM;
@@ -292,6 +296,30 @@ static bool reads_key(struct warp *warp, const struct sass_op *op)
            op->value - warp->provision->claim->private_slot < BOUNDS_HEAD_OFFSET;
 }
 
+static bool gathers(const struct sass_op *op)
+{
+    return sass_op_has(op, ROLE_COMBINATION) && op->combination == COMBINE_OR &&
+           op->condition != SASS_PT && op->predicate_dst != SASS_PT &&
+           op->predicate_src == op->predicate_dst;
+}
+
+/* In this form, a verdict that is false shows that it was, whatever the condition. */
+static void gather(struct warp *warp, struct sass_op op, term condition)
+{
+    uint32_t number = SASS_P0 + op.predicate_dst;
+    struct effect effect;
+
+    op.predicate_src = SASS_NOT + SASS_PT;
+    if (!effect_of(&warp->lane, &op, &effect)) {
+        complain(warp, "an operation that no check may have");
+        return;
+    }
+
+    term added = term_make(&warp->terms, TERM_BOTH, condition, effect.predicate);
+
+    warp_write(warp, number, term_either(&warp->terms, added, warp_read(warp, number)));
+}
+
 static void execute(struct warp *warp, const struct sass_op *op, struct shadow_store *store)
 {
     term condition = op->condition == SASS_PT && op->kind != OP_STORE_LOCAL_PAIR
@@ -308,11 +336,22 @@ static void execute(struct warp *warp, const struct sass_op *op, struct shadow_s
         for (uint32_t i = 0; i < SASS_PT; i++)
             warp->saved[i] = warp_read(warp, SASS_P0 + i);
         effect.words[0] = warp->packed = term_fresh(&warp->terms);
+    } else if (gathers(op)) {
+        gather(warp, *op, condition);
+        return;
     } else if (reads_key(warp, op) || !effect_of(&warp->lane, op, &effect)) {
         complain(warp, "an operation that no check may have");
     }
     if (!warp->fault)
         keep_effect(warp, op, condition, &effect);
+}
+
+static void hold_operands(struct warp *warp, const struct sass_op *op)
+{
+    uint32_t reads[SASS_OP_MAX_READS];
+
+    for (size_t i = sass_op_reads(op, reads); i-- > 0 && reads[i] <= SASS_RZ;)
+        warp->held[reads[i]] = warp->timing.cycle + SASS_PAIR_LATENCY;
 }
 
 const char *warp_step(struct warp *warp, const struct line *line, struct shadow_store *store)
@@ -322,6 +361,8 @@ const char *warp_step(struct warp *warp, const struct line *line, struct shadow_
     timing_wait(&warp->timing, waits);
     if (warp->elapsed >= warp->unseen)
         warp->unawaited &= (uint8_t)~waits;
+    if (sass_op_in_double_unit(&line->op))
+        hold_operands(warp, &line->op);
     complain(warp, timing_issue(&warp->timing, warp->arch, line->insn, &line->op));
     if (line->op.kind == OP_LOAD_SHARED) {
         warp->has_loaded = true;
@@ -330,9 +371,37 @@ const char *warp_step(struct warp *warp, const struct line *line, struct shadow_
     if (!warp->fault)
         execute(warp, &line->op, store);
     warp->elapsed += sass_get(line->insn, SASS_STALL);
-    if (sass_op_branches(&line->op) && !timing_is_idle(&warp->timing, warp->timing.cycle))
+    /* Both ways from a branch in inline code are followed with its timing. */
+    if (sass_op_branches(&line->op) &&
+        !timing_is_idle(&warp->timing, store ? UINT32_MAX : warp->timing.cycle))
         complain(warp, "it branches while results of the check are under way");
     return warp->fault;
+}
+
+const char *warp_check_timing(const struct warp *warp, const struct sass_instruction *instruction)
+{
+    const struct timing *timing = &warp->timing;
+
+    if (timing_is_idle(timing, timing->cycle))
+        return NULL;
+
+    struct sass_set named = registers_common(&instruction->writes, &warp->unread);
+    bool meets = timing->busy || warp->passed || sass_may_transfer(instruction->bits) ||
+                 instruction->register_limit;
+
+    registers_add(&named, &instruction->reads);
+    EACH_REGISTER(number, &named)
+    {
+        if (number < SASS_UR0)
+            meets |= timing->registers[number].late > timing->cycle;
+        else if (number - SASS_P0 < SASS_PT)
+            meets |= timing->predicates[number - SASS_P0].late > timing->cycle;
+    }
+    EACH_REGISTER(number, &instruction->writes)
+    {
+        meets |= number < SASS_UR0 && warp->held[number] > timing->cycle;
+    }
+    return meets ? "the program goes on while results of the check are under way" : NULL;
 }
 
 /* A predicate may stay borrowed past instructions that do not name it, and lead straight on. */
@@ -353,9 +422,7 @@ const char *warp_check_leaving(struct warp *warp, const struct sass_instruction 
     }
     if (!warp->passed)
         warp->borrowed = borrowed;
-    return timing_is_idle(&warp->timing, warp->timing.cycle)
-               ? NULL
-               : "the program goes on while results of the check are under way";
+    return warp_check_timing(warp, instruction);
 }
 
 void warp_part(const struct warp *warp, struct detour *detour)
@@ -365,6 +432,11 @@ void warp_part(const struct warp *warp, struct detour *detour)
     detour->elapsed = warp->elapsed;
     detour->unawaited = warp->unawaited;
     detour->together = warp->together;
+    detour->is_timed = !timing_is_idle(&warp->timing, warp->timing.cycle);
+    if (detour->is_timed) {
+        detour->timing = warp->timing;
+        detour->unread = warp->unread;
+    }
 }
 
 void warp_turn_back(struct warp *warp, struct detour *detour)
@@ -383,6 +455,10 @@ void warp_turn_back(struct warp *warp, struct detour *detour)
     warp->elapsed = detour->elapsed;
     warp->unawaited = detour->unawaited;
     warp->together = detour->together;
+    if (detour->is_timed) {
+        warp->timing = detour->timing;
+        warp->unread = detour->unread;
+    }
     warp->passed = NULL;
     warp->has_loaded = false;
     memset(warp->frame, 0, sizeof(warp->frame));

@@ -47,12 +47,16 @@ struct warp {
     uint32_t changed[FLOW_MAX_SHADOWS];  /* by a capture or the judge */
     uint32_t captured[FLOW_MAX_SHADOWS]; /* by a capture */
 
+    /* Results may be under way, and operands held, while the program's own instructions run. */
+    struct timing timing;
+    struct sass_set unread; /* results that no op has shown to have landed */
+    uint32_t held[SASS_RZ + 1];
+
     /* Of the code before one instruction. */
     uint32_t anchor;
     struct sass_set used; /* by the program here, so the warp has them, whatever `setmaxnreg` did */
     struct flow_room room;
     struct sass_set written;
-    struct timing timing;
     uint32_t elapsed;  /* since the anchor would have started */
     uint32_t unseen;   /* cycles until the last instruction's scoreboards show */
     uint8_t unawaited; /* scoreboards on which the program may have work under way */
@@ -68,6 +72,9 @@ struct detour {
     uint32_t elapsed;
     uint8_t unawaited;
     uint8_t together;
+    bool is_timed; /* results were under way at the branch, and so the rest counts */
+    struct timing timing;
+    struct sass_set unread;
 };
 
 /* Forgets all values, as where paths meet. */
@@ -96,6 +103,8 @@ void warp_use_stack(struct warp *warp, uint32_t depth);
  * `store`. Both return what is wrong, or NULL.
  */
 const char *warp_step(struct warp *warp, const struct line *line, struct shadow_store *store);
+/* Whether the program's next instruction would meet a result or an operand of the checks'. */
+const char *warp_check_timing(const struct warp *warp, const struct sass_instruction *instruction);
 /* Whether this instruction of the program could run next. */
 const char *warp_check_leaving(struct warp *warp, const struct sass_instruction *instruction);
 

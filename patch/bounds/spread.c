@@ -1,0 +1,328 @@
+/*
+ * A test costs a warp little but the wait for its verdict. So its ops are issued among the program's
+ * own, once their operands are there, and tests that finish in time share one verdict. This follows
+ * a block with a clock, and starts the tests in the order of their accesses.
+ */
+#include "patch/bounds/spread.h"
+
+#include "flow/register_set.h"
+
+enum {
+    MOST_MEMBERS = 12, /* the verifier keeps only so many facts about one verdict */
+    ISSUE_CYCLES = 2,
+    LONE_TEST_CYCLES = 18, /* that a test costs if it has to wait for a predicate */
+};
+
+static uint32_t later(uint32_t left, uint32_t right)
+{
+    return left > right ? left : right;
+}
+
+static uint32_t offset_of(const struct planned_access *planned)
+{
+    return planned->check.pointer.offset;
+}
+
+static bool compares(const struct sass_op *op)
+{
+    return sass_op_has(op, ROLE_PREDICATE_DST);
+}
+
+/* From `op` until `next` may use its result. Without a next op, until a branch may. */
+static uint32_t latency(const struct sass_arch *arch, const struct sass_op *op,
+                        const struct sass_op *next)
+{
+    if (sass_op_in_double_unit(op))
+        return next && sass_op_in_double_unit(next) ? SASS_PAIR_CHAIN_LATENCY : SASS_PAIR_LATENCY;
+    if (next && sass_op_in_integer_unit(op) && sass_op_in_integer_unit(next))
+        return arch->alu_latency;
+    return compares(op) ? arch->condition_latency : SASS_REGISTER_LATENCY;
+}
+
+/* When the verdict would be ready, if the flight's ops came after those that it has been given. */
+static uint32_t forecast(const struct spreader *spreader, const struct flight *flight,
+                         struct verdict *verdict)
+{
+    const struct sass_arch *arch = spreader->planner->program->arch;
+    uint32_t time = later(spreader->clock, spreader->arrival + flight->wait.cycles);
+
+    for (size_t i = 0; i < flight->listing.count; i++) {
+        const struct sass_op *op = &flight->listing.ops[i];
+
+        if (compares(op) && verdict->member_count)
+            time = later(time, verdict->promised + latency(arch, &verdict->last_promised, op));
+        if (i + 1 < flight->listing.count)
+            time += latency(arch, op, op + 1);
+    }
+    verdict->last_promised = flight->listing.ops[flight->listing.count - 1];
+    verdict->promised = time;
+    return time + latency(arch, &verdict->last_promised, NULL);
+}
+
+static uint32_t branch_time(const struct spreader *spreader, const struct verdict *verdict)
+{
+    return later(
+        spreader->clock + cycles_until(spreader, offset_of(verdict->first)),
+        verdict->promised + latency(spreader->planner->program->arch, &verdict->last_promised, NULL));
+}
+
+static bool is_free(struct spreader *spreader, uint32_t predicate, uint32_t until)
+{
+    return spreader->verdicts[predicate].free_from <= spreader->offset &&
+           spare_until(spreader, SASS_P0 + predicate, until) == until;
+}
+
+/* The later stores of a group count on the predicate that it was given. */
+static uint32_t find_predicate(struct spreader *spreader, const struct planned_access *planned)
+{
+    const struct access_check *check = &planned->check;
+
+    if (check->keeper != MANIFEST_NONE)
+        return MANIFEST_NONE;
+    if (is_free(spreader, check->verdict, offset_of(planned)))
+        return check->verdict;
+    for (uint32_t predicate = 0; !check->has_followers && predicate < SASS_PT; predicate++) {
+        if (is_free(spreader, predicate, offset_of(planned)))
+            return predicate;
+    }
+    return MANIFEST_NONE;
+}
+
+static bool may_join(struct spreader *spreader, uint32_t predicate,
+                     const struct planned_access *planned)
+{
+    const struct verdict *verdict = &spreader->verdicts[predicate];
+
+    if (!verdict->is_open || offset_of(verdict->first) < spreader->offset ||
+        verdict->member_count == MOST_MEMBERS || !may_share_verdict(planned) ||
+        verdict->first->shares_branch != planned->shares_branch)
+        return false;
+    if (!planned->shares_branch)
+        return spare_until(spreader, SASS_P0 + predicate, offset_of(planned)) == offset_of(planned);
+    /* A bulk copy's extent and coordinates may not be there sooner. */
+    return planned->check.access.size_bytes || offset_of(verdict->first) == offset_of(planned);
+}
+
+/* The verdict whose branch it would delay the least, if by no more than `worth`. */
+static uint32_t find_company(struct spreader *spreader, const struct flight *flight, uint32_t worth)
+{
+    uint32_t best = MANIFEST_NONE;
+
+    for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
+        struct verdict trial = spreader->verdicts[predicate];
+
+        if (!may_join(spreader, predicate, flight->access))
+            continue;
+
+        uint32_t before = branch_time(spreader, &trial);
+        uint32_t delay = later(forecast(spreader, flight, &trial), before) - before;
+
+        if (delay <= worth) {
+            best = predicate;
+            worth = delay;
+        }
+    }
+    return best;
+}
+
+static void join(struct verdict *verdict, uint32_t predicate, struct planned_access *planned)
+{
+    struct access_check *check = &planned->check;
+
+    check->verdict = predicate;
+    check->keeper = MANIFEST_NONE;
+    check->test.joins = verdict->member_count > 0;
+    check->test.is_spread = true;
+    if (!verdict->member_count++)
+        verdict->first = planned;
+    if (planned->shares_branch && verdict->first != planned) {
+        cover_access(verdict->first, planned);
+        return;
+    }
+    if (verdict->first != planned)
+        verdict->last->check.has_followers = true;
+    verdict->last = planned;
+    verdict->free_from = planned->last_branch + SASS_INSN_BYTES;
+}
+
+static uint32_t choose_verdict(struct spreader *spreader, const struct flight *flight)
+{
+    const struct planned_access *planned = flight->access;
+    bool is_near = offset_of(planned) <= spreader->offset + SPREAD_LEAD * SASS_INSN_BYTES;
+    uint32_t own = is_near ? find_predicate(spreader, planned) : MANIFEST_NONE;
+    uint32_t worth = planned->shares_branch ? SASS_BRANCH_STALL : 0;
+
+    if (own == MANIFEST_NONE && cycles_until(spreader, offset_of(planned)) < LONE_TEST_CYCLES)
+        worth = LONE_TEST_CYCLES - cycles_until(spreader, offset_of(planned)) + worth;
+
+    uint32_t shared =
+        own == MANIFEST_NONE || planned->shares_branch ? find_company(spreader, flight, worth) : own;
+
+    return shared == MANIFEST_NONE ? own : shared;
+}
+
+/* For the program's values that the next op reads. */
+static void find_op_wait(const struct spreader *spreader, struct flight *flight)
+{
+    const struct access_check *check = &flight->access->check;
+    const struct sass_op *op = &flight->listing.ops[flight->issued];
+    uint32_t numbers[SASS_OP_MAX_READS + 2];
+    size_t count = sass_op_reads(op, numbers);
+
+    if (sass_op_reads_uniform(op))
+        numbers[count++] = SASS_UR0 + op->value;
+    if (compares(op))
+        numbers[count++] = SASS_P0 + (check->test.guard & SASS_PT);
+    flight->wait = (struct flow_wait){0};
+    while (count-- > 0) {
+        if (numbers[count] != check->test.address)
+            wait_for(spreader->planner, spreader->offset, numbers[count], &flight->wait);
+    }
+}
+
+static bool start_test(struct spreader *spreader, struct flight *flight)
+{
+    struct planned_access *planned = flight->access;
+    struct test *test = &planned->check.test;
+    uint32_t temporary = MANIFEST_NONE;
+
+    flight->wait = operand_wait(spreader->planner, &planned->check, spreader->offset);
+    if (spreader->offset < offset_of(planned) && (flight->wait.never || flight->wait.scoreboards))
+        return false;
+
+    uint32_t predicate = choose_verdict(spreader, flight);
+
+    if (predicate == MANIFEST_NONE)
+        return false;
+
+    struct verdict *verdict = &spreader->verdicts[predicate];
+    bool is_new = verdict->free_from <= spreader->offset;
+
+    flight->finish_by = offset_of(is_new ? planned : verdict->first);
+    if (test->address != MANIFEST_NONE) {
+        temporary = find_temporary(spreader, &flight->finish_by);
+        if (temporary == MANIFEST_NONE)
+            return false;
+        sass_set_add(&spreader->temporaries, temporary);
+    }
+    if (is_new)
+        *verdict = (struct verdict){.is_open = may_share_verdict(planned)};
+    (void)forecast(spreader, flight, verdict);
+    join(verdict, predicate, planned);
+    test->address = temporary;
+    test->borrows = false;
+    list_test(&spreader->lister, &planned->check, &flight->listing);
+    find_op_wait(spreader, flight);
+    return true;
+}
+
+/* It goes as far as the first test that cannot start yet. */
+static void start_tests(struct spreader *spreader)
+{
+    while (spreader->flight_count < SPREAD_MOST_FLIGHTS && next_candidate(spreader)) {
+        struct flight *flight = &spreader->flights[spreader->flight_count];
+
+        *flight = spreader->candidate;
+        if (!start_test(spreader, flight))
+            return;
+        spreader->flight_count++;
+        spreader->next++;
+    }
+}
+
+/* A verdict's comparisons keep their order, since the first one sets it. */
+static bool is_behind(const struct spreader *spreader, const struct flight *flight)
+{
+    for (const struct flight *other = spreader->flights; other < flight; other++) {
+        if (other->access->check.verdict == flight->access->check.verdict)
+            return true;
+    }
+    return false;
+}
+
+static bool is_ready(const struct spreader *spreader, const struct flight *flight)
+{
+    const struct sass_arch *arch = spreader->planner->program->arch;
+    const struct verdict *verdict = &spreader->verdicts[flight->access->check.verdict];
+    const struct sass_op *op = &flight->listing.ops[flight->issued];
+
+    if (spreader->clock < later(flight->ready, spreader->arrival + flight->wait.cycles))
+        return false;
+    return !compares(op) ||
+           (!is_behind(spreader, flight) &&
+            (!verdict->written ||
+             spreader->clock >= verdict->written + latency(arch, &verdict->last_written, op)));
+}
+
+static bool issue(struct spreader *spreader, struct flight *flight)
+{
+    struct planner *planner = spreader->planner;
+    const struct access_check *check = &flight->access->check;
+    const struct sass_op *op = &flight->listing.ops[flight->issued++];
+    struct test_step *step = ARRAY_PUSH(planner->steps, planner->step_count, planner->error);
+
+    if (!step)
+        return false;
+    *step = (struct test_step){spreader->offset, flight->wait, *op};
+    if (compares(op)) {
+        spreader->verdicts[check->verdict].last_written = *op;
+        spreader->verdicts[check->verdict].written = spreader->clock;
+    }
+    if (flight->issued < flight->listing.count) {
+        flight->ready = spreader->clock + latency(planner->program->arch, op, op + 1);
+        find_op_wait(spreader, flight);
+    } else {
+        if (check->test.address != MANIFEST_NONE)
+            registers_drop(&spreader->temporaries, check->test.address);
+        spreader->flight_count--;
+        memmove(flight, flight + 1,
+                (size_t)(spreader->flights + spreader->flight_count - flight) * sizeof(*flight));
+    }
+    spreader->clock += ISSUE_CYCLES;
+    return true;
+}
+
+/* Whether the program's instruction has to wait, for an op that cannot be left or for a verdict. */
+static bool must_wait(const struct spreader *spreader)
+{
+    for (size_t i = 0; i < spreader->flight_count; i++) {
+        if (spreader->flights[i].finish_by == spreader->offset)
+            return true;
+    }
+    for (const struct verdict *verdict = spreader->verdicts; verdict < spreader->verdicts + SASS_PT;
+         verdict++) {
+        if (verdict->first && offset_of(verdict->first) == spreader->offset &&
+            spreader->clock < verdict->written + latency(spreader->planner->program->arch,
+                                                         &verdict->last_written, NULL))
+            return true;
+    }
+    return false;
+}
+
+bool spread_before_instruction(struct spreader *spreader)
+{
+    spreader->arrival = spreader->clock;
+    for (size_t i = 0; i < spreader->flight_count; i++)
+        find_op_wait(spreader, &spreader->flights[i]);
+    start_tests(spreader);
+    for (;;) {
+        struct flight *flight = spreader->flights;
+
+        while (flight < spreader->flights + spreader->flight_count && !is_ready(spreader, flight))
+            flight++;
+        if (flight < spreader->flights + spreader->flight_count) {
+            size_t before = spreader->flight_count;
+
+            if (!issue(spreader, flight))
+                return false;
+            if (spreader->flight_count < before)
+                start_tests(spreader);
+        } else if (must_wait(spreader)) {
+            spreader->clock++;
+        } else {
+            /* The program's instruction may follow the last op at once. */
+            spreader->clock -= spreader->clock > spreader->arrival;
+            return true;
+        }
+    }
+}
