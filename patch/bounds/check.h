@@ -8,7 +8,7 @@
 #include "flow/origins/origins.h"
 #include "flow/room.h"
 #include "manifests/manifest.h"
-#include "rewrite/assembler.h"
+#include "patch/bounds/stub.h"
 
 /* The way into a judge for copies of tensors: for their tile in shared memory, or their tensor. */
 struct map_reader {
@@ -24,6 +24,7 @@ struct judge {
     uint32_t label;
     bool has_label;
     struct map_reader readers[2][SASS_TILE_MODE_COUNT][MAP_MAX_RANK];
+    struct tails tails;
 };
 
 enum test_form {
@@ -88,6 +89,7 @@ struct access_check {
     uint32_t window;
     bool loads_first; /* see flow_room.unsettled_after_load */
     struct judge *judge;
+    struct stub_plan stub;
     uint32_t stub_label;
     uint32_t back_label;
 };

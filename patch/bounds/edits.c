@@ -47,9 +47,9 @@ static struct judge *judge_for(struct bounds_edits *bounds, const struct access_
         return NULL;
     edit->emit_cold = emit_judge;
     *judge = edit->context;
-    **judge = (struct judge){.window = check->window,
-                             .private_slot = check->private_slot,
-                             .section = planner_unit(&bounds->planner)->section};
+    (*judge)->window = check->window;
+    (*judge)->private_slot = check->private_slot;
+    (*judge)->section = planner_unit(&bounds->planner)->section;
     return *judge;
 }
 

@@ -312,5 +312,6 @@ bool choose_tests(struct planner *planner)
         if (planned->stores && (!planned->can_narrow || planned->check.verdict == MANIFEST_NONE))
             planned->check.kind |= ACCESS_KIND_FINAL;
     }
+    plan_stubs(planner);
     return true;
 }

@@ -7,6 +7,7 @@ patch_bounds_sources = files(
   'groups.c',
   'judge.c',
   'limits.c',
+  'links.c',
   'lookup.c',
   'maps.c',
   'plan.c',

@@ -69,6 +69,8 @@ static const char *follow_branch(struct walk *walk, struct sass_op op)
 
     if (fault || walk->rejoin)
         return fault ? fault : "an earlier stub skips this check";
+    if (op.kind == OP_BRANCH_INDEXED)
+        return "only a stub may have an indexed branch";
     if (op.kind == OP_BRANCH && which != SASS_PT && !(warp->together >> which & 1))
         return "the warp's lanes may part here";
     warp_part(warp, &walk->detour);

@@ -219,8 +219,8 @@ static void access_stack(struct warp *warp, const struct sass_op *op, term condi
 {
     uint32_t depth = -op->value;
 
-    if (lane_register(&warp->lane, op->a) != warp_frame(warp) || depth % 8 ||
-        depth <= CHECK_STACK_BYTES || depth > bounds_shadow_depth(FLOW_MAX_SHADOWS - 1)) {
+    if (lane_register(&warp->lane, op->a) != warp_frame(warp) || depth % 8 || !depth ||
+        depth > bounds_shadow_depth(FLOW_MAX_SHADOWS - 1)) {
         complain(warp, "it touches local memory that is not the checks'");
         return;
     }
@@ -327,7 +327,7 @@ static void execute(struct warp *warp, const struct sass_op *op, struct shadow_s
                          : lane_predicate(&warp->lane, op->condition, false);
     struct effect effect = {0};
 
-    if (op->kind == OP_BRANCH || op->kind == OP_BRANCH_ANY ||
+    if (op->kind == OP_BRANCH || op->kind == OP_BRANCH_ANY || op->kind == OP_BRANCH_INDEXED ||
         (op->kind == OP_LOAD_SHARED && op->condition == SASS_NOT + SASS_PT && op->dst == SASS_RZ))
         return;
     if (op->kind == OP_LOAD_LOCAL_PAIR || op->kind == OP_STORE_LOCAL_PAIR) {
