@@ -38,7 +38,7 @@ struct assembler_result {
 };
 
 struct op_listing {
-    struct sass_op ops[8];
+    struct sass_op ops[12];
     size_t count; /* those that do not fit are dropped */
 };
 

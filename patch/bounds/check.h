@@ -35,7 +35,7 @@ enum test_form {
     TEST_SHARED,
     TEST_LOCAL,
     TEST_MAP,
-    TEST_KNOWN_MAP, /* it is the same one of the parameters on every run */
+    TEST_KNOWN_MAP, /* it is one certain place of the parameters, or likely to be */
 };
 
 /* Whether a base register may be used with all offsets from `low` up to `high`. It may err to no.
@@ -135,6 +135,12 @@ static inline bool access_has_uniform(const struct sass_access *access)
 static inline bool access_has_map(const struct sass_access *access)
 {
     return access->map != SASS_NO_REGISTER;
+}
+
+/* Whether a test must look at the address of a tensor map. */
+static inline bool map_needs_reading(const struct access_check *check)
+{
+    return access_has_map(&check->access) && check->pointer.tensor_map == FLOW_NONE;
 }
 
 static inline uint32_t head_slot(uint32_t private_slot, size_t field)

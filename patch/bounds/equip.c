@@ -91,7 +91,7 @@ static bool take_registers(const struct walk *walk, struct access_check *check, 
     struct scratch scratch = scratch_at(planner, check->pointer.offset);
     bool narrow = space_is_narrow(check->access.space) || access_has_map(&check->access);
     bool needs_address = test->form == TEST_KNOWN_MAP
-                             ? space_is_narrow(check->access.space)
+                             ? space_is_narrow(check->access.space) || map_needs_reading(check)
                              : narrow || access_has_uniform(&check->access);
     bool needs_bound = test->form == TEST_SHADOW || !arch_compares_banks(planner->program->arch);
 
@@ -132,7 +132,7 @@ struct flow_wait operand_wait(const struct planner *planner, const struct access
         wait_for(planner, offset, access->base + i, &wait);
     for (uint32_t i = 0; i < access->uniform_words && i < most; i++)
         wait_for(planner, offset, access->uniform_base + i, &wait);
-    for (uint32_t i = 0; test->form == TEST_MAP && i < 2; i++)
+    for (uint32_t i = 0; map_needs_reading(check) && i < 2; i++)
         wait_for(planner, offset, access->map + i, &wait);
     if ((test->guard & SASS_PT) != SASS_PT)
         wait_for(planner, offset, SASS_P0 + (test->guard & SASS_PT), &wait);

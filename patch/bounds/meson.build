@@ -9,6 +9,7 @@ patch_bounds_sources = files(
   'limits.c',
   'links.c',
   'lookup.c',
+  'map_tests.c',
   'maps.c',
   'plan.c',
   'reader.c',

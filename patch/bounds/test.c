@@ -1,25 +1,7 @@
 /* What runs every time: a group's test, and each access's branch on its verdict. */
-#include "patch/bounds/check.h"
+#include "patch/bounds/testing.h"
 
-/* A number to compare with: in registers, or else at a slot of constant bank 0. */
-struct bound {
-    uint32_t reg;
-    uint32_t slot;
-};
-
-struct testing {
-    struct assembler *out;
-    const struct access_check *check;
-    const struct test *test;
-    bool has_verdict;
-};
-
-static struct bound in_registers(uint32_t reg)
-{
-    return (struct bound){.reg = reg};
-}
-
-static struct bound in_bank(const struct testing *testing, uint32_t slot, bool is_pair)
+struct bound in_bank(const struct testing *testing, uint32_t slot, bool is_pair)
 {
     uint32_t spare = testing->test->bounds[0];
 
@@ -39,8 +21,7 @@ static struct sass_op comparison(enum sass_op_kind with_registers, enum sass_op_
     return SASS_TEST(with_registers, SASS_PT, reg + word, how, .b = bound.reg + word);
 }
 
-/* The test fails where the comparison holds, but never in a lane that the guard leaves out. */
-static void fail_if(struct testing *testing, struct sass_op op)
+void fail_if(struct testing *testing, struct sass_op op)
 {
     op.predicate_dst = testing->check->verdict;
     emit(testing->out, testing->has_verdict
@@ -49,8 +30,8 @@ static void fail_if(struct testing *testing, struct sass_op op)
     testing->has_verdict = true;
 }
 
-static void fail_if_word(struct testing *testing, uint32_t reg, enum sass_comparison how,
-                         struct bound bound)
+void fail_if_word(struct testing *testing, uint32_t reg, enum sass_comparison how,
+                  struct bound bound)
 {
     fail_if(testing, comparison(OP_COMPARE, OP_COMPARE_BANK, reg, how, bound, 0));
 }
@@ -149,7 +130,7 @@ static void test_shadow(struct testing *testing)
     fail_if_pair(testing, base, COMPARE_LESS, in_registers(first));
 }
 
-static void test_shared(struct testing *testing)
+void test_shared(struct testing *testing)
 {
     const struct access_check *check = testing->check;
     const struct test *test = testing->test;
@@ -179,46 +160,6 @@ static void test_local(struct testing *testing)
     fail_if_word(testing, test->address, COMPARE_GREATER, top);
     emit(testing->out, op_add_number(test->address, test->address, test->high - test->low));
     fail_if_word(testing, test->address, COMPARE_GREATER, top);
-}
-
-/* A rotation puts an address that is not aligned beyond the row. */
-static void test_map(struct testing *testing)
-{
-    const struct access_check *check = testing->check;
-    const struct test *test = testing->test;
-    struct assembler *out = testing->out;
-    uint32_t map = check->access.map - SASS_UR0;
-    uint32_t index = test->address;
-    uint32_t limit = test->address + 1;
-
-    emit(out, op_load_bank_pair(index, SASS_RZ, out->arch->params_address_slot));
-    fail_if(testing, op_test_uniform(SASS_PT, index + 1, COMPARE_NOT_EQUAL, map + 1));
-    fail_if(testing, op_test_uniform(SASS_PT, index, COMPARE_GREATER, map));
-    emit(out, SASS_OP(OP_SUBTRACT_UNIFORM, .dst = index, .a = index, .value = map));
-    emit(out, op_add_number(index, index, -test->first_map));
-    emit(out, op_rotate_left(index, index, 32 - MAP_ALIGNMENT_SHIFT));
-    fail_if(testing, op_test(SASS_PT, index, COMPARE_AT_LEAST, test->map_count));
-    emit(out, op_append_number(index, index, 2, 0));
-    emit(out, op_select(index, check->verdict ^ SASS_NOT, index, 0));
-    emit(out, SASS_OP(OP_LOAD_BANK_INDEXED, .dst = limit, .a = index,
-                      .value = check->private_slot + test->place));
-    if (!space_is_narrow(check->access.space)) {
-        fail_if_word(testing, SASS_RZ, COMPARE_AT_LEAST, in_registers(limit));
-        return;
-    }
-    emit_narrow_address(out, index, &check->access, 0, BOUNDS_SHARED_SHIFT);
-    fail_if_word(testing, index, COMPARE_AT_LEAST, in_registers(limit));
-}
-
-static void test_known_map(struct testing *testing)
-{
-    const struct access_check *check = testing->check;
-
-    if (space_is_narrow(check->access.space))
-        test_shared(testing);
-    else
-        fail_if_word(testing, SASS_RZ, COMPARE_AT_LEAST,
-                     in_bank(testing, check->private_slot + testing->test->place, false));
 }
 
 static void (*const forms[])(struct testing *) = {
