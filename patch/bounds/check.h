@@ -30,6 +30,7 @@ struct judge {
 enum test_form {
     TEST_NONE,    /* there is no room for one, so the judge is asked every time */
     TEST_EARLIER, /* that of the group's first access */
+    TEST_COVERED, /* an earlier access's test, branch and stub serve this one too */
     TEST_LIMIT,
     TEST_SHADOW,
     TEST_SHARED,
@@ -82,7 +83,6 @@ struct access_check {
     uint32_t verdict; /* a predicate, true where the test failed; or MANIFEST_NONE */
     uint32_t keeper;  /* if that is borrowed, the spare register that has its value; or the same */
     bool has_followers;                /* that branch on its verdict */
-    bool is_covered; /* an earlier access's branch and stub serve this one too */
     struct access_check *covers; /* the next access that is judged with it, or NULL */
 
     struct frame frame;

@@ -139,7 +139,7 @@ static bool add_function(struct bounds_edits *bounds, struct edit_list *edits, s
     for (size_t i = 0; i < planner->access_count; i++) {
         const struct planned_access *planned = &planner->accesses[i];
 
-        if (access_is_checked(planned) && !planned->check.is_covered &&
+        if (access_is_checked(planned) && planned->check.test.form != TEST_COVERED &&
             !add_check(bounds, &planned->check, edits, error))
             return false;
     }

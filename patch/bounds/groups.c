@@ -15,7 +15,7 @@ static enum test_form form_of(const struct planned_access *planned)
     const struct access_check *check = &planned->check;
 
     if (access_has_map(&check->access))
-        return check->pointer.likely_map == FLOW_NONE ? TEST_MAP : TEST_KNOWN_MAP;
+        return check->pointer.tensor_map == FLOW_NONE ? TEST_MAP : TEST_KNOWN_MAP;
     if (!check->access.size_bytes)
         return TEST_NONE;
     if (check->access.space == SASS_SPACE_SHARED)
@@ -97,7 +97,7 @@ void cover_access(struct planned_access *first, struct planned_access *planned)
     last->covers = &planned->check;
     planned->can_narrow = first->can_narrow = false;
     for (struct access_check *check = last->covers; check; check = check->covers) {
-        check->is_covered = true;
+        check->test.form = TEST_COVERED;
         check->window = first->check.window;
         check->frame = first->check.frame;
     }
@@ -156,7 +156,6 @@ static void place_access(struct walk *walk, struct planned_access *planned)
             planned->check.guard == group->first->check.guard &&
             planned->check.access.predicate == group->first->check.access.predicate &&
             try_to_join(group, planned)) {
-            planned->check.test.form = TEST_EARLIER;
             cover_access(group->first, planned);
             group->last = planned;
             return;
@@ -293,7 +292,7 @@ bool choose_tests(struct planner *planner)
         struct planned_access *planned = &planner->accesses[i];
         struct access_check *check = &planned->check;
 
-        if (!access_is_checked(planned) || check->is_covered)
+        if (!access_is_checked(planned))
             continue;
         if (!find_limit(planner, planned))
             return false;

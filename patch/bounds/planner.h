@@ -5,6 +5,7 @@
 #ifndef WARPGUARD_PATCH_BOUNDS_PLANNER_H
 #define WARPGUARD_PATCH_BOUNDS_PLANNER_H
 
+#include "flow/register_set.h"
 #include "flow/slots.h"
 #include "flow/values.h"
 #include "patch/bounds/check.h"
@@ -98,6 +99,7 @@ struct scratch {
 };
 
 struct scratch scratch_at(struct planner *planner, uint32_t offset);
+#define scratch_strike(scratch, number) registers_drop(&(scratch)->spare, number)
 /* Each gives MANIFEST_NONE if nothing is left. `words` is 1 or 2. */
 uint32_t scratch_take(struct scratch *scratch, uint32_t words);
 uint32_t scratch_take_predicate(struct scratch *scratch);

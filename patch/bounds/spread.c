@@ -125,14 +125,8 @@ static uint32_t find_company(struct spreader *spreader, const struct flight *fli
     return best;
 }
 
-static void join(struct verdict *verdict, uint32_t predicate, struct planned_access *planned)
+static void join(struct verdict *verdict, struct planned_access *planned)
 {
-    struct access_check *check = &planned->check;
-
-    check->verdict = predicate;
-    check->keeper = MANIFEST_NONE;
-    check->test.joins = verdict->member_count > 0;
-    check->test.is_spread = true;
     if (!verdict->member_count++)
         verdict->first = planned;
     if (planned->shares_branch && verdict->first != planned) {
@@ -208,10 +202,14 @@ static bool start_test(struct spreader *spreader, struct flight *flight)
     if (is_new)
         *verdict = (struct verdict){.is_open = may_share_verdict(planned)};
     (void)forecast(spreader, flight, verdict);
-    join(verdict, predicate, planned);
+    planned->check.verdict = predicate;
+    planned->check.keeper = MANIFEST_NONE;
+    test->is_spread = true;
+    test->joins = !is_new;
     test->address = temporary;
     test->borrows = false;
     list_test(&spreader->lister, &planned->check, &flight->listing);
+    join(verdict, planned);
     find_op_wait(spreader, flight);
     return true;
 }

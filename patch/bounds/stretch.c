@@ -67,7 +67,7 @@ static uint32_t next_branch(const struct spreader *spreader, uint32_t until)
     const struct planned_access *accesses = spreader->planner->accesses;
 
     for (size_t i = spreader->next; i-- > 0 && accesses[i].check.pointer.offset >= spreader->offset;) {
-        if (access_is_checked(&accesses[i]) && !accesses[i].check.is_covered && accesses[i].check.pointer.offset < until)
+        if (access_is_checked(&accesses[i]) && accesses[i].check.test.form != TEST_COVERED && accesses[i].check.pointer.offset < until)
             until = accesses[i].check.pointer.offset;
     }
     return until;
@@ -104,7 +104,7 @@ uint32_t find_temporary(struct spreader *spreader, uint32_t *until)
 
 static bool has_test(const struct planned_access *planned)
 {
-    return access_is_checked(planned) && planned->check.test.form != TEST_EARLIER;
+    return access_is_checked(planned) && planned->check.test.form != TEST_EARLIER && planned->check.test.form != TEST_COVERED;
 }
 
 /* Its ops take a known time, and need one predicate and at most one register. */

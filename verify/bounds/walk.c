@@ -5,6 +5,10 @@
 #include "flow/register_set.h"
 #include "verify/bounds/proof.h"
 
+enum {
+    LOOKAHEAD = 100, /* instructions, by which a test may come before its access */
+};
+
 struct walk {
     struct proof *proof;
     struct anchor anchor;
@@ -124,10 +128,27 @@ static uint32_t cycles_unseen(const struct proof *proof, uint32_t offset)
     return sets_one && stall < SASS_SCOREBOARD_LATENCY ? SASS_SCOREBOARD_LATENCY - stall : 0;
 }
 
-static struct sass_set used_registers(const struct anchor *anchor)
+/* The warp has all that the program is about to read, up to the next transfer or `setmaxnreg`. */
+static void add_coming_reads(const struct proof *proof, const struct anchor *anchor,
+                             struct sass_set *used)
+{
+    struct sass_instruction instruction = anchor->instruction;
+    uint32_t end = anchor->offset + LOOKAHEAD * SASS_INSN_BYTES;
+
+    for (uint32_t at = anchor->offset + SASS_INSN_BYTES;
+         at < end && at < proof->function->end && !sass_may_transfer(instruction.bits) &&
+         !instruction.register_limit &&
+         sass_decode(proof->warp->arch, flow_insn(proof->unit, at), at, &instruction);
+         at += SASS_INSN_BYTES)
+        registers_add(used, &instruction.reads);
+}
+
+static struct sass_set used_registers(const struct proof *proof, const struct anchor *anchor)
 {
     struct sass_set used = anchor->instruction.reads;
 
+    if (proof->unit->registers_vary)
+        add_coming_reads(proof, anchor, &used);
     for (const struct flow_capture *capture = anchor->capture; capture != anchor->captures_end;
          capture++) {
         if (capture->kind != FLOW_CAPTURE_REGISTERS)
@@ -158,7 +179,7 @@ static const char *pass_anchor(struct walk *walk)
                            anchor->offset, SASS_INSN_BYTES))
         return "a relocation changes its address";
     if (place->start < place->own || anchor->access_count) {
-        warp_approach(proof->warp, anchor->offset, used_registers(anchor),
+        warp_approach(proof->warp, anchor->offset, used_registers(proof, anchor),
                       cycles_unseen(proof, anchor->offset));
         fault = run_inline_code(walk, place->own);
     }
