@@ -45,7 +45,7 @@ struct op_listing {
 /* After a failure every call does nothing, and assembler_finish reports it. */
 struct assembler {
     const struct sass_arch *arch;
-    struct buffer *code; /* the section, which it extends */
+    struct buffer *code;        /* the section, which it extends */
     struct op_listing *listing; /* if this is set, ops are only added to it */
     struct error *error;
     bool failed;

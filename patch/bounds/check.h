@@ -82,7 +82,7 @@ struct access_check {
     struct test test;
     uint32_t verdict; /* a predicate, true where the test failed; or MANIFEST_NONE */
     uint32_t keeper;  /* if that is borrowed, the spare register that has its value; or the same */
-    bool has_followers;                /* that branch on its verdict */
+    bool has_followers;          /* that branch on its verdict */
     struct access_check *covers; /* the next access that is judged with it, or NULL */
 
     struct frame frame;
@@ -176,7 +176,8 @@ void emit_narrow_address(struct assembler *out, uint32_t to, const struct sass_a
                          int32_t offset, uint32_t shift);
 
 /* The ops of a test that needs no borrowing. `lister` is an assembler without code. */
-void list_test(struct assembler *lister, const struct access_check *check, struct op_listing *listing);
+void list_test(struct assembler *lister, const struct access_check *check,
+               struct op_listing *listing);
 
 /* The parts of edits. Their contexts are an access_check, a capture_code and a judge. */
 void emit_test(struct assembler *out, void *context);

@@ -121,7 +121,8 @@ static bool take_registers(const struct walk *walk, struct access_check *check, 
            ((narrow || !needs_address || !needs_bound) && borrow_registers(walk, check, narrow));
 }
 
-struct flow_wait operand_wait(const struct planner *planner, const struct access_check *check, uint32_t offset)
+struct flow_wait operand_wait(const struct planner *planner, const struct access_check *check,
+                              uint32_t offset)
 {
     const struct sass_access *access = &check->access;
     const struct test *test = &check->test;

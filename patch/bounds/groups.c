@@ -177,8 +177,8 @@ bool outdates_test(const struct access_check *check, const struct sass_set *writ
         outdated |= sass_set_has(writes, access->uniform_base + i);
     for (uint32_t i = 0; access_has_map(access) && i < 2; i++)
         outdated |= sass_set_has(writes, access->map + i);
-    return outdated ||
-           (access->size_register != SASS_NO_REGISTER && sass_set_has(writes, access->size_register));
+    return outdated || (access->size_register != SASS_NO_REGISTER &&
+                        sass_set_has(writes, access->size_register));
 }
 
 /* Whether the verdict can stay where it is, past this instruction and up to the next. */

@@ -109,7 +109,8 @@ void wait_for(const struct planner *planner, uint32_t offset, uint32_t number,
               struct flow_wait *wait);
 
 /* equip.c. What a test would have to wait for before the instruction at `offset`. */
-struct flow_wait operand_wait(const struct planner *planner, const struct access_check *check, uint32_t offset);
+struct flow_wait operand_wait(const struct planner *planner, const struct access_check *check,
+                              uint32_t offset);
 
 /* groups.c */
 MUST_CHECK bool choose_tests(struct planner *planner);

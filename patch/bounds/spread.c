@@ -1,7 +1,7 @@
 /*
- * A test costs a warp little but the wait for its verdict. So its ops are issued among the program's
- * own, once their operands are there, and tests that finish in time share one verdict. This follows
- * a block with a clock, and starts the tests in the order of their accesses.
+ * A test costs a warp little but the wait for its verdict. So its ops are issued among the
+ * program's own, once their operands are there, and tests that finish in time share one verdict.
+ * This follows a block with a clock, and starts the tests in the order of their accesses.
  */
 #include "patch/bounds/spread.h"
 
@@ -61,9 +61,9 @@ static uint32_t forecast(const struct spreader *spreader, const struct flight *f
 
 static uint32_t branch_time(const struct spreader *spreader, const struct verdict *verdict)
 {
-    return later(
-        spreader->clock + cycles_until(spreader, offset_of(verdict->first)),
-        verdict->promised + latency(spreader->planner->program->arch, &verdict->last_promised, NULL));
+    return later(spreader->clock + cycles_until(spreader, offset_of(verdict->first)),
+                 verdict->promised +
+                     latency(spreader->planner->program->arch, &verdict->last_promised, NULL));
 }
 
 static bool is_free(struct spreader *spreader, uint32_t predicate, uint32_t until)
@@ -149,8 +149,9 @@ static uint32_t choose_verdict(struct spreader *spreader, const struct flight *f
     if (own == MANIFEST_NONE && cycles_until(spreader, offset_of(planned)) < LONE_TEST_CYCLES)
         worth = LONE_TEST_CYCLES - cycles_until(spreader, offset_of(planned)) + worth;
 
-    uint32_t shared =
-        own == MANIFEST_NONE || planned->shares_branch ? find_company(spreader, flight, worth) : own;
+    uint32_t shared = own == MANIFEST_NONE || planned->shares_branch
+                          ? find_company(spreader, flight, worth)
+                          : own;
 
     return shared == MANIFEST_NONE ? own : shared;
 }

@@ -66,8 +66,10 @@ static uint32_t next_branch(const struct spreader *spreader, uint32_t until)
 {
     const struct planned_access *accesses = spreader->planner->accesses;
 
-    for (size_t i = spreader->next; i-- > 0 && accesses[i].check.pointer.offset >= spreader->offset;) {
-        if (access_is_checked(&accesses[i]) && accesses[i].check.test.form != TEST_COVERED && accesses[i].check.pointer.offset < until)
+    for (size_t i = spreader->next;
+         i-- > 0 && accesses[i].check.pointer.offset >= spreader->offset;) {
+        if (access_is_checked(&accesses[i]) && accesses[i].check.test.form != TEST_COVERED &&
+            accesses[i].check.pointer.offset < until)
             until = accesses[i].check.pointer.offset;
     }
     return until;
@@ -104,7 +106,8 @@ uint32_t find_temporary(struct spreader *spreader, uint32_t *until)
 
 static bool has_test(const struct planned_access *planned)
 {
-    return access_is_checked(planned) && planned->check.test.form != TEST_EARLIER && planned->check.test.form != TEST_COVERED;
+    return access_is_checked(planned) && planned->check.test.form != TEST_EARLIER &&
+           planned->check.test.form != TEST_COVERED;
 }
 
 /* Its ops take a known time, and need one predicate and at most one register. */
@@ -141,8 +144,9 @@ static uint32_t find_earliest(struct spreader *spreader, const struct access_che
 
         spreader->floor = floor = anchor > floor ? anchor : floor;
     }
-    while (at > floor && check->pointer.offset - at < SPREAD_REACH * SASS_INSN_BYTES &&
-           !(flow_slot_at(planner->survey, unit, at)->marks & (FLOW_SLOT_JOIN | FLOW_SLOT_POINTED))) {
+    while (
+        at > floor && check->pointer.offset - at < SPREAD_REACH * SASS_INSN_BYTES &&
+        !(flow_slot_at(planner->survey, unit, at)->marks & (FLOW_SLOT_JOIN | FLOW_SLOT_POINTED))) {
         const struct spread_slot *slot = slot_at(spreader, at - SASS_INSN_BYTES);
 
         if (slot->is_wall || outdates_test(check, &slot->writes))

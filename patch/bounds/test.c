@@ -163,10 +163,11 @@ static void test_local(struct testing *testing)
 }
 
 static void (*const forms[])(struct testing *) = {
-        [TEST_LIMIT] = test_limit, [TEST_SHADOW] = test_shadow, [TEST_SHARED] = test_shared,
-        [TEST_LOCAL] = test_local, [TEST_MAP] = test_map,       [TEST_KNOWN_MAP] = test_known_map};
+    [TEST_LIMIT] = test_limit, [TEST_SHADOW] = test_shadow, [TEST_SHARED] = test_shared,
+    [TEST_LOCAL] = test_local, [TEST_MAP] = test_map,       [TEST_KNOWN_MAP] = test_known_map};
 
-void list_test(struct assembler *lister, const struct access_check *check, struct op_listing *listing)
+void list_test(struct assembler *lister, const struct access_check *check,
+               struct op_listing *listing)
 {
     listing->count = 0;
     lister->listing = listing;

@@ -114,7 +114,6 @@ static bool prove_checks(struct proof *proof)
     warp->declared_registers =
         declared && declared < proof->provision->registers ? declared : proof->provision->registers;
     warp->timing = (struct timing){0};
-    memset(warp->held, 0, sizeof(warp->held));
     warp->passed = NULL;
     proof->question_count = 0;
     proof->shadows = (struct shadow_use){0};
