@@ -80,6 +80,7 @@ struct access_check {
     uint32_t private_slot;
 
     struct test test;
+    struct test second; /* in cold code, of its shadow; or TEST_NONE */
     uint32_t verdict; /* a predicate, true where the test failed; or MANIFEST_NONE */
     uint32_t keeper;  /* if that is borrowed, the spare register that has its value; or the same */
     bool has_followers;          /* that branch on its verdict */
@@ -90,6 +91,7 @@ struct access_check {
     bool loads_first; /* see flow_room.unsettled_after_load */
     struct judge *judge;
     struct stub_plan stub;
+    uint32_t cold_label; /* of its second test, or else of its stub */
     uint32_t stub_label;
     uint32_t back_label;
 };
@@ -181,6 +183,7 @@ void list_test(struct assembler *lister, const struct access_check *check,
 
 /* The parts of edits. Their contexts are an access_check, a capture_code and a judge. */
 void emit_test(struct assembler *out, void *context);
+void emit_second_test(struct assembler *out, void *context);
 void emit_stub(struct assembler *out, void *context);
 void emit_capture(struct assembler *out, void *context);
 void emit_judge(struct assembler *out, void *context);

@@ -53,6 +53,12 @@ static struct judge *judge_for(struct bounds_edits *bounds, const struct access_
     return *judge;
 }
 
+static void emit_failure(struct assembler *out, void *context)
+{
+    emit_second_test(out, context);
+    emit_stub(out, context);
+}
+
 /* The edit keeps a copy of the check, and of each that it covers. */
 static bool add_check(struct bounds_edits *bounds, const struct access_check *first,
                       struct edit_list *edits, struct error *error)
@@ -69,7 +75,7 @@ static bool add_check(struct bounds_edits *bounds, const struct access_check *fi
     if (!edit)
         return false;
     edit->emit_inline = emit_test;
-    edit->emit_cold = emit_stub;
+    edit->emit_cold = emit_failure;
 
     struct access_check *copy = edit->context;
 

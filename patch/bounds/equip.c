@@ -63,24 +63,31 @@ static uint32_t borrow_predicate(const struct walk *walk)
 }
 
 /* That costs far less than the judge. */
-static bool borrow_registers(const struct walk *walk, struct access_check *check, bool narrow)
+bool borrow_for_test(struct planner *planner, const struct access_check *check, struct test *test, bool narrow)
 {
-    struct scratch scratch = scratch_at(walk->planner, walk->offset);
-    const struct flow_room *room = flow_room_at(walk->planner->rooms, walk->offset);
-    struct test *test = &check->test;
+    uint32_t offset = check->pointer.offset;
+    struct scratch scratch = scratch_at(planner, offset);
+    const struct flow_room *room = flow_room_at(planner->rooms, offset);
+    struct sass_instruction instruction;
 
+    if (!sass_decode(planner->program->arch, check->insn, offset, &instruction))
+        return false;
     scratch.spare = room->idle;
     registers_remove(&scratch.spare, &room->spare);
-    registers_remove(&scratch.spare, &walk->instruction.reads);
+    registers_remove(&scratch.spare, &instruction.reads);
     registers_drop(&scratch.spare, SASS_SP);
+    for (const struct access_check *other = check->covers; other; other = other->covers) {
+        registers_drop(&scratch.spare, access_base(&other->access));
+        registers_drop(&scratch.spare, access_base_high(&other->access));
+    }
     test->address = check->frame.is_loaded ? MANIFEST_NONE : scratch_take(&scratch, 2);
     if (test->address == MANIFEST_NONE)
         return false;
     test->bounds[0] = test->bounds[1] = test->address + narrow;
     test->borrows = true;
-    wait_for(walk->planner, walk->offset, test->address, &test->wait);
-    wait_for(walk->planner, walk->offset, test->address + 1, &test->wait);
-    wait_for(walk->planner, walk->offset, SASS_SP, &test->wait);
+    wait_for(planner, offset, test->address, &test->wait);
+    wait_for(planner, offset, test->address + 1, &test->wait);
+    wait_for(planner, offset, SASS_SP, &test->wait);
     return true;
 }
 
@@ -109,7 +116,7 @@ static bool take_registers(const struct walk *walk, struct access_check *check, 
     }
     if (test->form == TEST_MAP) {
         test->address = scratch_take(&scratch, 2);
-        return test->address != MANIFEST_NONE || borrow_registers(walk, check, true);
+        return test->address != MANIFEST_NONE || borrow_for_test(planner, check, test, true);
     }
     test->address = needs_address ? scratch_take(&scratch, narrow ? 1 : 2) : MANIFEST_NONE;
     test->bounds[0] = needs_bound ? scratch_take(&scratch, narrow ? 1 : 2) : MANIFEST_NONE;
@@ -118,28 +125,24 @@ static bool take_registers(const struct walk *walk, struct access_check *check, 
         test->bounds[1] = test->bounds[0];
     return ((!needs_address || test->address != MANIFEST_NONE) &&
             (!needs_bound || test->bounds[0] != MANIFEST_NONE)) ||
-           ((narrow || !needs_address || !needs_bound) && borrow_registers(walk, check, narrow));
+           ((narrow || !needs_address || !needs_bound) && borrow_for_test(planner, check, test, narrow));
 }
 
-struct flow_wait operand_wait(const struct planner *planner, const struct access_check *check,
-                              uint32_t offset)
+void add_operand_wait(const struct planner *planner, const struct access_check *check, const struct test *test, uint32_t offset, struct flow_wait *wait)
 {
     const struct sass_access *access = &check->access;
-    const struct test *test = &check->test;
-    struct flow_wait wait = {0};
     uint32_t most = space_is_narrow(access->space) ? 1 : 2;
 
     for (uint32_t i = 0; i < access->base_words && i < most; i++)
-        wait_for(planner, offset, access->base + i, &wait);
+        wait_for(planner, offset, access->base + i, wait);
     for (uint32_t i = 0; i < access->uniform_words && i < most; i++)
-        wait_for(planner, offset, access->uniform_base + i, &wait);
+        wait_for(planner, offset, access->uniform_base + i, wait);
     for (uint32_t i = 0; map_needs_reading(check) && i < 2; i++)
-        wait_for(planner, offset, access->map + i, &wait);
+        wait_for(planner, offset, access->map + i, wait);
     if ((test->guard & SASS_PT) != SASS_PT)
-        wait_for(planner, offset, SASS_P0 + (test->guard & SASS_PT), &wait);
+        wait_for(planner, offset, SASS_P0 + (test->guard & SASS_PT), wait);
     if ((test->form == TEST_LOCAL || test->form == TEST_SHADOW) && !check->frame.is_loaded)
-        wait_for(planner, offset, SASS_SP, &wait);
-    return wait;
+        wait_for(planner, offset, SASS_SP, wait);
 }
 
 bool equip_test(struct walk *walk, struct access_check *check)
@@ -158,7 +161,7 @@ bool equip_test(struct walk *walk, struct access_check *check)
         return false;
     walk->groups[check->verdict].first = NULL;
     test->predicate = chains ? choose_predicate(walk, check->verdict) : MANIFEST_NONE;
-    test->wait = operand_wait(walk->planner, check, walk->offset);
+    add_operand_wait(walk->planner, check, test, walk->offset, &test->wait);
     if (borrows)
         wait_for(walk->planner, walk->offset, SASS_P0 + check->verdict, &test->wait);
     if (test->form == TEST_NONE || (chains && test->predicate == MANIFEST_NONE) ||

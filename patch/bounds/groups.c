@@ -283,6 +283,20 @@ static bool find_limit(struct planner *planner, struct planned_access *planned)
     return true;
 }
 
+/* A store that follows its group's first tries only its own bytes. */
+static void offer_second_test(struct planned_access *planned)
+{
+    struct access_check *check = &planned->check;
+    bool follows = check->test.form == TEST_EARLIER;
+
+    check->second = (struct test){
+        .form = TEST_SHADOW,
+        .low = follows ? low_of(&check->access) : check->test.low,
+        .high = follows ? high_of(&check->access) : check->test.high,
+        .guard = guard_of(check),
+    };
+}
+
 bool choose_tests(struct planner *planner)
 {
     bool tested[SASS_PT] = {false};
@@ -294,6 +308,10 @@ bool choose_tests(struct planner *planner)
 
         if (!access_is_checked(planned))
             continue;
+        if (check->test.form != TEST_COVERED && form_of(planned) == TEST_LIMIT &&
+            check->pointer.shadow != FLOW_NONE && !access_has_uniform(&check->access) &&
+            check->test.form != TEST_NONE)
+            offer_second_test(planned);
         if (!find_limit(planner, planned))
             return false;
         if (check->test.form == TEST_EARLIER && !tested[check->verdict])
@@ -311,6 +329,7 @@ bool choose_tests(struct planner *planner)
         if (planned->stores && (!planned->can_narrow || planned->check.verdict == MANIFEST_NONE))
             planned->check.kind |= ACCESS_KIND_FINAL;
     }
+    plan_second_tests(planner);
     plan_stubs(planner);
     return true;
 }

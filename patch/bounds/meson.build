@@ -15,6 +15,7 @@ patch_bounds_sources = files(
   'reader.c',
   'record.c',
   'scratch.c',
+  'second.c',
   'spread.c',
   'stretch.c',
   'stub.c',

@@ -108,9 +108,13 @@ MUST_CHECK bool place_capture(struct planner *planner, struct capture_code *code
 void wait_for(const struct planner *planner, uint32_t offset, uint32_t number,
               struct flow_wait *wait);
 
-/* equip.c. What a test would have to wait for before the instruction at `offset`. */
-struct flow_wait operand_wait(const struct planner *planner, const struct access_check *check,
-                              uint32_t offset);
+/* equip.c */
+/* For what a test reads, if it comes before the instruction at `offset`. */
+void add_operand_wait(const struct planner *planner, const struct access_check *check, const struct test *test, uint32_t offset, struct flow_wait *wait);
+MUST_CHECK bool borrow_for_test(struct planner *planner, const struct access_check *check, struct test *test, bool narrow);
+
+/* second.c */
+void plan_second_tests(struct planner *planner);
 
 /* groups.c */
 MUST_CHECK bool choose_tests(struct planner *planner);

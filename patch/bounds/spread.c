@@ -95,7 +95,8 @@ static bool may_join(struct spreader *spreader, uint32_t predicate,
 
     if (!verdict->is_open || offset_of(verdict->first) < spreader->offset ||
         verdict->member_count == MOST_MEMBERS || !may_share_verdict(planned) ||
-        verdict->first->shares_branch != planned->shares_branch)
+        verdict->first->shares_branch != planned->shares_branch ||
+        verdict->first->check.second.form != planned->check.second.form)
         return false;
     if (!planned->shares_branch)
         return spare_until(spreader, SASS_P0 + predicate, offset_of(planned)) == offset_of(planned);
@@ -181,7 +182,8 @@ static bool start_test(struct spreader *spreader, struct flight *flight)
     struct test *test = &planned->check.test;
     uint32_t temporary = MANIFEST_NONE;
 
-    flight->wait = operand_wait(spreader->planner, &planned->check, spreader->offset);
+    flight->wait = (struct flow_wait){0};
+    add_operand_wait(spreader->planner, &planned->check, test, spreader->offset, &flight->wait);
     if (spreader->offset < offset_of(planned) && (flight->wait.never || flight->wait.scoreboards))
         return false;
 

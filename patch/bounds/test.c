@@ -181,6 +181,7 @@ void emit_test(struct assembler *out, void *context)
     struct testing testing = {out, check, &check->test, false};
 
     check->stub_label = new_label(out);
+    check->cold_label = check->second.form == TEST_NONE ? check->stub_label : new_label(out);
     check->back_label = new_label(out);
     if (forms[check->test.form] && !check->test.is_spread) {
         emit_await(out, check->test.wait.scoreboards, check->test.wait.cycles);
@@ -193,11 +194,40 @@ void emit_test(struct assembler *out, void *context)
             emit(out, op_load_below(check->test.address, SASS_SP, BOUNDS_DEPTH_WINDOW));
     }
     if (check->test.form == TEST_NONE)
-        emit_branch(out, SASS_PT, check->stub_label);
+        emit_branch(out, SASS_PT, check->cold_label);
     else if (check->test.form == TEST_EARLIER && out->arch->family < SASS_SM90)
-        emit_branch(out, check->verdict, check->stub_label); /* the lanes have voted */
+        emit_branch(out, check->verdict, check->cold_label); /* the lanes have voted */
     else
-        emit_branch_if_any(out, check->verdict, check->verdict, check->stub_label);
+        emit_branch_if_any(out, check->verdict, check->verdict, check->cold_label);
     emit_label(out, check->back_label);
     emit_end_of_group(out, check);
+}
+
+/* Later stores of the group keep their own second tests, since the verdict stays true. */
+void emit_second_test(struct assembler *out, void *context)
+{
+    const struct access_check *first = context;
+    const struct test *own = &first->second;
+
+    if (own->form == TEST_NONE)
+        return;
+    emit_label(out, first->cold_label);
+    emit_pause(out, own->wait.cycles > SASS_PAIR_LATENCY ? own->wait.cycles - SASS_BRANCH_STALL : SASS_PAIR_LATENCY - SASS_BRANCH_STALL);
+    emit_await(out, own->wait.scoreboards, 0);
+    if (own->borrows)
+        emit(out, op_store_below(SASS_SP, BOUNDS_DEPTH_WINDOW, own->address));
+    for (const struct access_check *check = first; check; check = check->covers) {
+        struct access_check part = *check;
+
+        if (part.second.form == TEST_NONE)
+            continue;
+        part.verdict = first->verdict;
+        test_shadow(&(struct testing){out, &part, &part.second, false});
+        if (own->borrows)
+            emit(out, op_load_below(own->address, SASS_SP, BOUNDS_DEPTH_WINDOW));
+        emit_branch_if_any(out, first->verdict, first->verdict, first->stub_label);
+    }
+    if (first->has_followers)
+        emit(out, op_compare(first->verdict, SASS_RZ, COMPARE_EQUAL, SASS_RZ));
+    emit_branch(out, SASS_PT, first->back_label);
 }

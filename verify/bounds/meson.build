@@ -16,6 +16,7 @@ verify_bounds_sources = files(
   'questions.c',
   'reader.c',
   'rows.c',
+  'second.c',
   'shadows.c',
   'stubs.c',
   'sum.c',

@@ -122,7 +122,19 @@ const char *store_to_shadow(struct proof *proof, struct anchor *anchor,
                             const struct shadow_store *store);
 const char *finish_captures(struct proof *proof, struct anchor *anchor);
 
-/* tests.c. `passed` holds in each lane that does not go to the stub. */
+/* second.c. `*at` becomes the place of any fault. */
+struct second_test {
+    term passed;             /* in each lane that goes back */
+    uint32_t back;           /* to this place of the inline code */
+    uint32_t stub;           /* where the warp goes otherwise */
+    struct sass_set changed; /* by then */
+};
+
+bool is_second_test(const struct proof *proof, uint32_t at);
+const char *run_second_test(struct proof *proof, const struct detour *start, uint32_t *at,
+                            struct second_test *test);
+
+/* tests.c. `passed` holds in each lane that does not go to the stub. Of a pair, one half does. */
 const char *check_test(struct proof *proof, const struct pending_access *pending, term passed);
 
 /* stubs.c. It adds the questions of the stub at `*at`. `*at` becomes the place of the fault, or

@@ -172,7 +172,7 @@ static bool is_in_stack(const struct passage *passage)
     return has_first && has_last;
 }
 
-const char *check_test(struct proof *proof, const struct pending_access *pending, term passed)
+static const char *check_passage(struct proof *proof, const struct pending_access *pending, term passed)
 {
     struct passage passage;
     bool is_inside;
@@ -206,4 +206,12 @@ const char *check_test(struct proof *proof, const struct pending_access *pending
     return is_inside && passage.size_bytes
                ? NULL
                : "a lane that passes its test may be outside its object";
+}
+
+const char *check_test(struct proof *proof, const struct pending_access *pending, term passed)
+{
+    struct term_node ways = term_node(&proof->warp->terms, passed);
+    const char *fault = check_passage(proof, pending, ways.kind == TERM_PAIR ? ways.a : passed);
+
+    return fault || ways.kind != TERM_PAIR ? fault : check_passage(proof, pending, ways.b);
 }

@@ -14,9 +14,12 @@ struct walk {
     struct anchor anchor;
     size_t next_capture;
     size_t next_access;
-    uint32_t at;     /* in the patched section */
-    uint32_t rejoin; /* where the last stub leads, until the walk is there; or 0 */
-    struct detour detour;
+    uint32_t at; /* in the patched section */
+    /* From the last branch: through a second test alone, and through the stub. */
+    struct way {
+        uint32_t rejoin; /* where it leads, until the walk is there; or 0 */
+        struct detour detour;
+    } ways[2];
 };
 
 /* Only some lanes give a matrix's rows, and a copy of no bytes makes no access. */
@@ -63,31 +66,54 @@ static void find_duties(struct walk *walk)
     }
 }
 
-static const char *follow_branch(struct walk *walk, struct sass_op op)
+static const char *turn_back(struct walk *walk, struct way *way, uint32_t end)
+{
+    const struct code_map *map = &walk->proof->verifier->maps[walk->proof->unit->section];
+
+    if (end <= walk->at || end % SASS_INSN_BYTES || end > code_map_at(map, walk->anchor.offset)->own)
+        return "its stub does not lead on";
+    way->rejoin = end;
+    warp_turn_back(walk->proof->warp, &way->detour);
+    return NULL;
+}
+
+static const char *follow_cold_code(struct walk *walk, uint32_t *at, term passed)
 {
     struct proof *proof = walk->proof;
     struct warp *warp = proof->warp;
-    uint32_t which = op.condition & SASS_PT;
-    term passed = term_not(&warp->terms, lane_predicate(&warp->lane, op.condition, false));
-    const char *fault = finish_captures(proof, &walk->anchor);
+    struct second_test second = {.stub = *at};
+    const char *fault = NULL;
 
-    if (fault || walk->rejoin)
-        return fault ? fault : "an earlier stub skips this check";
-    if (op.kind == OP_BRANCH_INDEXED)
-        return "only a stub may have an indexed branch";
-    if (op.kind == OP_BRANCH && which != SASS_PT && !(warp->together >> which & 1))
-        return "the warp's lanes may part here";
-    warp_part(warp, &walk->detour);
-    walk->rejoin = op.value;
-    fault = run_stub(proof, &walk->anchor, passed, &walk->rejoin);
-    if (fault) {
-        walk->at = walk->rejoin;
-        return fault;
+    if (is_second_test(proof, *at)) {
+        warp_part(warp, &walk->ways[0].detour);
+        fault = run_second_test(proof, &walk->ways[0].detour, at, &second);
+        if (fault || (fault = turn_back(walk, &walk->ways[0], second.back)))
+            return fault;
+        passed = term_make(&warp->terms, TERM_PAIR, passed, second.passed);
     }
-    if (walk->rejoin <= walk->at || walk->rejoin % SASS_INSN_BYTES)
-        return "its stub does not lead on";
-    warp_turn_back(warp, &walk->detour);
-    return NULL;
+    warp_part(warp, &walk->ways[1].detour);
+    EACH_REGISTER(number, &second.changed)
+    {
+        warp_write(warp, number, term_fresh(&warp->terms));
+    }
+    *at = second.stub;
+    fault = run_stub(proof, &walk->anchor, passed, at);
+    return fault ? fault : turn_back(walk, &walk->ways[1], *at);
+}
+
+static const char *follow_branch(struct walk *walk, struct sass_op op)
+{
+    struct warp *warp = walk->proof->warp;
+    term passed = term_not(&warp->terms, lane_predicate(&warp->lane, op.condition, false));
+    const char *fault = finish_captures(walk->proof, &walk->anchor);
+
+    if (fault || walk->ways[0].rejoin || walk->ways[1].rejoin)
+        return fault ? fault : "an earlier stub skips this check";
+    if (!warp_stays_together(warp, &op))
+        return "the warp's lanes may part here";
+    fault = follow_cold_code(walk, &op.value, passed);
+    walk->at = fault ? op.value : walk->at;
+    return fault;
 }
 
 static const char *run_inline_code(struct walk *walk, uint32_t end)
@@ -106,9 +132,11 @@ static const char *run_inline_code(struct walk *walk, uint32_t end)
             fault = follow_branch(walk, line->op);
         if (fault)
             return fault;
-        if (walk->rejoin == walk->at + SASS_INSN_BYTES) {
-            warp_rejoin(proof->warp, &walk->detour);
-            walk->rejoin = 0;
+        for (struct way *way = walk->ways; way < walk->ways + ARRAY_LENGTH(walk->ways); way++) {
+            if (way->rejoin == walk->at + SASS_INSN_BYTES) {
+                warp_rejoin(proof->warp, &way->detour);
+                way->rejoin = 0;
+            }
         }
     }
     return NULL;

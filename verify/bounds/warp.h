@@ -108,6 +108,15 @@ const char *warp_check_timing(const struct warp *warp, const struct sass_instruc
 /* Whether this instruction of the program could run next. */
 const char *warp_check_leaving(struct warp *warp, const struct sass_instruction *instruction);
 
+/* Whether it is a plain branch that all running lanes take, or none. */
+static inline bool warp_stays_together(const struct warp *warp, const struct sass_op *op)
+{
+    uint32_t which = op->condition & SASS_PT;
+
+    return op->kind == OP_BRANCH_ANY ||
+           (op->kind == OP_BRANCH && (which == SASS_PT || warp->together >> which & 1));
+}
+
 /* At a branch to a stub; at the stub's end; and where the inline code reaches the stub's target. */
 void warp_part(const struct warp *warp, struct detour *detour);
 void warp_turn_back(struct warp *warp, struct detour *detour);
