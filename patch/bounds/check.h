@@ -81,8 +81,8 @@ struct access_check {
 
     struct test test;
     struct test second; /* in cold code, of its shadow; or TEST_NONE */
-    uint32_t verdict; /* a predicate, true where the test failed; or MANIFEST_NONE */
-    uint32_t keeper;  /* if that is borrowed, the spare register that has its value; or the same */
+    uint32_t verdict;   /* a predicate, true where the test failed; or MANIFEST_NONE */
+    uint32_t keeper; /* if that is borrowed, the spare register that has its value; or the same */
     bool has_followers;          /* that branch on its verdict */
     struct access_check *covers; /* the next access that is judged with it, or NULL */
 

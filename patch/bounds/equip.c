@@ -63,7 +63,8 @@ static uint32_t borrow_predicate(const struct walk *walk)
 }
 
 /* That costs far less than the judge. */
-bool borrow_for_test(struct planner *planner, const struct access_check *check, struct test *test, bool narrow)
+bool borrow_for_test(struct planner *planner, const struct access_check *check, struct test *test,
+                     bool narrow)
 {
     uint32_t offset = check->pointer.offset;
     struct scratch scratch = scratch_at(planner, offset);
@@ -125,10 +126,12 @@ static bool take_registers(const struct walk *walk, struct access_check *check, 
         test->bounds[1] = test->bounds[0];
     return ((!needs_address || test->address != MANIFEST_NONE) &&
             (!needs_bound || test->bounds[0] != MANIFEST_NONE)) ||
-           ((narrow || !needs_address || !needs_bound) && borrow_for_test(planner, check, test, narrow));
+           ((narrow || !needs_address || !needs_bound) &&
+            borrow_for_test(planner, check, test, narrow));
 }
 
-void add_operand_wait(const struct planner *planner, const struct access_check *check, const struct test *test, uint32_t offset, struct flow_wait *wait)
+void add_operand_wait(const struct planner *planner, const struct access_check *check,
+                      const struct test *test, uint32_t offset, struct flow_wait *wait)
 {
     const struct sass_access *access = &check->access;
     uint32_t most = space_is_narrow(access->space) ? 1 : 2;

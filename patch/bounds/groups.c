@@ -15,7 +15,7 @@ static enum test_form form_of(const struct planned_access *planned)
     const struct access_check *check = &planned->check;
 
     if (access_has_map(&check->access))
-        return check->pointer.tensor_map == FLOW_NONE ? TEST_MAP : TEST_KNOWN_MAP;
+        return check->pointer.likely_map == FLOW_NONE ? TEST_MAP : TEST_KNOWN_MAP;
     if (!check->access.size_bytes)
         return TEST_NONE;
     if (check->access.space == SASS_SPACE_SHARED)

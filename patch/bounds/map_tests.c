@@ -46,7 +46,7 @@ static void confirm_place(struct testing *testing)
     struct bound start = in_bank(testing, slot, false);
 
     fail_if_word(testing, word, COMPARE_LESS, start);
-    emit(out, op_add_number(word, word, -check->pointer.tensor_map));
+    emit(out, op_add_number(word, word, -check->pointer.likely_map));
     fail_if_word(testing, word, COMPARE_NOT_EQUAL, start);
 }
 

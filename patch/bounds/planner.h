@@ -110,8 +110,10 @@ void wait_for(const struct planner *planner, uint32_t offset, uint32_t number,
 
 /* equip.c */
 /* For what a test reads, if it comes before the instruction at `offset`. */
-void add_operand_wait(const struct planner *planner, const struct access_check *check, const struct test *test, uint32_t offset, struct flow_wait *wait);
-MUST_CHECK bool borrow_for_test(struct planner *planner, const struct access_check *check, struct test *test, bool narrow);
+void add_operand_wait(const struct planner *planner, const struct access_check *check,
+                      const struct test *test, uint32_t offset, struct flow_wait *wait);
+MUST_CHECK bool borrow_for_test(struct planner *planner, const struct access_check *check,
+                                struct test *test, bool narrow);
 
 /* second.c */
 void plan_second_tests(struct planner *planner);

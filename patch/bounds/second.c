@@ -11,7 +11,8 @@ static void hold_later_verdicts(const struct planner *planner, size_t index, str
 {
     uint32_t end = planner->accesses[index].check.pointer.offset + SPREAD_REACH * SASS_INSN_BYTES;
 
-    for (size_t i = index; i < planner->access_count && planner->accesses[i].check.pointer.offset <= end; i++) {
+    for (size_t i = index;
+         i < planner->access_count && planner->accesses[i].check.pointer.offset <= end; i++) {
         const struct access_check *check = &planner->accesses[i].check;
 
         if (check->verdict != MANIFEST_NONE && (i == index || check->test.is_spread))

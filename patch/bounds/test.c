@@ -212,7 +212,8 @@ void emit_second_test(struct assembler *out, void *context)
     if (own->form == TEST_NONE)
         return;
     emit_label(out, first->cold_label);
-    emit_pause(out, own->wait.cycles > SASS_PAIR_LATENCY ? own->wait.cycles - SASS_BRANCH_STALL : SASS_PAIR_LATENCY - SASS_BRANCH_STALL);
+    emit_pause(out, own->wait.cycles > SASS_PAIR_LATENCY ? own->wait.cycles - SASS_BRANCH_STALL
+                                                         : SASS_PAIR_LATENCY - SASS_BRANCH_STALL);
     emit_await(out, own->wait.scoreboards, 0);
     if (own->borrows)
         emit(out, op_store_below(SASS_SP, BOUNDS_DEPTH_WINDOW, own->address));

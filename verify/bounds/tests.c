@@ -172,7 +172,8 @@ static bool is_in_stack(const struct passage *passage)
     return has_first && has_last;
 }
 
-static const char *check_passage(struct proof *proof, const struct pending_access *pending, term passed)
+static const char *check_passage(struct proof *proof, const struct pending_access *pending,
+                                 term passed)
 {
     struct passage passage;
     bool is_inside;

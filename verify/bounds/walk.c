@@ -70,7 +70,8 @@ static const char *turn_back(struct walk *walk, struct way *way, uint32_t end)
 {
     const struct code_map *map = &walk->proof->verifier->maps[walk->proof->unit->section];
 
-    if (end <= walk->at || end % SASS_INSN_BYTES || end > code_map_at(map, walk->anchor.offset)->own)
+    if (end <= walk->at || end % SASS_INSN_BYTES ||
+        end > code_map_at(map, walk->anchor.offset)->own)
         return "its stub does not lead on";
     way->rejoin = end;
     warp_turn_back(walk->proof->warp, &way->detour);

@@ -436,6 +436,7 @@ void warp_part(const struct warp *warp, struct detour *detour)
     if (detour->is_timed) {
         detour->timing = warp->timing;
         detour->unread = warp->unread;
+        memcpy(detour->held, warp->held, sizeof(warp->held));
     }
 }
 
@@ -458,6 +459,7 @@ void warp_turn_back(struct warp *warp, struct detour *detour)
     if (detour->is_timed) {
         warp->timing = detour->timing;
         warp->unread = detour->unread;
+        memcpy(warp->held, detour->held, sizeof(warp->held));
     }
     warp->passed = NULL;
     warp->has_loaded = false;

@@ -75,6 +75,7 @@ struct detour {
     bool is_timed; /* results were under way at the branch, and so the rest counts */
     struct timing timing;
     struct sass_set unread;
+    uint32_t held[SASS_RZ + 1];
 };
 
 /* Forgets all values, as where paths meet. */
