@@ -19,5 +19,6 @@ patch_bounds_sources = files(
   'spread.c',
   'stretch.c',
   'stub.c',
+  'tails.c',
   'test.c',
   'variables.c')
