@@ -23,9 +23,9 @@ static struct scratch room_for_link(struct planner *planner, const struct access
     registers_remove(&scratch.spare, held);
     if (check->keeper != MANIFEST_NONE && !check->has_followers)
         registers_drop(held, check->keeper);
-    scratch_strike(&scratch, check->frame.reg);
+    registers_drop(&scratch.spare, check->frame.reg);
     for (uint32_t i = 0; i < JUDGE_ARGUMENT_COUNT; i++)
-        scratch_strike(&scratch, check->window + i);
+        registers_drop(&scratch.spare, check->window + i);
     return scratch;
 }
 

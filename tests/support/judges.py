@@ -1,5 +1,6 @@
 """Seeded warps before a judge, and a plain model of what it must do with them. See abi/bounds.h."""
 
+import itertools
 import re
 import struct
 
@@ -39,7 +40,7 @@ def table(start, objects, later=0):
 
 
 class Judge:
-    """That of a kernel's first stub, which puts its return address just before its branch."""
+    """That of a kernel's first stub. A stub's last argument is the frame."""
 
     def __init__(self, result, name):
         function = next(f for f in result.manifest["functions"] if f["name"] == name)
@@ -47,12 +48,10 @@ class Judge:
         self.private_slot = function["private_slot"]
         self.code = elf(result.patched.read_bytes()).get_section(self.section).data()
         self.lines = disassemble(self.code, self.arch)
-        self.calls = [
-            (i + 1, int(match[1]) - 2)
-            for i, line in enumerate(self.lines)
-            if (match := re.fullmatch(rf"MOV R(\d+), {(i + 2) * INSN:#x}", line))
-        ]
-        branch, self.window = self.calls[0]
+        saves = next(i for i, line in enumerate(self.lines) if line.startswith("P2R"))
+        self.window = int(re.search(r"\d+", self.lines[saves][3:])[0]) - 7
+        frame = f"MOV R{self.window + 3}, R"
+        branch = next(i for i in itertools.count(saves) if self.lines[i].startswith(frame)) + 1
         self.entry = int(self.lines[branch].split()[-1], 16)
         self.end = next(
             at + INSN

@@ -59,12 +59,15 @@ def mutated_texts(judge, survivors):
 def test_single_bits_of_what_stubs_ask(tmp_path):
     subject = Subject("sm_80", tmp_path)
     judge = subject.judges["from_parameters"]
-    indexes = []
-    for call, _ in judge.calls:
-        indexes += range(max(i for i in range(call) if judge.lines[i].startswith("P2R")), call + 1)
-    for index, _ in subject.survivors(judge, indexes, FLIPS // 40):
-        # The kind may forbid suppression, and a carry that nothing reads may go anywhere.
-        assert re.match("SEL|IADD3", judge.lines[index]), judge.lines[index]
+    padding = next(
+        i
+        for i, line in enumerate(judge.lines)
+        if line == f"BRA {i * INSN:#x}" and i * INSN > judge.end
+    )
+    for index, _ in subject.survivors(judge, range(judge.end // INSN, padding), FLIPS // 40):
+        # The kind may forbid suppression, a carry that nothing reads may go anywhere, a mask may
+        # differ in bits that no link has, and a pause does nothing under any condition.
+        assert re.match("SEL|IADD3|LOP3|NOP", judge.lines[index]), judge.lines[index]
 
 
 def test_no_accepted_mutant_of_the_judge_lets_a_violation_pass(tmp_path):
@@ -100,6 +103,7 @@ def field(first, width, change):
 NEVER, ALWAYS = field(12, 4, lambda _: 15), field(12, 4, lambda _: 7)
 NO_WAIT, NO_STALL = field(116, 6, lambda _: 0), field(105, 4, lambda _: 1)
 NEXT_PAIR, NEXT_NUMBER = field(24, 8, lambda r: r + 2), field(32, 32, lambda n: n + 1)
+LINK = r"^MOV R\d*[02468], 0x\w{2,3}0\w{3}0$"
 FAULTS = {
     "no branch to the stub": ("from_parameters", "BRA.U.ANY", NEVER, "may be outside"),
     "half a test": ("from_parameters", "DSETP.GTU", NEVER, "may be outside"),
@@ -109,7 +113,7 @@ FAULTS = {
     "lanes that part": ("narrow", "BRA.U.ANY", lambda w: w & ~(1 << 32 | 1 << 84), "may part"),
     "a shifted shared address": ("narrow", r"LEA .*, 0x8$", NEXT_NUMBER, "may be outside"),
     "no floor to the stack": ("narrow", r"ISETP.LT.U32.AND .*R1,", NEVER, "may be outside"),
-    "a stub that does not wait": ("narrow", r"STL.64 \[R1\+-0x50\]", NO_WAIT, "may be using|ready"),
+    "a stub that does not wait": ("narrow", LINK, NO_WAIT, "may be using|ready"),
     "a store above the frame": (
         "narrow",
         r"STL.64 \[R1\+-0x50\]",
@@ -122,7 +126,26 @@ FAULTS = {
         field(40, 24, lambda n: n + 8),
         "value back",
     ),
-    "another size": ("narrow", r"MOV R9, 0x4$", NEXT_NUMBER, "another address, size or kind"),
+    "another size": (
+        "narrow",
+        r"^MOV R\d*[13579], 0x\w{3}04$",
+        NEXT_NUMBER,
+        "address, size or kind",
+    ),
+    "a link to another place": ("from_parameters", LINK, field(36, 8, lambda n: n + 1), "go on"),
+    "a link of another access": ("from_parameters", LINK, field(52, 8, lambda n: n + 1), "check"),
+    "a way back for some lanes": (
+        "from_parameters",
+        r"^RET\S+ R(?!6 )",
+        field(12, 4, lambda _: 0),
+        "one place",
+    ),
+    "a way back by a live pair": (
+        "from_parameters",
+        r"^RET\S+ R(?!6 )",
+        field(24, 8, lambda _: 4),
+        "one place",
+    ),
     "a store that is never suppressed": ("narrow", r"^@P\d STS", ALWAYS, "lanes that the judge"),
     "half a capture": (
         "from_memory",

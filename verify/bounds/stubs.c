@@ -1,8 +1,11 @@
-/* A stub asks the judge about accesses, from its anchor's on, and then lets the program go on. */
+/*
+ * A stub asks the judge about accesses, from its anchor's on, and then lets the program go on. It
+ * is followed through all the code that it shares with others, as if that were its own.
+ */
 #include "verify/bounds/proof.h"
 
 enum {
-    MOST_STEPS = 64 * MOST_QUESTIONS,
+    MOST_STEPS = 128 * MOST_QUESTIONS,
 };
 
 struct stub {
@@ -10,7 +13,9 @@ struct stub {
     struct warp *warp;
     struct anchor *anchor;
     uint32_t at;
+    uint32_t next;
     term passed;
+    uint32_t window; /* in which it has saved the predicates since its last question, or RZ */
 
     struct question *question; /* its last, or NULL */
     term sentence;             /* what the judge has left of that one's kind */
@@ -41,7 +46,6 @@ static const char *read_question(struct stub *stub, uint32_t window, struct ques
 {
     struct warp *warp = stub->warp;
     term arguments[JUDGE_ARGUMENT_COUNT];
-    uint32_t back;
 
     for (uint32_t i = 0; i < JUDGE_ARGUMENT_COUNT; i++)
         arguments[i] = warp_read(warp, window + i);
@@ -57,10 +61,9 @@ static const char *read_question(struct stub *stub, uint32_t window, struct ques
         return "it gives the judge no one kind, or no access's offset";
     if (arguments[JUDGE_FRAME] != warp_frame(warp) || arguments[JUDGE_PREDICATES] != warp->packed)
         return "it gives the judge the wrong frame or predicates";
-    return find_number(&warp->terms, arguments[JUDGE_RETURN], &back) &&
-                   back == stub->at + SASS_INSN_BYTES
+    return find_number(&warp->terms, arguments[JUDGE_RETURN], &stub->next)
                ? NULL
-               : "the judge would return to another place";
+               : "the judge would return to no one place";
 }
 
 /* What the judge is proved to leave: see judge/judges.h. */
@@ -127,6 +130,7 @@ static const char *ask_judge(struct stub *stub, uint32_t entry)
     if (!judge_is_right(&proof->judges, judge, stub->question->kind))
         return JUDGE_FAULT;
     take_sentence(stub, judge->window);
+    stub->window = SASS_RZ;
     return stub->warp->fault;
 }
 
@@ -155,7 +159,7 @@ static const char *run_narrowed_copy(struct stub *stub, struct sass_insn found)
     return warp_check_leaving(warp, instruction);
 }
 
-static const char *leave(struct stub *stub, const struct line *line)
+static const char *leave(struct stub *stub, uint32_t stall)
 {
     const struct proof *proof = stub->proof;
     const struct code_map *map = &proof->verifier->maps[proof->unit->section];
@@ -163,12 +167,34 @@ static const char *leave(struct stub *stub, const struct line *line)
     uint32_t own = code_map_at(map, stub->anchor->offset)->own;
 
     if (stub->warp->passed
-            ? next == proof->function->end || line->op.value != code_map_at(map, next)->start ||
-                  sass_get(line->insn, SASS_STALL) < FLOW_LANDING_STALL
-            : line->op.value > own)
+            ? next == proof->function->end || stub->next != code_map_at(map, next)->start ||
+                  stall < FLOW_LANDING_STALL
+            : stub->next > own)
         return "it does not go on where it should";
-    stub->at = stub->warp->passed ? own : line->op.value;
+    stub->at = stub->warp->passed ? own : stub->next;
     return NULL;
+}
+
+/* A number is the same in all lanes, so they stay together. */
+static bool find_target(struct stub *stub, const struct sass_op *op)
+{
+    struct warp *warp = stub->warp;
+    uint32_t index[2] = {0, 0};
+
+    for (uint32_t i = 0; op->kind == OP_BRANCH_INDEXED && i < 2; i++) {
+        if (op->a == SASS_RZ || !find_number(&warp->terms, warp_read(warp, op->a + i), &index[i]))
+            return false;
+    }
+    stub->next = index[0] + op->value;
+    return (op->kind == OP_BRANCH || op->kind == OP_BRANCH_INDEXED) && op->condition == SASS_PT &&
+           !index[1] && stub->next >= op->value && !warp->fault;
+}
+
+/* This only says how to prove what a branch leads to. The frame is the last of the arguments. */
+static bool has_arguments(struct stub *stub)
+{
+    return stub->window < SASS_RZ - JUDGE_FRAME &&
+           stub->warp->current[stub->window + JUDGE_FRAME] == warp_frame(stub->warp);
 }
 
 static const char *run_op(struct stub *stub, bool *has_left)
@@ -177,24 +203,34 @@ static const char *run_op(struct stub *stub, bool *has_left)
     const char *fault =
         line ? warp_step(stub->warp, line, NULL) : "an instruction that no check may have";
 
+    if (!fault && line->op.kind == OP_SAVE_PREDICATES)
+        stub->window = line->op.dst - JUDGE_PREDICATES;
     if (fault || !sass_op_branches(&line->op))
         return fault;
-    if (line->op.kind != OP_BRANCH || line->op.condition != SASS_PT)
-        return "a stub has a conditional branch";
-    *has_left = line->op.value < stub->proof->reader->cold_start;
-    return *has_left ? leave(stub, line) : ask_judge(stub, line->op.value);
+    if (!find_target(stub, &line->op))
+        return "a stub has a branch that may lead to more than one place";
+    *has_left = stub->next < stub->proof->reader->cold_start;
+    if (*has_left)
+        return leave(stub, sass_get(line->insn, SASS_STALL));
+    return has_arguments(stub) ? ask_judge(stub, stub->next) : NULL;
 }
 
 const char *run_stub(struct proof *proof, struct anchor *anchor, term passed, uint32_t *at)
 {
-    struct stub stub = {proof, proof->warp, anchor, *at, passed, NULL, NO_TERM};
+    struct stub stub = {.proof = proof,
+                        .warp = proof->warp,
+                        .anchor = anchor,
+                        .at = *at,
+                        .passed = passed,
+                        .window = SASS_RZ};
     bool has_left = false;
 
-    for (size_t step = 0; step < MOST_STEPS; step++, stub.at += SASS_INSN_BYTES) {
+    for (size_t step = 0; step < MOST_STEPS; step++, stub.at = stub.next) {
         struct sass_insn insn;
 
         if (stub.at < proof->reader->cold_start || !reader_insn(proof->reader, stub.at, &insn))
             break;
+        stub.next = stub.at + SASS_INSN_BYTES;
 
         const char *fault = is_narrowed_copy(&stub, insn) ? run_narrowed_copy(&stub, insn)
                                                           : run_op(&stub, &has_left);
