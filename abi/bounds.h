@@ -78,6 +78,9 @@ struct bounds_range {
 #define BOUNDS_UNKNOWN ((struct bounds_range){UINT64_C(1) << 62, 0})
 #define BOUNDS_EMPTY ((struct bounds_range){UINT64_C(1) << 62, 1})
 
+/* A shift to the left by this leaves nothing of the first's start. */
+#define BOUNDS_UNKNOWN_SHIFT 2
+
 /* In an object's `end`: kernels may only load from it. */
 #define BOUNDS_READ_ONLY (UINT64_C(1) << 63)
 
@@ -225,6 +228,7 @@ enum {
     ACCESS_KIND_ROOT_SOUGHT = 1 << 7,
     ACCESS_KIND_ADDRESS_SOUGHT = 1 << 8,
     ACCESS_KIND_TENSOR = 1 << 9, /* its extent was read from a tensor map */
+    ACCESS_KIND_WORD = 1 << 10,  /* it has 4 bytes, of which only the first was judged */
     /* Without a shadow: the place of the limit that it broke, or 0. */
     ACCESS_KIND_PLACE_SHIFT = 16,
 };

@@ -23,6 +23,8 @@ enum {
     BRANCH_UNIFORM_INPUT = SASS_FIELD(24, 4),
     BRANCH_ASKS_WHO_RUNS = SASS_FIELD(33, 1), /* .DIV and .CONV */
 
+    SAVED_BYTE = SASS_FIELD(76, 2),
+
     ALL_ROWS = 0xff,
 };
 
@@ -66,7 +68,7 @@ static bool compare(const struct sass_arch *arch, const struct sass_instruction 
     if (sass_get(insn, IS_CHAINED)) {
         uint32_t low = take(logic, 2, insn, THIRD_INPUT, uniform);
 
-        if (logic->orders != SASS_EQUAL && logic->orders != SASS_ANY_ORDER - SASS_EQUAL)
+        if (logic->orders != SASS_EQUAL && logic->orders != SASS_UNEQUAL)
             return false;
         rows = logic->orders == SASS_EQUAL ? rows & low : rows | low;
     }
@@ -81,7 +83,7 @@ static bool test_bits(const struct sass_arch *arch, const struct sass_instructio
     struct sass_insn insn = instruction->bits;
 
     logic->words = 1;
-    logic->orders = SASS_ANY_ORDER - SASS_EQUAL;
+    logic->orders = SASS_UNEQUAL;
     logic->of_common_bits = true;
     logic->table = (uint8_t)take_comparison(arch, instruction, logic);
     return sass_get(insn, BITS_TABLE) == (sass_rows_with(0) & sass_rows_with(1)) &&
@@ -146,4 +148,32 @@ bool sass_logic_of_branch(const struct sass_instruction *instruction, struct sas
     if (has_uniform)
         logic->table &= (uint8_t)take(logic, 2, insn, BRANCH_UNIFORM_INPUT, true);
     return true;
+}
+
+uint32_t sass_saved_predicate(const struct sass_arch *arch,
+                              const struct sass_instruction *instruction, uint32_t bits,
+                              bool *is_negated)
+{
+    struct sass_insn insn = instruction->bits;
+    const struct sass_form *form = instruction->form;
+
+    *is_negated = false;
+    if (form->operation != SASS_P2R && form->rule != RULE_SELECT)
+        return SASS_NO_REGISTER;
+
+    struct sass_term first = sass_source_of(arch, instruction, 0, 0);
+    struct sass_term second = sass_source_of(arch, instruction, 1, 0);
+    struct sass_value chooser =
+        sass_predicate_value(insn, form->uniform, SASS_PREDICATE_SRC, false);
+    uint32_t found = (uint32_t)second.value & bits;
+
+    if (first.kind != SASS_TERM_IMMEDIATE || first.value || second.kind != SASS_TERM_IMMEDIATE ||
+        !found)
+        return SASS_NO_REGISTER;
+    if (form->operation == SASS_P2R)
+        return sass_get(insn, SAVED_BYTE) || found & (found - 1) || found > SASS_ALL_PREDICATES
+                   ? SASS_NO_REGISTER
+                   : SASS_P0 + (uint32_t)__builtin_ctz(found);
+    *is_negated = !(sass_get(insn, SASS_PREDICATE_SRC) & SASS_NOT);
+    return chooser.kind == VALUE_REGISTERS ? chooser.number : SASS_NO_REGISTER;
 }

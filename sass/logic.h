@@ -12,7 +12,8 @@ enum {
     SASS_LESS = 1 << 0,
     SASS_EQUAL = 1 << 1,
     SASS_GREATER = 1 << 2,
-    SASS_ANY_ORDER = 7,
+    SASS_UNEQUAL = SASS_LESS | SASS_GREATER,
+    SASS_ANY_ORDER = SASS_UNEQUAL | SASS_EQUAL,
 };
 
 /* A truth table. It does not depend on an input that is SASS_NO_REGISTER. */
@@ -39,5 +40,13 @@ bool sass_logic_of(const struct sass_arch *arch, const struct sass_instruction *
 
 /* Whether a direct branch is taken. False for anything else, or if more than predicates decide. */
 bool sass_logic_of_branch(const struct sass_instruction *instruction, struct sass_logic *logic);
+
+/*
+ * The predicate that holds just if the instruction's result has any of `bits`, or with `is_negated`
+ * just if it has none. SASS_NO_REGISTER if there is no such one.
+ */
+uint32_t sass_saved_predicate(const struct sass_arch *arch,
+                              const struct sass_instruction *instruction, uint32_t bits,
+                              bool *is_negated);
 
 #endif

@@ -395,6 +395,25 @@ struct sass_term sass_source_of(const struct sass_arch *arch,
     return term_of(&making, index, word);
 }
 
+uint32_t sass_extended_bits(const struct sass_arch *arch,
+                            const struct sass_instruction *instruction)
+{
+    enum {
+        BYTE_WITH_SIGN = 0x8880,
+        HALF_WITH_SIGN = 0x9910,
+    };
+
+    if (instruction->form->rule != RULE_PERMUTE ||
+        (!instruction->form->uniform && sass_get(instruction->bits, PERMUTE_MODE)))
+        return 0;
+
+    struct sass_term selector = sass_source_of(arch, instruction, 1, 0);
+
+    return is_number(selector, BYTE_WITH_SIGN)   ? UINT8_MAX
+           : is_number(selector, HALF_WITH_SIGN) ? UINT16_MAX
+                                                 : 0;
+}
+
 static bool is_plain_addition(const struct sass_instruction *instruction)
 {
     struct sass_insn insn = instruction->bits;

@@ -57,6 +57,10 @@ struct sass_term sass_source_of(const struct sass_arch *arch,
                                 const struct sass_instruction *instruction, size_t index,
                                 uint32_t word);
 
+/* If it extends the sign of its first operand's low byte or half, a mask of those bits. Or 0. */
+uint32_t sass_extended_bits(const struct sass_arch *arch,
+                            const struct sass_instruction *instruction);
+
 enum {
     SASS_CARRY_WITHIN = SASS_NO_REGISTER + 1,
 };

@@ -4,12 +4,12 @@
  */
 #include "flow/origins/facts.h"
 
-#include "sass/logic.h"
+#include "flow/origins/premises.h"
 
 enum {
     MAX_OPEN = 16,
     MAX_FOLLOWED = 16,
-    MAX_MASKS = 4,
+    MAX_CUTS = 4,
     SIGNED_BYTE = 1, /* as a SASS_ACCESS_SIZE, and so is each odd one below a word's */
     WORD_BYTES = 4,
 };
@@ -24,16 +24,11 @@ struct operand {
     bool is_narrow; /* and its sign is extended, so only a comparison with 0 is understood */
 };
 
-/* Predicates, each with the value that it had at some time. */
 struct inquiry {
     struct facts *facts;
     uint64_t found;
     uint32_t count;
-    struct premise {
-        uint32_t predicate;
-        uint32_t time;
-        bool holds;
-    } open[MAX_OPEN];
+    struct premise open[MAX_OPEN];
 };
 
 static bool read_bank(const struct origin_context *context, uint32_t bank, int64_t offset,
@@ -73,28 +68,64 @@ static bool apply_mask(struct operand *operand, uint32_t mask)
     return true;
 }
 
+/* Some bits of another node, with zeros or their sign above them. */
+struct cut {
+    uint32_t mask;
+    bool has_sign;
+};
+
+static bool pass_cut(struct nodes *nodes, struct node *node, struct cut *cut)
+{
+    const struct origin_context *context = nodes->context;
+    struct sass_instruction instruction;
+    uint32_t input;
+
+    if (node->kind == NODE_LOGIC && node->value == LOGIC_A_AND_B) {
+        struct node other = node_at(nodes, node_input(nodes, node, 1).node);
+
+        *cut = (struct cut){other.kind == NODE_NUMBER ? other.value : 0, false};
+        input = node_input(nodes, node, 0).node;
+    } else if (node->kind == NODE_ARITHMETIC &&
+               origin_decode(context, tree_offset(nodes->tree, node->time), &instruction)) {
+        *cut = (struct cut){sass_extended_bits(context->program->arch, &instruction), true};
+
+        uint32_t reg = cut->mask ? sass_source_of(context->program->arch, &instruction, 0, 0).reg
+                                 : SASS_NO_REGISTER;
+
+        input = reg == SASS_NO_REGISTER ? NODE_UNKNOWN : node_operand(nodes, reg, node->time);
+    } else {
+        return false;
+    }
+    *node = node_at(nodes, cut->mask ? node_original(nodes, input, true) : NODE_UNKNOWN);
+    return true;
+}
+
 static bool read_node(struct nodes *nodes, uint32_t index, struct operand *operand)
 {
     struct node node = node_at(nodes, node_original(nodes, index, true));
-    uint32_t mask = UINT32_MAX;
+    struct cut cuts[MAX_CUTS];
+    uint32_t count = 0;
 
-    for (uint32_t i = 0; i < MAX_MASKS && node.kind == NODE_LOGIC && node.value == LOGIC_A_AND_B;
-         i++) {
-        struct node other = node_at(nodes, node_input(nodes, &node, 1).node);
-
-        if (other.kind != NODE_NUMBER)
-            return false;
-        mask &= other.value;
-        node = node_at(nodes, node_original(nodes, node_input(nodes, &node, 0).node, true));
-    }
+    while (count < MAX_CUTS && pass_cut(nodes, &node, &cuts[count]))
+        count++;
     *operand = (struct operand){.is_number = true, .bits = node.value};
+    if (node.kind == NODE_NUMBER)
+        return count == 0;
 
-    bool is_known = node.kind == NODE_BANK
-                        ? read_bank(nodes->context, node.space, node.value, WORD_BYTES, operand)
-                        : node.kind == NODE_NUMBER || (node.kind == NODE_COMPUTED && node.time &&
-                                                       read_narrow_load(nodes, &node, operand));
+    bool is_known =
+        node.kind == NODE_BANK
+            ? read_bank(nodes->context, node.space, node.value, WORD_BYTES, operand)
+            : node.kind == NODE_COMPUTED && node.time && read_narrow_load(nodes, &node, operand);
 
-    return is_known && (mask == UINT32_MAX || apply_mask(operand, mask));
+    while (is_known && count-- > 0) {
+        if (cuts[count].has_sign) {
+            operand->bits &= cuts[count].mask;
+            operand->is_narrow = true;
+        } else {
+            is_known = apply_mask(operand, cuts[count].mask);
+        }
+    }
+    return is_known;
 }
 
 static bool read_term(struct nodes *nodes, struct sass_term term, uint32_t time,
@@ -128,7 +159,7 @@ static void add_order(struct inquiry *inquiry, struct operand word, uint32_t ord
     uint32_t least = is_signed ? SIGN_BIT : 0;
     uint32_t first = orders & SASS_LESS ? least : orders & SASS_EQUAL ? number : number + 1;
     uint32_t last = orders & SASS_GREATER ? least - 1 : orders & SASS_EQUAL ? number : number - 1;
-    bool is_unequal = orders == SASS_ANY_ORDER - SASS_EQUAL;
+    bool is_unequal = orders == SASS_UNEQUAL;
 
     if (is_unequal) {
         first = number + 1;
@@ -168,10 +199,11 @@ static void add_comparison(struct inquiry *inquiry, const struct sass_logic *log
     }
 }
 
-static void suppose(struct inquiry *inquiry, struct premise premise)
+static void suppose(struct inquiry *inquiry, uint32_t predicate, uint32_t time, bool holds)
 {
     if (inquiry->count < MAX_OPEN)
-        inquiry->open[inquiry->count++] = premise;
+        inquiry->open[inquiry->count++] =
+            (struct premise){write_before(inquiry->facts->nodes->writes, predicate, time), holds};
 }
 
 /* An input is known if it is the same in every row that gives the result. */
@@ -188,28 +220,20 @@ static void suppose_result(struct inquiry *inquiry, const struct sass_logic *log
         if (logic->inputs[i] == SASS_ITS_COMPARISON)
             add_comparison(inquiry, logic, time, with);
         else
-            suppose(inquiry, (struct premise){logic->inputs[i], time, with});
+            suppose(inquiry, logic->inputs[i], time, with);
     }
 }
 
 static void follow_premises(struct inquiry *inquiry)
 {
-    struct nodes *nodes = inquiry->facts->nodes;
-    struct origin_context *context = nodes->context;
-    struct sass_instruction instruction;
+    const struct writes *writes = inquiry->facts->nodes->writes;
     struct sass_logic logic;
 
-    for (uint32_t i = 0; i < MAX_FOLLOWED && inquiry->count && origin_spend(context, 4); i++) {
+    for (uint32_t i = 0; i < MAX_FOLLOWED && inquiry->count; i++) {
         struct premise premise = inquiry->open[--inquiry->count];
-        uint32_t index = write_before(nodes->writes, premise.predicate, premise.time);
-        struct write write = nodes->writes->items[index];
-        uint32_t offset =
-            write.kind == WRITE_INSTRUCTION ? tree_offset(nodes->tree, write.time) : 0;
 
-        if (write.kind == WRITE_INSTRUCTION && origin_decode(context, offset, &instruction) &&
-            !instruction.conditional && !origin_reloc_at(context, offset) &&
-            sass_logic_of(context->program->arch, &instruction, premise.predicate, &logic))
-            suppose_result(inquiry, &logic, write.time, premise.holds);
+        if (premise_logic(writes, premise.write, &logic))
+            suppose_result(inquiry, &logic, writes->items[premise.write].time, premise.holds);
     }
 }
 
@@ -257,8 +281,8 @@ uint64_t facts_of_input(struct facts *facts, const struct node *merge, uint32_t 
         reach_join(&inquiry, facts->nodes->tree->block_at[merge->time], input);
     } else if (!(merge->condition & CONDITION_UNUSABLE) &&
                (merge->condition & SASS_PT) != SASS_PT) {
-        suppose(&inquiry, (struct premise){condition_predicate(merge->condition), merge->time,
-                                           (input == 0) == !(merge->condition & SASS_NOT)});
+        suppose(&inquiry, condition_predicate(merge->condition), merge->time,
+                (input == 0) == !(merge->condition & SASS_NOT));
         follow_premises(&inquiry);
     }
     return inquiry.found;

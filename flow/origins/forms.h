@@ -38,7 +38,7 @@ struct forms {
     struct nodes *nodes;
     struct form_record *records;
     size_t record_count;
-    struct flow_list steps; /* the keys of terms that a loop adds on each turn */
+    struct flow_list steps; /* the keys of terms that a loop adds on each turn, unrolled or not */
     struct flow_list path;  /* room to work in */
     struct flow_list open;
 };

@@ -2,18 +2,13 @@
 
 #include "flow/origins/calls.h"
 #include "flow/origins/peeks.h"
+#include "flow/origins/premises.h"
 #include "sass/table/form.h"
 
 enum {
     MAX_PASSED_WRITES = 8, /* whose condition is known to have failed */
     MAX_COPIES = 64,
     ALWAYS = SASS_PT,
-};
-
-/* Something known of a predicate: the write that it is from, and its condition. */
-struct premise {
-    uint32_t write;
-    uint32_t condition;
 };
 
 static uint32_t add_node(struct nodes *nodes, struct node node)
@@ -84,9 +79,9 @@ static uint32_t condition_for(uint32_t condition, uint32_t location)
 static struct premise premise_of(struct nodes *nodes, uint32_t condition, uint32_t time)
 {
     if ((condition & SASS_PT) == SASS_PT || condition & CONDITION_UNUSABLE)
-        return (struct premise){FLOW_NONE, ALWAYS};
+        return (struct premise){FLOW_NONE, true};
     return (struct premise){write_before(nodes->writes, condition_predicate(condition), time),
-                            condition};
+                            !(condition & SASS_NOT)};
 }
 
 static uint32_t node_of_write(struct nodes *nodes, uint32_t index)
@@ -132,11 +127,12 @@ static uint32_t read_location(struct nodes *nodes, uint32_t location, uint32_t t
             break;
 
         uint32_t condition = condition_for(condition_at(nodes, write.time), location);
+        enum premise_relation relation =
+            premise_relate(nodes->writes, premise_of(nodes, condition, write.time), premise);
 
-        if ((condition | SASS_NOT) != (premise.condition | SASS_NOT) ||
-            premise_of(nodes, condition, write.time).write != premise.write)
+        if (relation == PREMISES_UNRELATED)
             break;
-        if (condition == premise.condition)
+        if (relation == PREMISES_SAME)
             return result_of(nodes, node_of_write(nodes, index));
         index = write_before(nodes->writes, location, write.time);
     }

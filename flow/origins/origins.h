@@ -75,6 +75,7 @@ struct flow_capture {
     /* Instead of a condition: only where the high word of the shadow's start is 0, as no pointer's
      * is. */
     bool if_empty;
+    bool or_unknown; /* or where it has BOUNDS_UNKNOWN, as it gets from a sum that is an offset */
     uint32_t shadow;
     enum flow_capture_kind kind;
     uint32_t low;

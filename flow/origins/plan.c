@@ -195,7 +195,7 @@ static bool fill_join(struct plan *plan, uint32_t holder, const struct source *m
     return true;
 }
 
-/* An offset that is captured as a pointer leaves its holder empty. */
+/* An offset that is captured as a pointer leaves its holder empty, or without an object. */
 bool plan_fill_either(struct plan *plan, uint32_t holder, const struct source *either)
 {
     const uint32_t parts[] = {plan->sources->items[either->which].only,
@@ -210,7 +210,9 @@ bool plan_fill_either(struct plan *plan, uint32_t holder, const struct source *e
     if (!later || parts[0] == SOURCE_LOST || parts[1] == SOURCE_LOST)
         return false;
     plan_add_step(plan, filled_from(plan, step, parts[first]));
-    plan_add_step(plan, if_empty(filled_from(plan, step, parts[1 - first])));
+    step = if_empty(filled_from(plan, step, parts[1 - first]));
+    step.capture.or_unknown = plan->sources->items[parts[first]].kind != SOURCE_ROOT;
+    plan_add_step(plan, step);
     return true;
 }
 

@@ -127,35 +127,77 @@ static bool merges_numbers(struct sources *sources, struct term term)
     return has_number;
 }
 
+/* A walk over the inputs of a merge, and of those merges that are all of one such input. */
+struct merges {
+    uint32_t found[MAX_FOLLOWED];
+    uint32_t count;
+    uint32_t at;
+    uint32_t input;
+};
+
+static bool is_one_merge(const struct form *form)
+{
+    return form->count == 1 && term_kind(form->terms[0].key) == TERM_MERGE;
+}
+
+/* It leaves out what no correct run uses. */
+static bool next_input(struct sources *sources, struct merges *merges, struct form *form)
+{
+    struct nodes *nodes = sources->forms->nodes;
+    uint32_t input = NODE_NEVER;
+    uint32_t seen = 0;
+
+    while (input == NODE_NEVER) {
+        if (merges->at == merges->count || !origin_spend(nodes->context, 2))
+            return false;
+
+        struct node merge = node_at(nodes, merges->found[merges->at]);
+
+        if (merges->input < merge.input_count) {
+            input = node_input(nodes, &merge, merges->input++).node;
+        } else {
+            merges->at++;
+            merges->input = 0;
+        }
+    }
+    *form = form_of(sources->forms, input);
+    while (seen < merges->count && merges->found[seen] != term_which(form->terms[0].key))
+        seen++;
+    if (is_one_merge(form) && seen == merges->count && seen < MAX_FOLLOWED)
+        merges->found[merges->count++] = term_which(form->terms[0].key);
+    return true;
+}
+
 /* The same through further merges. It is weaker evidence, since a number may be a leftover. */
 static bool reaches_numbers(struct sources *sources, struct term term)
 {
     struct nodes *nodes = sources->forms->nodes;
-    uint32_t found[MAX_FOLLOWED] = {term_which(term.key)};
-    uint32_t count = 1;
+    struct merges merges = {.found = {term_which(term.key)}, .count = 1};
+    uint8_t numbers = HAS_NONE;
 
     if (term_kind(term.key) != TERM_MERGE)
         return false;
-    for (uint32_t i = 0; i < count && !nodes->items[found[0]].numbers; i++) {
-        struct node merge = node_at(nodes, found[i]);
+    if (nodes->items[merges.found[0]].numbers)
+        return nodes->items[merges.found[0]].numbers == HAS_NUMBERS;
+    for (struct form input; numbers == HAS_NONE && next_input(sources, &merges, &input);)
+        numbers = !input.count && !input.is_lost ? HAS_NUMBERS : HAS_NONE;
+    nodes->items[merges.found[0]].numbers = numbers;
+    return numbers == HAS_NUMBERS;
+}
 
-        for (uint32_t k = 0; k < merge.input_count && origin_spend(nodes->context, 2); k++) {
-            struct form input = form_of(sources->forms, node_input(nodes, &merge, k).node);
-            uint32_t next = term_which(input.terms[0].key);
-            uint32_t seen = 0;
+/* A choice among parameters is no likelier to be the pointer than one of them is. */
+static bool merges_unknown_words(struct sources *sources, struct term term)
+{
+    struct merges merges = {.found = {term_which(term.key)}, .count = 1};
+    bool are_words = term_kind(term.key) == TERM_MERGE && !is_known_pointer(sources, term);
 
-            if (!input.count && !input.is_lost && node_input(nodes, &merge, k).node != NODE_NEVER)
-                nodes->items[found[0]].numbers = HAS_NUMBERS;
-            while (seen < count && found[seen] != next)
-                seen++;
-            if (input.count == 1 && term_kind(input.terms[0].key) == TERM_MERGE && seen == count &&
-                count < MAX_FOLLOWED)
-                found[count++] = next;
-        }
+    for (struct form input; are_words && next_input(sources, &merges, &input);) {
+        are_words = !input.is_lost && !input.is_opaque && merges.count < MAX_FOLLOWED;
+        for (uint32_t i = 0; are_words && i < input.count; i++)
+            are_words = !is_known_pointer(sources, input.terms[i]) &&
+                        (is_word(input.terms[i]) || is_one_merge(&input));
     }
-    if (!nodes->items[found[0]].numbers)
-        nodes->items[found[0]].numbers = HAS_NONE;
-    return nodes->items[found[0]].numbers == HAS_NUMBERS;
+    return are_words;
 }
 
 static bool subtracts_unknown(struct sources *sources, struct term term)
@@ -178,6 +220,9 @@ static void narrow(struct sources *sources, struct form *form)
         drop_offsets(sources, form, reaches_numbers);
     if (term_kind(form->terms[0].key) < TERM_ROOT || form->count > 2)
         drop_offsets(sources, form, is_not_known_pointer);
+    else if (form->count == 2 && (is_known_pointer(sources, form->terms[0]) ||
+                                  is_known_pointer(sources, form->terms[1])))
+        drop_offsets(sources, form, merges_unknown_words);
 }
 
 static uint32_t source_of_term(struct sources *sources, struct term term, struct flow_sum sum)
@@ -309,6 +354,7 @@ static bool summarise(struct sources *sources, uint32_t index)
     return changed;
 }
 
+/* A term that one address has on its own is a pointer, and one that it has twice is a step. */
 static void note_pointers(struct sources *sources, const struct form *addresses, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -316,6 +362,10 @@ static void note_pointers(struct sources *sources, const struct form *addresses,
 
         if (form->count == 1 && !form->is_lost && !form->is_opaque && form->terms[0].factor == 1)
             origin_add(context_of(sources), &sources->pointers, form->terms[0].key);
+        for (uint32_t k = 0; k < form->count; k++) {
+            if (abs(form->terms[k].factor) != 1)
+                origin_add(context_of(sources), &sources->forms->steps, form->terms[k].key);
+        }
     }
     flow_list_normalize(&sources->pointers);
     flow_list_normalize(&sources->forms->steps);

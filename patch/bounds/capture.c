@@ -47,6 +47,8 @@ void emit_capture(struct assembler *out, void *context)
         emit(out, op_store_below(frame, BOUNDS_DEPTH_WINDOW, code->pair));
     if (code->capture.if_empty) {
         emit(out, op_load_below(code->pair, frame, bounds_shadow_depth(code->capture.shadow)));
+        if (code->capture.or_unknown)
+            emit(out, op_append(code->pair + 1, code->pair + 1, BOUNDS_UNKNOWN_SHIFT, SASS_RZ));
         emit(out, op_test(code->condition, code->pair + 1, COMPARE_EQUAL, 0));
     }
     for (uint32_t field = 0; field < sizeof(struct bounds_range); field += 8) {

@@ -228,26 +228,46 @@ static bool add_choices(struct planner *planner, const struct flow_origins *orig
     return true;
 }
 
-/* If one capture finds no registers, the function does without shadows. */
+/* With the shadows that may be copied from these. */
+static uint32_t with_copies(const struct flow_origins *origins, uint32_t shadows)
+{
+    for (uint32_t before = 0; before != shadows;) {
+        before = shadows;
+        for (size_t i = 0; i < origins->capture_count; i++) {
+            const struct flow_capture *capture = &origins->captures[i];
+
+            if (capture->kind == FLOW_CAPTURE_SHADOW && shadows >> capture->low & 1)
+                shadows |= 1U << capture->shadow;
+        }
+    }
+    return shadows;
+}
+
+/* If a capture finds no registers, the function does without its shadow. */
 static void place_captures(struct planner *planner, const struct flow_origins *origins)
 {
-    bool placed = true;
+    uint32_t lost = 0;
 
     planner->capture_count = origins->capture_count;
-    for (size_t i = 0; i < planner->capture_count; i++)
+    for (size_t i = 0; i < origins->capture_count; i++)
         planner->captures[i].capture = origins->captures[i];
-    for (size_t i = 0; placed && i < planner->capture_count; i++)
-        placed = place_capture(planner, &planner->captures[i]);
-    planner->shadow_count = placed ? origins->shadow_count : 0;
-    if (placed)
-        return;
+    for (size_t i = 0; i < origins->capture_count; i++)
+        lost |=
+            place_capture(planner, &planner->captures[i]) ? 0 : 1U << origins->captures[i].shadow;
+    lost = with_copies(origins, lost);
+    planner->shadow_count = origins->shadow_count;
     planner->capture_count = 0;
+    for (size_t i = 0; i < origins->capture_count; i++) {
+        if (!(lost >> origins->captures[i].shadow & 1))
+            planner->captures[planner->capture_count++] = planner->captures[i];
+    }
     for (size_t i = 0; i < planner->access_count; i++) {
         struct flow_pointer *pointer = &planner->accesses[i].check.pointer;
 
-        if (pointer->shadow != FLOW_NONE)
+        if (pointer->shadow != FLOW_NONE && lost >> pointer->shadow & 1) {
             pointer->sum.count = 0;
-        pointer->shadow = FLOW_NONE;
+            pointer->shadow = FLOW_NONE;
+        }
     }
 }
 

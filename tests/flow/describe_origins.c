@@ -59,7 +59,7 @@ static void print_capture(const struct cubin *cubin, const struct flow_capture *
            capture->uniform_condition ? "U" : "", capture->condition & SASS_PT, capture->shadow,
            kinds[capture->kind]);
     if (capture->if_empty)
-        printf("-if-empty");
+        printf(capture->or_unknown ? "-if-unknown" : "-if-empty");
     if (capture->kind != FLOW_CAPTURE_NOTHING && capture->kind != FLOW_CAPTURE_SUM)
         printf(" %u %u", capture->low, capture->high);
     print_sum(cubin, &capture->sum);

@@ -91,6 +91,48 @@ KERNEL batched(int *data, int *const *table, long stride)
     (table ? table[blockIdx.x] : data + blockIdx.x * stride)[threadIdx.x] = 1;
 }
 
+KERNEL by_flags(int *data, bool is_batched, bool is_strided)
+{
+    if (is_batched)
+        data = is_strided ? data + blockIdx.x : ((int **)data)[blockIdx.x];
+    data[threadIdx.x] = 1;
+}
+
+KERNEL by_mode(int *data, int *other, int mode)
+{
+    if (mode < -2)
+        data = other;
+    HIDE(data);
+    data[threadIdx.x] = 1;
+}
+
+KERNEL by_bits(int *data, int *const *table, unsigned flags)
+{
+    (flags & 0x104 ? table[blockIdx.x] : data)[threadIdx.x] = 1;
+}
+
+KERNEL with_chosen_step(char *first, char *second, long near, long far)
+{
+    char *data = threadIdx.x % 3 ? first : second;
+    long step = threadIdx.x % 5 ? near : far;
+
+    HIDE(data);
+    HIDE(step);
+    data[0] = 1;
+    data[step] = 1;
+}
+
+// Nothing tells which of the two choices is the pointer, until the kernel runs.
+KERNEL only_with_chosen_step(char *first, char *second, long near, long far)
+{
+    char *data = threadIdx.x % 3 ? first : second;
+    long step = threadIdx.x % 5 ? near : far;
+
+    HIDE(data);
+    HIDE(step);
+    data[step] = 1;
+}
+
 KERNEL loaded(int *const *table)
 {
     table[blockIdx.x][threadIdx.x] = 1;

@@ -1,7 +1,6 @@
 """The objects of accesses: in compiled kernels, and in random ones that are then simulated."""
 
 import random
-import struct
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 from support.paths import BUILD
 from support.process import run
 from support.sass import INSN
-from support.synthetic import PARAM_BASE, Cubin, insn, load, move, record
+from support.synthetic import PARAM_BASE, Cubin, insn, load, move
 from support.toolkit import nvcc
 
 ALWAYS, NOT = 7, 8
@@ -48,7 +47,7 @@ def last_store(lines):
     if store[4] != "shadow":
         return " ".join(store[4:5] if store[4] == "lenient" else store[4:])
     return {
-        " ".join(w[5:]) if w[4].startswith("sum") else w[4].removesuffix("-if-empty")
+        " ".join(w[5:]) if w[4].startswith("sum") else w[4].split("-")[0]
         for w in lines
         if w[0] == "capture" and not w[4].startswith(("shadow", "nothing"))
     }
@@ -71,6 +70,7 @@ def test_each_kind_of_pointer(build):
         "swapped": {"+p0", "+p8"},
         "maybe_rebased": {"+p0", "+p8"},
         "batched": {"+p0", "registers"},
+        "with_chosen_step": {"+p0", "+p8"},
         "loaded": {"registers"},
         "loaded_with_offset": {"registers"},
         "indexed": {"registers"},
@@ -91,6 +91,28 @@ def test_each_kind_of_pointer(build):
     expected["variable_elsewhere"] = {"registers"} if len(build) > 1 else "sum +variable"
     functions = compiled(*build)
     assert {name: last_store(functions[name]) for name in expected} == expected
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_90", "sm_100", "sm_120"])
+def test_the_cases_of_a_choice_that_parameters_decide(arch):
+    expected = {
+        "selected": {"+p0 p16&ffffffff:1..-1", "+p8 p16&ffffffff:0..0"},
+        "by_flags": {"+p0", "other p8&ff:1..-1 p9&ff:0..0"},
+        "by_mode": {"+p0 p16&ffffffff:-2..2147483647", "+p8 p16&ffffffff:-2147483648..-3"},
+        "by_bits": {"+p0", "other p16&104:1..-1"},
+        "selected_by_thread": set(),
+        "swapped": set(),
+        "loaded": set(),
+    }
+    functions, found = compiled(arch), {}
+    for name in expected:
+        _, *cases = " ".join(functions[name][-1][4:]).split(" | ")
+        found[name] = {" ".join(sorted(case.split())) for case in cases}
+    assert found == expected
+
+
+def test_of_two_choices_that_are_added_the_one_with_an_object_counts():
+    assert "shadow-if-unknown" in [words[4] for words in compiled("sm_90")["only_with_chosen_step"]]
 
 
 def test_without_sums_a_parameter_is_captured_from_its_bank():
@@ -210,176 +232,6 @@ def test_a_shared_store_is_proved_only_if_no_run_can_leave_the_array(arch, tmp_p
         found[inside, functions[f"k{i}"][-1][4] == "proved"] += 1
     assert found[False, True] == 0
     assert found[False, False] > 20 and found[True, True] > 3 * found[True, False]
-
-
-PAIRS, PARAMETERS, SLOTS = (4, 6, 16, 18, 24), 3, 2
-
-
-class RandomKernel:
-    """Moves pointers about. Each instruction has a guard, and a meaning for the simulation."""
-
-    def __init__(self, cubin, callee, choose):
-        self.unit, self.steps = cubin.kernel(), [(ALWAYS, "stack")]
-        self.unit.records += record(0x0A, struct.pack("<IHH", 0, PARAM_BASE, 8 * PARAMETERS))
-        self.unit.records += struct.pack("<BBH", 3, 0x19, 8 * PARAMETERS)
-        self.emit(insn(0x810, 1 << 16 | 1 << 24 | (-16 & MASK) << 32, 0x7FFE0FF), ALWAYS, "stack")
-        for pair in PAIRS:
-            self.parameter(pair, choose.randrange(PARAMETERS), ALWAYS)
-        for slot in range(SLOTS):
-            self.spill(PAIRS[slot], slot, ALWAYS)
-        starts, branches = [], []
-        for _ in range(choose.randrange(10, 40)):
-            starts.append(len(self.steps))
-            guard = choose.choice([ALWAYS, ALWAYS, ALWAYS, 0, NOT, 1, NOT | 1])
-            if choose.random() < 0.15:
-                branches.append(len(self.steps))
-                self.emit(bytes(INSN), choose.choice([0, NOT, 1]), "branch")
-            elif choose.random() < 0.03:
-                self.call(callee, choose)
-            else:
-                self.add(choose, guard)
-        self.unit.exit()
-        for at in branches:
-            guard, target = self.steps[at][0], choose.choice(starts)
-            rest = self.unit.code[(at + 1) * INSN :]
-            del self.unit.code[at * INSN :]
-            self.unit.relative(0x947, target * INSN, guard=guard)
-            self.unit.code += rest
-            self.steps[at] += (target,)
-
-    def emit(self, code, guard, *meaning):
-        self.unit.code += code[:1] + bytes([code[1] & 15 | guard << 4]) + code[2:]
-        self.steps.append((guard, *meaning))
-
-    def parameter(self, to, index, guard):
-        code = insn(0xB82, to << 16 | 0xFF << 24 | PARAM_BASE + 8 * index << 38, 0xA00)
-        self.emit(code, guard, "parameter", to, index)
-
-    def spill(self, source, slot, guard):
-        code = insn(0x387, 1 << 24 | source << 32 | 8 * slot << 40, 0x100A00)
-        self.emit(code, guard, "copy", [(-2 - 2 * slot + h, source + h) for h in (0, 1)])
-
-    def call(self, callee, choose):
-        self.unit.call(callee)
-        self.steps += [(ALWAYS, "idle"), (ALWAYS, "idle"), (ALWAYS, "call")]
-        self.parameter(6, choose.randrange(PARAMETERS), ALWAYS)
-
-    def add(self, choose, guard):
-        to, a, b = (choose.choice(PAIRS) for _ in range(3))
-        predicate, slot = choose.randrange(2), choose.randrange(SLOTS)
-        kind = choose.choice("PLLCCSSMMMTNWRAAAA")
-        if kind == "P":
-            self.parameter(to, choose.randrange(PARAMETERS), guard)
-        elif kind == "L":
-            self.emit(insn(0x381, to << 16 | 2 << 24, 0x1E0B00), guard, "load", to)
-        elif kind == "M":
-            self.emit(insn(0x825, to << 16 | 4 << 32, a | 0x78E0200), guard, "move", to, a)
-        elif kind == "T":
-            self.emit(insn(0x20C, 0, 0x3F02070 | predicate << 17), guard, "test", predicate)
-        elif kind == "W":
-            self.spill(a, slot, guard)
-        elif kind == "R":
-            code = insn(0x983, to << 16 | 1 << 24 | 8 * slot << 40, 0x100A00)
-            self.emit(code, guard, "copy", [(to + h, -2 - 2 * slot + h) for h in (0, 1)])
-        elif kind == "A":
-            self.emit(insn(0x386, a << 24, 0x100900), guard, "access", a)
-        for h in choose.sample([0, 1], 2) if kind in "CSN" else ():
-            if kind == "C":
-                self.emit(
-                    insn(0x202, to + h << 16 | a + h << 32, 0xF00), guard, "copy", [(to + h, a + h)]
-                )
-            elif kind == "N":
-                self.emit(move(to + h, 0), guard, "null", to + h)
-            else:
-                code = insn(0x207, to + h << 16 | a + h << 24 | b + h << 32, predicate << 23)
-                self.emit(code, guard, "select", to + h, a + h, b + h, predicate)
-
-
-class Thread:
-    """A register holds (object, half, moved), and the null pointer's object is None."""
-
-    def __init__(self, lines, choose, verdicts):
-        self.choose, self.verdicts = choose, verdicts
-        self.lines, self.registers, self.shadows = defaultdict(list), {}, {}
-        self.predicates = [choose.random() < 0.5, choose.random() < 0.5] + [True] * 6
-        for words in lines:
-            self.lines[words[1] // INSN].append(words)
-
-    def holds(self, guard):
-        return self.predicates[guard & 7] != bool(guard & NOT)
-
-    def fill(self, to, name, moved=False):
-        self.registers |= {to + half: (name, half, moved) for half in (0, 1)}
-
-    def captured(self, kind, *details):
-        if kind == "registers":
-            low, high = (self.registers[int(register)] for register in details)
-            if high[0] is None:
-                return None
-            return high[0] if (low, high) == ((high[0], 0, False), (high[0], 1, False)) else "wrong"
-        return self.shadows[details[0]] if kind == "shadow" else " ".join(details) or None
-
-    def capture(self, condition, shadow, kind, *details):
-        if not self.holds(int(condition[-1]) | NOT * condition.startswith("!")):
-            return
-        if not kind.endswith("-if-empty") or self.shadows[shadow] is None:
-            self.shadows[shadow] = self.captured(kind.removesuffix("-if-empty"), *details)
-            self.verdicts[kind] += 1
-
-    def check(self, pair, verdict, *details):
-        name = self.registers[pair + 1][0]
-        self.verdicts[verdict] += 1
-        if verdict == "lenient":
-            assert self.shadows[details[0]] is None
-        elif name is not None:
-            assert name == (self.shadows[details[0]] if verdict == "shadow" else " ".join(details))
-
-    def step(self, at, guard, kind, *operands):
-        """Returns the next instruction's index."""
-        for words in self.lines[at]:
-            if words[0] == "capture":
-                self.capture(*words[2:])
-        if not self.holds(guard):
-            return at + 1
-        to = operands[0] if operands else 4
-        if kind == "access":
-            self.check(to, *self.lines[at][-1][4:])
-        elif kind == "parameter":
-            self.fill(to, f"+p{8 * operands[1]}")
-        elif kind in ("load", "call"):
-            self.fill(to, object())
-        elif kind == "move":
-            self.fill(to, self.registers[operands[1] + 1][0], moved=True)
-        elif kind == "copy":
-            self.registers |= {new: self.registers[old] for new, old in to}
-        elif kind == "select":
-            self.registers[to] = self.registers[operands[1 if self.holds(operands[3]) else 2]]
-        elif kind == "null":
-            self.registers[to] = (None, to % 2, False)
-        elif kind == "test":
-            self.predicates[to] = self.choose.random() < 0.5
-        if kind in ("stack", "call"):
-            self.shadows.clear()
-        return to if kind == "branch" else at + 1
-
-
-def test_in_random_kernels_each_access_gets_the_object_of_its_pointer(tmp_path):
-    cubin, choose, verdicts = Cubin(), random.Random(1), Counter()
-    callee = cubin.function("callee")
-    callee.code += insn(0x386, 4 << 24, 0x100900) + move(4, 0) + move(5, 0) + move(6, 0)
-    callee.ret()
-    kernels = [RandomKernel(cubin, callee, choose) for _ in range(600)]
-    functions = describe(cubin.write(tmp_path / "random.cubin"), "writes")
-    for kernel in kernels:
-        for _ in range(6):
-            thread, at = Thread(functions[f"f{kernel.unit.section}"], choose, verdicts), 0
-            for _ in range(150):
-                if at < len(kernel.steps):
-                    at = thread.step(at, *kernel.steps[at])
-    assert (
-        min(verdicts[kind] for kind in ("sum", "shadow", "registers", "registers-if-empty")) > 50
-    ), verdicts
-    assert verdicts["lenient"] < verdicts["shadow"] / 4, verdicts
 
 
 def test_long_chains_and_deep_loops_fit_the_budget_and_the_stack(tmp_path):

@@ -47,6 +47,17 @@ static bool is_captured(struct proof *proof, const struct flow_capture *capture,
     return true;
 }
 
+static term expected_condition(struct warp *warp, const struct flow_capture *capture)
+{
+    if (!capture->if_empty)
+        return warp_original_predicate(warp, capture->condition, capture->uniform_condition);
+
+    term high = term_by(&warp->terms, TERM_SHIFT_LEFT, warp_shadow_word(warp, capture->shadow, 1),
+                        capture->or_unknown ? BOUNDS_UNKNOWN_SHIFT : 0);
+
+    return term_by(&warp->terms, TERM_EQUAL, high, 0);
+}
+
 static bool is_begun(const struct anchor *anchor)
 {
     return anchor->captured[0] || anchor->captured[2];
@@ -67,10 +78,7 @@ const char *store_to_shadow(struct proof *proof, struct anchor *anchor,
         anchor->captured[store->first_word])
         return "it stores to a shadow that is to get no object here";
     if (!is_begun(anchor))
-        anchor->condition =
-            capture->if_empty
-                ? term_by(&warp->terms, TERM_EQUAL, warp_shadow_word(warp, capture->shadow, 1), 0)
-                : warp_original_predicate(warp, capture->condition, capture->uniform_condition);
+        anchor->condition = expected_condition(warp, capture);
     if (store->condition != anchor->condition)
         return "a capture has the wrong condition";
     anchor->captured[store->first_word] = store->words[0];
