@@ -1,6 +1,7 @@
 sass_lib = static_library('sass',
   'arch.c',
   'instruction.c',
+  'integer.c',
   'logic.c',
   'meaning.c',
   'op.c',

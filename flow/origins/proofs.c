@@ -15,10 +15,10 @@ static uint32_t without_constants(struct ranges *ranges, const struct node *sum,
 
     for (uint32_t i = 0; i < sum->input_count; i++) {
         struct node_input input = node_input(ranges->nodes, sum, i);
-        struct range range = range_scale(range_of(ranges, input.node), input.factor);
+        struct node term = node_at(ranges->nodes, node_original(ranges->nodes, input.node, false));
 
-        if (range.low == range.high && !range.ranked)
-            *added += range.low;
+        if (term.kind == NODE_NUMBER)
+            *added += (int32_t)(term.value * input.factor);
         else
             other = other == NODE_NEVER && input.factor == 1 ? input.node : NODE_UNKNOWN;
     }
@@ -78,21 +78,22 @@ static uint64_t static_shared_bytes(const struct origin_context *context)
     return bytes >> (32 - BOUNDS_SHARED_SHIFT) ? 0 : bytes;
 }
 
+/* A kernel that has only the driver's bytes uses dynamic memory, and is not worth the search. */
 static bool is_in_shared(struct ranges *ranges, const struct sass_access *access, uint32_t time)
 {
-    struct nodes *nodes = ranges->nodes;
-    struct range address = range_number((uint32_t)access->offset);
+    const struct origin_context *context = ranges->nodes->context;
+    uint64_t room = static_shared_bytes(context);
 
-    if (!static_shared_bytes(nodes->context) || access->base_words > 1 || access->uniform_words > 1)
+    if (room <= flow_leading_shared(context->program) || access->base_words > 1 ||
+        access->uniform_words > 1)
         return false;
-    if (access->base != SASS_NO_REGISTER)
-        address = range_add(
-            address,
-            range_scale(range_of(ranges, node_operand(nodes, access->base, time)), access->scale));
-    if (access->uniform_base != SASS_NO_REGISTER)
-        address =
-            range_add(address, range_of(ranges, node_before(nodes, access->uniform_base, time)));
-    return fits(address.low, address.high, access->size_bytes, static_shared_bytes(nodes->context));
+    for (int careful = 0; careful < 2; careful++) {
+        struct range address = range_of_address(ranges, access, time, careful);
+
+        if (range_is_empty(address) || fits(address.low, address.high, access->size_bytes, room))
+            return true;
+    }
+    return false;
 }
 
 /* The symbol whose address the pair is, with the addend added to `*offset`. Otherwise FLOW_NONE. */
