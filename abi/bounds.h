@@ -161,7 +161,22 @@ struct bounds_origin {
     struct bounds_word words[BOUNDS_MAX_WORDS];
     bool has_next_case;
     struct bounds_condition condition;
+    /*
+     * A guess has one word, and is the live, writable object that contains its pointer, or else
+     * none. For a variable that pointer is what the 64 bits at `held_at` in it were last seen to
+     * be. A check uses a guess only for a pointer that it finds inside.
+     */
+    bool is_guess;
+    uint32_t held_at;
 };
+
+static inline bool bounds_guess_is_possible(const struct bounds_origin *origin,
+                                            uint64_t variable_bytes)
+{
+    return origin->stores && origin->word_count == 1 && !origin->words[0].negated &&
+           !origin->has_next_case &&
+           (!origin->words[0].is_variable || origin->held_at + sizeof(uint64_t) <= variable_bytes);
+}
 
 enum bounds_limit_kind {
     /*

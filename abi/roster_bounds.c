@@ -3,7 +3,7 @@
  *     each variable: name, the low and high halves of its size, read_only
  *     each kernel:   private_bytes, static_shared, needs_table, uses_heap, and two counts
  *       each origin: stores, word_count, each word's flags and where, has_next_case, a count of
- *                    facts, and each one's where, mask, first and last
+ *                    facts, and each one's where, mask, first and last; is_guess, held_at
  *       each limit:  kind, place, origin, low, high
  *     the sized bytes of access_places, and of access_gaps
  *
@@ -50,7 +50,8 @@ static bool put_origin(struct buffer *out, const struct bounds_origin *origin, s
         ok = put_u32(out, flags, error) && put_u32(out, word->where, error);
     }
     return ok && put_u32(out, origin->has_next_case, error) &&
-           put_condition(out, &origin->condition, error);
+           put_condition(out, &origin->condition, error) && put_u32(out, origin->is_guess, error) &&
+           put_u32(out, origin->held_at, error);
 }
 
 static bool put_limit(struct buffer *out, const struct bounds_limit *limit, struct error *error)
@@ -157,7 +158,13 @@ static bool take_origin(struct bytes *rest, const struct roster *roster,
             return false;
     }
     return take_boolean(rest, &origin->has_next_case) &&
-           take_condition(rest, kernel, &origin->condition);
+           take_condition(rest, kernel, &origin->condition) &&
+           take_boolean(rest, &origin->is_guess) && take_u32(rest, &origin->held_at) &&
+           (!origin->is_guess ||
+            bounds_guess_is_possible(origin,
+                                     origin->words[0].is_variable
+                                         ? roster->variables[origin->words[0].where].size_bytes
+                                         : 0));
 }
 
 static bool limit_is_possible(const struct roster_kernel *kernel, const struct bounds_limit *limit)

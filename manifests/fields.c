@@ -155,6 +155,8 @@ const struct manifest_field manifest_origin_fields[] = {
     NESTED("words"),
     OPTIONAL(FIELD_BOOLEAN, has_next_case, false),
     NESTED("facts"),
+    OPTIONAL(FIELD_BOOLEAN, is_guess, false),
+    OPTIONAL(FIELD_NUMBER, held_at, 0),
     {0},
 };
 #undef OBJECT

@@ -7,6 +7,7 @@
 
 enum {
     FLOW_MAX_SHADOWS = 24, /* in one function */
+    FLOW_MAX_GUESSES = 2,  /* at one capture */
 };
 
 /* A sum of words that the host can read. A variable's `where` is its symbol's index here. */
@@ -26,7 +27,7 @@ struct flow_choice {
 
 static inline bool flow_case_is(const struct flow_case *known, const struct bounds_origin *origin)
 {
-    return origin->word_count == known->sum.count &&
+    return !origin->is_guess && origin->word_count == known->sum.count &&
            bounds_same_words(origin->words, known->sum.words, known->sum.count) &&
            bounds_same_condition(&origin->condition, &known->condition);
 }
@@ -67,6 +68,12 @@ enum flow_capture_kind {
     FLOW_CAPTURE_SHADOW,    /* it is that of the shadow `low` */
 };
 
+/* As in a bounds_origin. */
+struct flow_guess {
+    struct bounds_word word;
+    uint32_t held_at;
+};
+
 /* Before the instruction at `anchor`, which is not sealed, a shadow gets a new object. */
 struct flow_capture {
     uint32_t anchor;
@@ -81,6 +88,8 @@ struct flow_capture {
     uint32_t low;
     uint32_t high;
     struct flow_sum sum;
+    uint32_t guess_count; /* only for registers or a bank, and without a condition */
+    struct flow_guess guesses[FLOW_MAX_GUESSES];
 };
 
 /* Of one function. Pointers and captures are by offset. An anchor's captures run in order, before

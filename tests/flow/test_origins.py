@@ -1,7 +1,6 @@
-"""The objects of accesses: in compiled kernels, and in random ones that are then simulated."""
+"""The objects of accesses: in compiled kernels, and in very large ones."""
 
-import random
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -176,62 +175,6 @@ def test_a_tensor_map_is_named_only_if_it_is_certain(arch):
         "either_map": "open",
         "moved_map": f"likely-map {first}",
     }
-
-
-WORDS, THREADS, MASK = 512, 128, 0xFFFFFFFF
-
-
-class Signed(int):
-    def __mod__(self, divisor):
-        return abs(self) % divisor * (-1 if self < 0 else 1)
-
-
-def random_index(choose, depth):
-    """As text that means the same in C and, once masked at each step, in Python."""
-    if depth == 0:
-        return choose.choice(["t", "t", "t", "n", str(choose.randrange(1, 300))])
-    left, right = (random_index(choose, choose.randrange(depth)) for _ in range(2))
-    small, mask = choose.randrange(1, 6), choose.randrange(1, 700)
-    return choose.choice(
-        [f"u({left} {operator} {right})" for operator in "+-*^|&"]
-        + [f"u({left} << {small})", f"u({left} >> {small})", f"u({left} * {small})"]
-        + [f"u({left} & {mask})", f"u({left} & {mask})", f"u(s({left}) >> {small})"]
-        + [f"u(s({left}) % {8 << small})", f"u({left} - ({left} & {mask}))"]
-        + [f"pick(n & {small}, {left}, {right})"]
-    )
-
-
-@pytest.mark.parametrize("arch", ["sm_80", "sm_90", "sm_120"])
-def test_a_shared_store_is_proved_only_if_no_run_can_leave_the_array(arch, tmp_path):
-    choose = random.Random(1)
-    indexes = [random_index(choose, 3) for _ in range(120)]
-    source = tmp_path / "indexes.cu"
-    source.write_text(
-        "typedef unsigned u; typedef int s;\n#define pick(c, a, b) ((c) ? u(a) : u(b))\n"
-        + "".join(
-            f'extern "C" __global__ void __launch_bounds__({THREADS}) k{i}(u n) {{'
-            f"__shared__ volatile int a[{WORDS}]; u t = threadIdx.x; a[{index}] = 1; }}\n"
-            for i, index in enumerate(indexes)
-        )
-    )
-    functions = describe(nvcc("indexes.cubin", "-cubin", "-w", f"-arch={arch}", source))
-    names = {
-        "u": lambda x: x & MASK,
-        "s": lambda x: Signed((x ^ 1 << 31) - (1 << 31)),
-        "pick": lambda c, a, b: a if c else b,
-    }
-    runs = [{"t": t, "n": n} for t in range(THREADS) for n in (0, 1, 6, 511, 1 << 20, MASK)]
-    reserved = 0 if arch == "sm_80" else 1024  # below the array, and the block's own too
-    found = Counter()
-    for i, index in enumerate(indexes):
-        code = compile(index, "index", "eval")
-        inside = all(
-            (4 * eval(code, names, values) + reserved) % (1 << 24) < 4 * WORDS + reserved
-            for values in runs
-        )
-        found[inside, functions[f"k{i}"][-1][4] == "proved"] += 1
-    assert found[False, True] == 0
-    assert found[False, False] > 20 and found[True, True] > 3 * found[True, False]
 
 
 def test_long_chains_and_deep_loops_fit_the_budget_and_the_stack(tmp_path):

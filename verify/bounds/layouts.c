@@ -36,7 +36,11 @@ static bool origin_is_sane(const struct verifier *verifier, const struct manifes
                               : word->where + (uint64_t)sizeof(uint64_t) > kernel->param_bytes)
             return false;
     }
-    return true;
+    return !origin->is_guess ||
+           bounds_guess_is_possible(
+               origin, origin->words[0].is_variable
+                           ? verifier->manifest->variables[origin->words[0].where].size_bytes
+                           : 0);
 }
 
 static uint32_t limit_bytes(const struct bounds_limit *limit)
@@ -82,7 +86,8 @@ static bool verify_layout(struct verifier *verifier, const struct manifest_kerne
         return reject(verifier, "origins: the last has a next case");
     for (size_t i = 0; i < layout->origin_count; i++) {
         if (!origin_is_sane(verifier, kernel, &layout->origins[i]))
-            return reject(verifier, "origins[%zu]: a word of it is no parameter or variable", i);
+            return reject(verifier, "origins[%zu]: a word of it lies in no parameter or variable",
+                          i);
     }
     for (size_t i = 0; i < layout->limit_count; i++) {
         if (!limit_is_sane(layout, &layout->limits[i]) || layout->limits[i].place < end)
