@@ -3,6 +3,7 @@
 #define WARPGUARD_FLOW_ROOM_H
 
 #include "flow/program.h"
+#include "sass/op.h"
 
 struct flow_room {
     /*
@@ -35,6 +36,20 @@ struct flow_wait {
     bool never; /* a write is under way that no scoreboard shows yet */
 };
 
+/* Arithmetic gets its operands sooner than a condition, a queue or a branch does. */
+enum flow_reader {
+    FLOW_ANY_READER,
+    FLOW_INTEGER_OPERAND,
+    FLOW_DOUBLE_OPERAND,
+};
+
+static inline enum flow_reader flow_reader_of(const struct sass_op *op)
+{
+    return sass_op_in_integer_unit(op)  ? FLOW_INTEGER_OPERAND
+           : sass_op_in_double_unit(op) ? FLOW_DOUBLE_OPERAND
+                                        : FLOW_ANY_READER;
+}
+
 /* It remembers one function. The program must be from flow_open_whole. */
 struct flow_rooms;
 
@@ -45,6 +60,13 @@ MUST_CHECK bool flow_rooms_enter(struct flow_rooms *rooms, uint32_t function, st
 /* Both are about the moment at which the instruction at `offset` would start, before its own waits.
  */
 const struct flow_room *flow_room_at(const struct flow_rooms *rooms, uint32_t offset);
-struct flow_wait flow_wait_for(const struct flow_rooms *rooms, uint32_t offset, uint32_t number);
+struct flow_wait flow_wait_of(const struct flow_rooms *rooms, uint32_t offset, uint32_t number,
+                              enum flow_reader reader);
+
+static inline struct flow_wait flow_wait_for(const struct flow_rooms *rooms, uint32_t offset,
+                                             uint32_t number)
+{
+    return flow_wait_of(rooms, offset, number, FLOW_ANY_READER);
+}
 
 #endif

@@ -150,7 +150,11 @@ static uint32_t await_inputs(struct assembler *assembler, const struct sass_op *
     for (uint32_t i = 0; i < sass_op_written(op); i++)
         waits |= assembler->busy_until[op->dst + i];
     for (size_t i = sass_op_reads(op, reads); i-- > 0;) {
-        await_result(assembler, op, assembler->registers[reads[i]]);
+        struct assembler_result result = assembler->registers[reads[i]];
+
+        if (sass_op_in_double_unit(op) && result.early + SASS_PAIR_OPERAND_LAG < result.late)
+            result.late = result.early + SASS_PAIR_OPERAND_LAG;
+        await_result(assembler, op, result);
         waits |= assembler->busy_until[reads[i]] & 1U << WRITE_SCOREBOARD;
     }
     stall_until(assembler, assembler->predicates[op->condition & SASS_PT].late);
@@ -396,9 +400,8 @@ void emit_await(struct assembler *assembler, uint32_t scoreboards, uint32_t cycl
     assembler->must_wait |= (uint8_t)scoreboards;
 }
 
-void leave_running(struct assembler *assembler)
+void leave_running_for(struct assembler *assembler, uint32_t cycles)
 {
-    assembler->settled = 0;
     if (assembler->failed)
         return;
 
@@ -408,6 +411,8 @@ void leave_running(struct assembler *assembler)
     assembler->cycle -= sass_get(last, SASS_STALL) - 1;
     set_stall(&last, 1);
     sass_store(at, last);
+    settle(assembler, cycles);
+    assembler->settled = 0;
 }
 
 void emit_pause(struct assembler *assembler, uint32_t cycles)

@@ -128,10 +128,11 @@ void emit_await_anchor(struct assembler *assembler);
 /* Has the next op wait for these, and until this long after the anchor would have started. */
 void emit_await(struct assembler *assembler, uint32_t scoreboards, uint32_t cycles);
 /*
- * Lets the program go on while the results so far are under way. Its instructions must not name
- * them or be transfers until then, and a branch of ours must lead to a pause.
+ * Lets the program go on while results so far are under way. For `cycles` its instructions must not
+ * name them or be transfers, and a branch of ours must lead to a pause.
  */
-void leave_running(struct assembler *assembler);
+void leave_running_for(struct assembler *assembler, uint32_t cycles);
+#define leave_running(assembler) leave_running_for(assembler, SASS_LONGEST_LATENCY)
 /* Lets at least this many cycles pass, for results of the program's own. */
 void emit_pause(struct assembler *assembler, uint32_t cycles);
 

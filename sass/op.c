@@ -36,12 +36,6 @@ enum {
         0                                                                                          \
     }
 #define WITH_UNIFORM 8
-#define SASS_VOTE 0x006
-#define SASS_PLOP3 0x01c
-#define SASS_SEL 0x007
-#define SASS_IMAD_HIGH 0x027
-#define SASS_DSETP 0x02a
-#define SASS_QSPC 0x1aa
 
 /* Modifiers, as bits of the upper half. */
 #define ALL_LANES 0xf00
@@ -98,6 +92,8 @@ static const struct spelling {
     [OP_ADD_LOW_IMMEDIATE]  = {SASS_IADD3,    4, 0, 0, {D, P_OUT, PT, A, VALUE, RZ, NOT_PT, NOT_PT}},
     [OP_ADD_HIGH]           = {SASS_IADD3,    1, EXTENDED, 0, {D, PT, PT, A, B, RZ, P_IN, NOT_PT}},
     [OP_ADD_HIGH_IMMEDIATE] = {SASS_IADD3,    4, EXTENDED, 0, {D, PT, PT, A, VALUE, RZ, P_IN, NOT_PT}},
+    [OP_ADD_LOW_UNIFORM]    = {SASS_IADD3,    6 + WITH_UNIFORM, 0, 8, {D, P_OUT, PT, A, VALUE, RZ, NOT_PT, NOT_PT}},
+    [OP_ADD_HIGH_UNIFORM]   = {SASS_IADD3,    6 + WITH_UNIFORM, EXTENDED, 8, {D, PT, PT, A, VALUE, RZ, P_IN, NOT_PT}},
     [OP_FROM_UNIFORM_PREDICATE] = {SASS_PLOP3, 4, ALL_THREE_WITH_UNIFORM, 0, {P_OUT, PT, PT, PT, VALUE}},
     [OP_VOTE]               = {SASS_VOTE,     4, ANY_LANE, 0, {RZ, P_OUT, P_IN}},
     [OP_COMPARE]            = {SASS_ISETP,    1, 0, 0, {P_OUT, PT, A, B, P_IN, PT}},

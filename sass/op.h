@@ -28,6 +28,8 @@ enum sass_op_kind {
     OP_ADD_LOW_IMMEDIATE,      /* dst = a + value */
     OP_ADD_HIGH,               /* dst = a + b + the carry */
     OP_ADD_HIGH_IMMEDIATE,     /* dst = a + value + the carry */
+    OP_ADD_LOW_UNIFORM,        /* dst = a + uniform register `value` */
+    OP_ADD_HIGH_UNIFORM,       /* the same + the carry */
     OP_FROM_UNIFORM_PREDICATE, /* predicate_dst = the uniform predicate `value` */
     OP_VOTE,                   /* predicate_dst = whether any running lane has predicate_src */
     /* predicate_dst = (a `comparison` x) `combination` predicate_src, all unsigned */
@@ -141,7 +143,8 @@ enum {
     SASS_OP_MAX_READS = 6,
     /* From a comparison of pairs until another may combine with it, and until anything may. */
     SASS_PAIR_CHAIN_LATENCY = 6,
-    SASS_PAIR_LATENCY = 15,
+    SASS_PAIR_LATENCY = 14,
+    SASS_PAIR_OPERAND_LAG = 2, /* it takes a register this much later than the integer unit */
 };
 
 /* The instruction, with its schedule still zero. `offset` is where it will lie. */

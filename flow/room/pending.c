@@ -161,6 +161,8 @@ static void note_times(struct pending *pending, const struct room_step *step)
     EACH_REGISTER(number, &step->writes)
     {
         pending->ready[number] = later(pending->ready[number], done);
+        pending->ready_as_operand[number] =
+            later(pending->ready_as_operand[number], pending->now + step->operand_latency);
     }
     registers_add(&pending->unread, &step->writes);
     if (step->kind == ROOM_TIMED)
@@ -215,6 +217,7 @@ void pending_rebase(struct pending *pending)
 
     for (size_t i = 0; i < SASS_NUMBER_COUNT; i++) {
         pending->ready[i] = cycles_until(pending->ready[i], now);
+        pending->ready_as_operand[i] = cycles_until(pending->ready_as_operand[i], now);
         pending->held[i] = cycles_until(pending->held[i], now);
     }
     pending->scoreboards_show = cycles_until(pending->scoreboards_show, now);
@@ -280,6 +283,7 @@ bool pending_merge(struct pending *pending, const struct pending *other)
     grew |= registers_add(&pending->unread, &other->unread);
     grew |= merge_hidden(pending, other);
     grew |= merge_times(pending->ready, other->ready);
+    grew |= merge_times(pending->ready_as_operand, other->ready_as_operand);
     grew |= merge_times(pending->held, other->held);
     return grew;
 }
@@ -296,6 +300,7 @@ void pending_from_elsewhere(struct pending *pending, const struct flow_unit *uni
     for (size_t i = 0; i < PENDING_SCOREBOARDS; i++)
         pending->writing[i] = pending->memory_reads;
     memset(pending->ready, SASS_LONGEST_LATENCY, sizeof(pending->ready));
+    memset(pending->ready_as_operand, SASS_LONGEST_LATENCY, sizeof(pending->ready_as_operand));
 }
 
 /* What is in no queue, but still in use `cycles` from now. */
@@ -352,7 +357,8 @@ void pending_find_unsettled(const struct pending *pending, struct flow_room *roo
     room->unsettled = general_part(&set);
 }
 
-struct flow_wait pending_wait_for(const struct pending *pending, uint32_t number)
+struct flow_wait pending_wait_for(const struct pending *pending, uint32_t number,
+                                  enum flow_reader reader)
 {
     struct flow_wait wait = {.never = sass_set_has(&pending->hidden_writes, number)};
 
@@ -362,8 +368,15 @@ struct flow_wait pending_wait_for(const struct pending *pending, uint32_t number
     {
         wait.scoreboards |= (uint8_t)(sass_set_has(&pending->writing[i], number) << i);
     }
-    wait.cycles = cycles_until(
-        later(pending->ready[number], wait.scoreboards ? pending->scoreboards_show : 0),
-        pending->now);
+
+    uint8_t ready = pending->ready[number];
+    uint8_t as_operand = pending->ready_as_operand[number];
+
+    if (reader == FLOW_INTEGER_OPERAND)
+        ready = as_operand;
+    else if (reader == FLOW_DOUBLE_OPERAND && number < SASS_P0 && as_operand < ready)
+        ready = as_operand + 1;
+    wait.cycles =
+        cycles_until(later(ready, wait.scoreboards ? pending->scoreboards_show : 0), pending->now);
     return wait;
 }

@@ -27,6 +27,7 @@ struct pending {
     /* Times are in cycles, and count from the same moment as `now`. */
     struct sass_set unread; /* results that no instruction has shown to have landed */
     uint8_t ready[SASS_NUMBER_COUNT];
+    uint8_t ready_as_operand[SASS_NUMBER_COUNT];
     uint8_t held[SASS_NUMBER_COUNT];
     uint8_t scoreboards_show;
     uint8_t now;
@@ -49,6 +50,7 @@ void pending_from_elsewhere(struct pending *pending, const struct flow_unit *uni
 
 struct sass_set pending_in_use(const struct pending *pending);
 void pending_find_unsettled(const struct pending *pending, struct flow_room *room);
-struct flow_wait pending_wait_for(const struct pending *pending, uint32_t number);
+struct flow_wait pending_wait_for(const struct pending *pending, uint32_t number,
+                                  enum flow_reader reader);
 
 #endif

@@ -159,7 +159,8 @@ const struct flow_room *flow_room_at(const struct flow_rooms *rooms, uint32_t of
     return &answer->room;
 }
 
-struct flow_wait flow_wait_for(const struct flow_rooms *rooms, uint32_t offset, uint32_t number)
+struct flow_wait flow_wait_of(const struct flow_rooms *rooms, uint32_t offset, uint32_t number,
+                              enum flow_reader reader)
 {
     if (!rooms->timeline)
         return (struct flow_wait){.never = true};
@@ -168,7 +169,7 @@ struct flow_wait flow_wait_for(const struct flow_rooms *rooms, uint32_t offset, 
 
     const struct room_step *step = &rooms->section.steps[offset / SASS_INSN_BYTES];
     struct flow_wait wait =
-        pending_wait_for(timeline_at(rooms->timeline, rooms->function, offset), number);
+        pending_wait_for(timeline_at(rooms->timeline, rooms->function, offset), number, reader);
 
     /* The instruction may use its own operands. Such a write comes from another caller's path. */
     if (wait.never && sass_set_has(&step->reads, number))

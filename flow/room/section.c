@@ -74,6 +74,23 @@ static void classify(const struct sass_instruction *instruction, struct room_ste
                         !sass_get(insn, BRANCH_DIVERGENCE);
 }
 
+/* For what computes addresses and guards on sm_90, the compiler leaves no more than this. */
+static uint8_t operand_latency(const struct sass_arch *arch,
+                               const struct sass_instruction *instruction)
+{
+    static const uint8_t latencies[SASS_OPERATION_LIMIT] = {
+        [SASS_MOV] = 5,   [SASS_SEL] = 5,   [SASS_FSETP] = 5, [SASS_ISETP] = 5,
+        [SASS_IADD3] = 5, [SASS_LEA] = 5,   [SASS_LOP3] = 5,  [SASS_PRMT] = 5,
+        [SASS_SHF] = 5,   [SASS_PLOP3] = 5, [SASS_IMAD] = 5,  [SASS_IMAD_WIDE] = 5,
+        [SASS_VIADD] = 5, [SASS_UMOV] = 6,  [SASS_USEL] = 6,  [SASS_UIADD3] = 6,
+        [SASS_ULEA] = 6,  [SASS_ULOP3] = 6, [SASS_UPRMT] = 6, [SASS_USHF] = 6,
+        [SASS_UIMAD] = 6, [SASS_ULDC] = 6,
+    };
+    uint8_t latency = arch->family == SASS_SM90 ? latencies[instruction->form->operation] : 0;
+
+    return latency ? latency : instruction->latency;
+}
+
 static void read_step(const struct room_section *section, uint32_t offset, struct queues *queues,
                       struct room_step *step)
 {
@@ -94,6 +111,7 @@ static void read_step(const struct room_section *section, uint32_t offset, struc
     step->guard =
         instruction.uniform_condition ? ROOM_OTHER_GUARD : (uint8_t)sass_get(insn, SASS_CONDITION);
     step->latency = instruction.latency;
+    step->operand_latency = operand_latency(section->program->arch, &instruction);
     step->lowered_limit = instruction.raises_limit ? 0 : (uint16_t)instruction.register_limit;
     step->write_scoreboard = (uint8_t)sass_get(insn, SASS_WRITE_SCOREBOARD);
     step->read_scoreboard = (uint8_t)sass_get(insn, SASS_READ_SCOREBOARD);

@@ -35,6 +35,7 @@ struct room_step {
     uint8_t write_scoreboard;
     uint8_t stall;
     uint8_t latency;
+    uint8_t operand_latency; /* until the integer unit may take its results as operands */
     bool parts_lanes; /* it is a branch or an exit, taken by just the lanes whose guard holds */
 };
 

@@ -83,6 +83,8 @@ struct access_check {
     struct test second; /* in cold code, of its shadow; or TEST_NONE */
     uint32_t verdict;   /* a predicate, true where the test failed; or MANIFEST_NONE */
     uint32_t keeper; /* if that is borrowed, the spare register that has its value; or the same */
+    uint8_t keeper_wait;         /* cycles until the predicate may be read */
+    uint8_t keeper_slack;        /* and until the program needs it back */
     bool has_followers;          /* that branch on its verdict */
     struct access_check *covers; /* the next access that is judged with it, or NULL */
 
@@ -112,6 +114,11 @@ struct capture_code {
     uint32_t pair;      /* that it works in, or MANIFEST_NONE */
     bool borrows;       /* that pair */
     uint32_t slot;      /* of a sum's bounds in constant bank 0 */
+
+    uint32_t guess_count;
+    uint32_t guess_slots[2]; /* of guessed objects' bounds in constant bank 0 */
+    uint32_t guess_pairs[2];
+    uint32_t guess_predicates[2];
 };
 
 static inline bool space_is_narrow(enum sass_space space)

@@ -135,11 +135,12 @@ void add_operand_wait(const struct planner *planner, const struct access_check *
 {
     const struct sass_access *access = &check->access;
     uint32_t most = space_is_narrow(access->space) ? 1 : 2;
+    enum flow_reader reader = most == 1 ? FLOW_INTEGER_OPERAND : FLOW_DOUBLE_OPERAND;
 
     for (uint32_t i = 0; i < access->base_words && i < most; i++)
-        wait_for(planner, offset, access->base + i, wait);
+        wait_as(planner, offset, access->base + i, reader, wait);
     for (uint32_t i = 0; i < access->uniform_words && i < most; i++)
-        wait_for(planner, offset, access->uniform_base + i, wait);
+        wait_as(planner, offset, access->uniform_base + i, FLOW_INTEGER_OPERAND, wait);
     for (uint32_t i = 0; map_needs_reading(check) && i < 2; i++)
         wait_for(planner, offset, access->map + i, wait);
     if ((test->guard & SASS_PT) != SASS_PT)
@@ -151,8 +152,8 @@ void add_operand_wait(const struct planner *planner, const struct access_check *
 bool equip_test(struct walk *walk, struct access_check *check)
 {
     struct test *test = &check->test;
-    bool chains = !space_is_narrow(check->access.space) && !access_has_map(&check->access) &&
-                  !arch_compares_pairs(walk->planner->program->arch);
+    bool is_wide = !space_is_narrow(check->access.space) && !access_has_map(&check->access);
+    bool chains = is_wide && !arch_compares_pairs(walk->planner->program->arch);
 
     check->verdict = choose_predicate(walk, MANIFEST_NONE);
 
@@ -163,17 +164,23 @@ bool equip_test(struct walk *walk, struct access_check *check)
     if (check->verdict == MANIFEST_NONE)
         return false;
     walk->groups[check->verdict].first = NULL;
-    test->predicate = chains ? choose_predicate(walk, check->verdict) : MANIFEST_NONE;
+    test->predicate = chains || (is_wide && walk->doubles_are_busy)
+                          ? choose_predicate(walk, check->verdict)
+                          : MANIFEST_NONE;
     add_operand_wait(walk->planner, check, test, walk->offset, &test->wait);
-    if (borrows)
+    if (borrows) {
         wait_for(walk->planner, walk->offset, SASS_P0 + check->verdict, &test->wait);
+        check->keeper_wait = flow_wait_of(walk->planner->rooms, walk->offset,
+                                          SASS_P0 + check->verdict, FLOW_INTEGER_OPERAND)
+                                 .cycles;
+    }
     if (test->form == TEST_NONE || (chains && test->predicate == MANIFEST_NONE) ||
         test->wait.never || !take_registers(walk, check, borrows)) {
         if (borrows)
             check->verdict = check->keeper = MANIFEST_NONE;
         return false;
     }
-    if (chains)
+    if (test->predicate != MANIFEST_NONE)
         walk->groups[test->predicate].first = NULL;
     return true;
 }

@@ -5,6 +5,7 @@
 #include "patch/bounds/walk.h"
 
 #include "flow/graph.h"
+#include "sass/table/form.h"
 
 enum {
     WIDEST_SPAN = 1 << 22,
@@ -51,7 +52,7 @@ static int32_t high_of(const struct sass_access *access)
  */
 static bool can_share_branch(const struct walk *walk, const struct planned_access *planned)
 {
-    return planned->check.uniform_guard == SASS_PT && !access_has_map(&planned->check.access) &&
+    return planned->check.uniform_guard == SASS_PT &&
            (!planned->stores || !planned->can_narrow ||
             (walk->instruction.access_count == 2 &&
              walk->instruction.accesses[1].space == SASS_SPACE_GLOBAL));
@@ -226,12 +227,31 @@ static void pass_captures(struct walk *walk, size_t *next)
         for (uint32_t i = 0; i < GROUP_COUNT; i++) {
             struct group *group = &walk->groups[i];
 
-            if (group->first &&
-                (group->first->check.pointer.shadow == code->capture.shadow ||
-                 code->condition == i || group->first->check.keeper != MANIFEST_NONE))
+            if (group->first && (group->first->check.pointer.shadow == code->capture.shadow ||
+                                 code->condition == i || (code->guess_count && i < SASS_PT) ||
+                                 group->first->check.keeper != MANIFEST_NONE))
                 group->first = NULL;
         }
     }
+}
+
+static bool multiplies_doubles(const struct planner *planner, const struct flow_block *block)
+{
+    for (uint32_t at = block->start; at < block->end; at += SASS_INSN_BYTES) {
+        if (sass_get(flow_insn(planner_unit(planner), at), SASS_OPERATION) == SASS_DMMA)
+            return true;
+    }
+    return false;
+}
+
+static void enter_block(struct walk *walk)
+{
+    const struct flow_program *program = walk->planner->program;
+    const struct flow_block *block =
+        &program->blocks[flow_block_at(program, walk->planner->function, walk->offset)];
+
+    walk->block_end = block->end;
+    walk->doubles_are_busy = multiplies_doubles(walk->planner, block);
 }
 
 static void form_groups(struct planner *planner)
@@ -245,8 +265,7 @@ static void form_groups(struct planner *planner)
         if (!any_open)
             walk.offset = planner->accesses[next].check.pointer.offset;
         if (walk.offset >= walk.block_end)
-            walk.block_end =
-                program->blocks[flow_block_at(program, planner->function, walk.offset)].end;
+            enter_block(&walk);
         if (!sass_decode(program->arch, flow_insn(planner_unit(planner), walk.offset), walk.offset,
                          &walk.instruction))
             return;
@@ -297,6 +316,24 @@ static void offer_second_test(struct planned_access *planned)
     };
 }
 
+/* A borrowed predicate is given back while the program goes on, as far as it does not name it. */
+static uint8_t find_slack(const struct planner *planner, const struct access_check *check)
+{
+    const struct flow_function *function = &planner->program->functions[planner->function];
+    struct sass_instruction instruction;
+    uint32_t cycles = 0;
+
+    for (uint32_t at = check->pointer.offset;
+         at < function->end && cycles < SASS_PAIR_LATENCY &&
+         sass_decode(planner->program->arch, flow_insn(planner_unit(planner), at), at,
+                     &instruction) &&
+         !sass_may_transfer(instruction.bits) && !instruction.register_limit &&
+         !names(&instruction, check->verdict);
+         at += SASS_INSN_BYTES)
+        cycles += sass_get(instruction.bits, SASS_STALL);
+    return (uint8_t)cycles;
+}
+
 bool choose_tests(struct planner *planner)
 {
     bool tested[SASS_PT] = {false};
@@ -328,6 +365,8 @@ bool choose_tests(struct planner *planner)
 
         if (planned->stores && (!planned->can_narrow || planned->check.verdict == MANIFEST_NONE))
             planned->check.kind |= ACCESS_KIND_FINAL;
+        if (planned->check.keeper != MANIFEST_NONE)
+            planned->check.keeper_slack = find_slack(planner, &planned->check);
     }
     plan_second_tests(planner);
     plan_stubs(planner);

@@ -105,8 +105,14 @@ uint32_t scratch_take(struct scratch *scratch, uint32_t words);
 uint32_t scratch_take_predicate(struct scratch *scratch);
 MUST_CHECK bool place_window(struct planner *planner, struct access_check *check);
 MUST_CHECK bool place_capture(struct planner *planner, struct capture_code *code);
-void wait_for(const struct planner *planner, uint32_t offset, uint32_t number,
-              struct flow_wait *wait);
+void wait_as(const struct planner *planner, uint32_t offset, uint32_t number,
+             enum flow_reader reader, struct flow_wait *wait);
+
+static inline void wait_for(const struct planner *planner, uint32_t offset, uint32_t number,
+                            struct flow_wait *wait)
+{
+    wait_as(planner, offset, number, FLOW_ANY_READER, wait);
+}
 
 /* equip.c */
 /* For what a test reads, if it comes before the instruction at `offset`. */

@@ -67,10 +67,10 @@ uint32_t scratch_take_predicate(struct scratch *scratch)
     return MANIFEST_NONE;
 }
 
-void wait_for(const struct planner *planner, uint32_t offset, uint32_t number,
-              struct flow_wait *wait)
+void wait_as(const struct planner *planner, uint32_t offset, uint32_t number,
+             enum flow_reader reader, struct flow_wait *wait)
 {
-    struct flow_wait own = flow_wait_for(planner->rooms, offset, number);
+    struct flow_wait own = flow_wait_of(planner->rooms, offset, number, reader);
 
     wait->scoreboards |= own.scoreboards;
     wait->cycles = own.cycles > wait->cycles ? own.cycles : wait->cycles;

@@ -23,9 +23,10 @@ static uint32_t offset_of(const struct planned_access *planned)
     return planned->check.pointer.offset;
 }
 
-static bool compares(const struct sass_op *op)
+static bool decides(const struct flight *flight, const struct sass_op *op)
 {
-    return sass_op_has(op, ROLE_PREDICATE_DST);
+    return sass_op_has(op, ROLE_PREDICATE_DST) &&
+           op->predicate_dst == flight->access->check.verdict;
 }
 
 /* From `op` until `next` may use its result. Without a next op, until a branch may. */
@@ -36,7 +37,11 @@ static uint32_t latency(const struct sass_arch *arch, const struct sass_op *op,
         return next && sass_op_in_double_unit(next) ? SASS_PAIR_CHAIN_LATENCY : SASS_PAIR_LATENCY;
     if (next && sass_op_in_integer_unit(op) && sass_op_in_integer_unit(next))
         return arch->alu_latency;
-    return compares(op) ? arch->condition_latency : SASS_REGISTER_LATENCY;
+    if (sass_op_has(op, ROLE_PREDICATE_DST))
+        return arch->condition_latency;
+    return sass_op_in_integer_unit(op) && next && sass_op_in_double_unit(next)
+               ? (uint32_t)arch->alu_latency + SASS_PAIR_OPERAND_LAG
+               : SASS_REGISTER_LATENCY;
 }
 
 /* When the verdict would be ready, if the flight's ops came after those that it has been given. */
@@ -49,7 +54,7 @@ static uint32_t forecast(const struct spreader *spreader, const struct flight *f
     for (size_t i = 0; i < flight->listing.count; i++) {
         const struct sass_op *op = &flight->listing.ops[i];
 
-        if (compares(op) && verdict->member_count)
+        if (decides(flight, op) && verdict->member_count)
             time = later(time, verdict->promised + latency(arch, &verdict->last_promised, op));
         if (i + 1 < flight->listing.count)
             time += latency(arch, op, op + 1);
@@ -69,6 +74,7 @@ static uint32_t branch_time(const struct spreader *spreader, const struct verdic
 static bool is_free(struct spreader *spreader, uint32_t predicate, uint32_t until)
 {
     return spreader->verdicts[predicate].free_from <= spreader->offset &&
+           !sass_set_has(&spreader->temporaries, SASS_P0 + predicate) &&
            spare_until(spreader, SASS_P0 + predicate, until) == until;
 }
 
@@ -97,6 +103,9 @@ static bool may_join(struct spreader *spreader, uint32_t predicate,
         verdict->member_count == MOST_MEMBERS || !may_share_verdict(planned) ||
         verdict->first->shares_branch != planned->shares_branch ||
         verdict->first->check.second.form != planned->check.second.form)
+        return false;
+    /* Its sum would carry into the verdict. */
+    if (!space_is_narrow(planned->check.access.space) && access_has_uniform(&planned->check.access))
         return false;
     if (!planned->shares_branch)
         return spare_until(spreader, SASS_P0 + predicate, offset_of(planned)) == offset_of(planned);
@@ -160,27 +169,54 @@ static uint32_t choose_verdict(struct spreader *spreader, const struct flight *f
 /* For the program's values that the next op reads. */
 static void find_op_wait(const struct spreader *spreader, struct flight *flight)
 {
-    const struct access_check *check = &flight->access->check;
+    const struct test *test = &flight->access->check.test;
     const struct sass_op *op = &flight->listing.ops[flight->issued];
     uint32_t numbers[SASS_OP_MAX_READS + 2];
     size_t count = sass_op_reads(op, numbers);
 
+    flight->wait = (struct flow_wait){0};
     if (sass_op_reads_uniform(op))
         numbers[count++] = SASS_UR0 + op->value;
-    if (compares(op))
-        numbers[count++] = SASS_P0 + (check->test.guard & SASS_PT);
-    flight->wait = (struct flow_wait){0};
+    if (op->condition != SASS_PT)
+        wait_for(spreader->planner, spreader->offset, SASS_P0 + (op->condition & SASS_PT),
+                 &flight->wait);
+    else if (decides(flight, op) && sass_op_has(op, ROLE_PREDICATE_SRC))
+        numbers[count++] = SASS_P0 + (test->guard & SASS_PT);
     while (count-- > 0) {
-        if (numbers[count] != check->test.address)
-            wait_for(spreader->planner, spreader->offset, numbers[count], &flight->wait);
+        if (!sass_set_has(&flight->temporaries, numbers[count]))
+            wait_as(spreader->planner, spreader->offset, numbers[count], flow_reader_of(op),
+                    &flight->wait);
     }
+}
+
+static bool take_temporaries(struct spreader *spreader, struct flight *flight, uint32_t verdict,
+                             struct test *test)
+{
+    const struct sass_access *access = &flight->access->check.access;
+    uint32_t words = space_is_narrow(access->space) || access_has_map(access) ? 1 : 2;
+
+    if (test->predicate != MANIFEST_NONE) {
+        test->predicate = find_chain(spreader, verdict, &flight->finish_by);
+        if (test->predicate == MANIFEST_NONE)
+            return false;
+        sass_set_add(&flight->temporaries, SASS_P0 + test->predicate);
+    }
+    if (test->address != MANIFEST_NONE) {
+        test->address = find_temporary(spreader, words, &flight->finish_by);
+        if (test->address == MANIFEST_NONE)
+            return false;
+        sass_set_add(&flight->temporaries, test->address);
+        sass_set_add(&flight->temporaries, test->address + words - 1);
+    }
+    registers_add(&spreader->temporaries, &flight->temporaries);
+    return true;
 }
 
 static bool start_test(struct spreader *spreader, struct flight *flight)
 {
     struct planned_access *planned = flight->access;
     struct test *test = &planned->check.test;
-    uint32_t temporary = MANIFEST_NONE;
+    struct test equipped = *test;
 
     flight->wait = (struct flow_wait){0};
     add_operand_wait(spreader->planner, &planned->check, test, spreader->offset, &flight->wait);
@@ -196,20 +232,16 @@ static bool start_test(struct spreader *spreader, struct flight *flight)
     bool is_new = verdict->free_from <= spreader->offset;
 
     flight->finish_by = offset_of(is_new ? planned : verdict->first);
-    if (test->address != MANIFEST_NONE) {
-        temporary = find_temporary(spreader, &flight->finish_by);
-        if (temporary == MANIFEST_NONE)
-            return false;
-        sass_set_add(&spreader->temporaries, temporary);
-    }
+    if (!take_temporaries(spreader, flight, predicate, &equipped))
+        return false;
     if (is_new)
         *verdict = (struct verdict){.is_open = may_share_verdict(planned)};
     (void)forecast(spreader, flight, verdict);
+    *test = equipped;
     planned->check.verdict = predicate;
     planned->check.keeper = MANIFEST_NONE;
     test->is_spread = true;
     test->joins = !is_new;
-    test->address = temporary;
     test->borrows = false;
     list_test(&spreader->lister, &planned->check, &flight->listing);
     join(verdict, planned);
@@ -249,7 +281,7 @@ static bool is_ready(const struct spreader *spreader, const struct flight *fligh
 
     if (spreader->clock < later(flight->ready, spreader->arrival + flight->wait.cycles))
         return false;
-    return !compares(op) ||
+    return !decides(flight, op) ||
            (!is_behind(spreader, flight) &&
             (!verdict->written ||
              spreader->clock >= verdict->written + latency(arch, &verdict->last_written, op)));
@@ -265,7 +297,7 @@ static bool issue(struct spreader *spreader, struct flight *flight)
     if (!step)
         return false;
     *step = (struct test_step){spreader->offset, flight->wait, *op};
-    if (compares(op)) {
+    if (decides(flight, op)) {
         spreader->verdicts[check->verdict].last_written = *op;
         spreader->verdicts[check->verdict].written = spreader->clock;
     }
@@ -273,8 +305,7 @@ static bool issue(struct spreader *spreader, struct flight *flight)
         flight->ready = spreader->clock + latency(planner->program->arch, op, op + 1);
         find_op_wait(spreader, flight);
     } else {
-        if (check->test.address != MANIFEST_NONE)
-            registers_drop(&spreader->temporaries, check->test.address);
+        registers_remove(&spreader->temporaries, &flight->temporaries);
         spreader->flight_count--;
         memmove(flight, flight + 1,
                 (size_t)(spreader->flights + spreader->flight_count - flight) * sizeof(*flight));

@@ -15,6 +15,7 @@ enum {
 struct flight {
     struct planned_access *access;
     struct op_listing listing;
+    struct sass_set temporaries;
     uint32_t issued;
     uint32_t ready;        /* when its next op may use the last one's result */
     uint32_t finish_by;    /* the last instruction before which its ops may come */
@@ -78,7 +79,8 @@ bool next_candidate(struct spreader *spreader);
 uint32_t cycles_until(const struct spreader *spreader, uint32_t offset);
 /* The last anchor, up to `until`, at which a spare register would keep its value; or FLOW_NONE. */
 uint32_t spare_until(const struct spreader *spreader, uint32_t number, uint32_t until);
-/* A general register, or MANIFEST_NONE. It lowers `until` to where that is needed again. */
-uint32_t find_temporary(struct spreader *spreader, uint32_t *until);
+/* Each gives MANIFEST_NONE, or else lowers `until` to where its result is needed again. */
+uint32_t find_temporary(struct spreader *spreader, uint32_t words, uint32_t *until);
+uint32_t find_chain(struct spreader *spreader, uint32_t verdict, uint32_t *until);
 
 #endif

@@ -75,33 +75,63 @@ static uint32_t next_branch(const struct spreader *spreader, uint32_t until)
     return until;
 }
 
-uint32_t find_temporary(struct spreader *spreader, uint32_t *until)
+/* The one that stays spare for longest. With only a moment, a test would wait for its own ops. */
+static uint32_t find_lasting(const struct spreader *spreader, struct sass_set spare, uint32_t words,
+                             uint32_t end, uint32_t *until)
 {
-    struct scratch scratch = scratch_at(spreader->planner, spreader->offset);
     uint32_t enough = spreader->offset + TEMPORARY_LIFE * SASS_INSN_BYTES;
     uint32_t best = MANIFEST_NONE;
     uint32_t best_end = 0;
 
     *until = next_branch(spreader, *until);
     enough = enough < *until ? enough : *until;
-    registers_remove(&scratch.spare, &spreader->temporaries);
-    for (uint32_t reg = registers_next(&scratch.spare, 0); reg < scratch.end && best_end < enough;
-         reg = registers_next(&scratch.spare, reg + 1)) {
-        uint32_t end = spare_until(spreader, reg, enough);
+    registers_remove(&spare, &spreader->temporaries);
+    for (uint32_t number = registers_next(&spare, 0);
+         number + words <= end && (best == MANIFEST_NONE || best_end < enough);
+         number = registers_next(&spare, number + 1)) {
+        if (number % words || !sass_set_has(&spare, number + words - 1))
+            continue;
 
-        if (best == MANIFEST_NONE || end > best_end) {
-            best = reg;
-            best_end = end;
+        uint32_t last =
+            spare_until(spreader, number + words - 1, spare_until(spreader, number, enough));
+
+        if (best == MANIFEST_NONE || last > best_end) {
+            best = number;
+            best_end = last;
         }
     }
-    /* One that lasts only a moment would have the test wait for its own ops. */
     if (best == MANIFEST_NONE ||
         (best_end < *until && cycles_until(spreader, best_end) < SASS_REGISTER_LATENCY))
         return MANIFEST_NONE;
-    scratch.spare = (struct sass_set){0};
-    sass_set_add(&scratch.spare, best);
     *until = best_end;
-    return scratch_take(&scratch, 1);
+    return best;
+}
+
+uint32_t find_temporary(struct spreader *spreader, uint32_t words, uint32_t *until)
+{
+    struct scratch scratch = scratch_at(spreader->planner, spreader->offset);
+    uint32_t first = find_lasting(spreader, scratch.spare, words, scratch.end, until);
+
+    scratch.spare = (struct sass_set){0};
+    for (uint32_t i = 0; first != MANIFEST_NONE && i < words; i++)
+        sass_set_add(&scratch.spare, first + i);
+    return scratch_take(&scratch, words);
+}
+
+uint32_t find_chain(struct spreader *spreader, uint32_t verdict, uint32_t *until)
+{
+    const struct flow_room *room = flow_room_at(spreader->planner->rooms, spreader->offset);
+    struct sass_set spare = {0};
+
+    for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
+        if (predicate != verdict && spreader->verdicts[predicate].free_from <= spreader->offset &&
+            sass_set_has(&room->spare, SASS_P0 + predicate))
+            sass_set_add(&spare, SASS_P0 + predicate);
+    }
+
+    uint32_t number = find_lasting(spreader, spare, 1, SASS_P0 + SASS_PT, until);
+
+    return number == MANIFEST_NONE ? number : number - SASS_P0;
 }
 
 static bool has_test(const struct planned_access *planned)
@@ -110,20 +140,21 @@ static bool has_test(const struct planned_access *planned)
            planned->check.test.form != TEST_COVERED;
 }
 
-/* Its ops take a known time, and need one predicate and at most one register. */
+/* Its ops take a known time, and write nothing but predicates and its address. */
 static bool can_spread(struct spreader *spreader, const struct access_check *check)
 {
     const struct test *test = &check->test;
     struct op_listing *listing = &spreader->candidate.listing;
+    bool is_narrow = space_is_narrow(check->access.space) || access_has_map(&check->access);
 
-    if (test->form == TEST_NONE || test->predicate != MANIFEST_NONE ||
-        (check->has_followers && check->keeper != MANIFEST_NONE))
+    if (test->form == TEST_NONE || (check->has_followers && check->keeper != MANIFEST_NONE))
         return false;
     list_test(&spreader->lister, check, listing);
     for (size_t i = 0; i < listing->count; i++) {
         const struct sass_op *op = &listing->ops[i];
 
-        if (sass_op_is_asynchronous(op) || (sass_op_has(op, ROLE_DST) && op->dst != test->address))
+        if (sass_op_is_asynchronous(op) ||
+            (sass_op_has(op, ROLE_DST) && op->dst - test->address > !is_narrow))
             return false;
     }
     return listing->count && listing->count < ARRAY_LENGTH(listing->ops);

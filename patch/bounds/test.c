@@ -39,7 +39,7 @@ void fail_if_word(struct testing *testing, uint32_t reg, enum sass_comparison ho
 static void fail_if_pair(struct testing *testing, uint32_t pair, enum sass_comparison how,
                          struct bound bound)
 {
-    if (arch_compares_pairs(testing->out->arch)) {
+    if (testing->test->predicate == MANIFEST_NONE) {
         fail_if(testing, comparison(OP_COMPARE_PAIR, OP_COMPARE_PAIR_BANK, pair, how, bound, 0));
         return;
     }
@@ -76,14 +76,15 @@ static uint32_t wide_base(const struct testing *testing)
 {
     const struct sass_access *access = &testing->check->access;
     uint32_t sum = testing->test->address;
+    uint32_t uniform = access->uniform_base - SASS_UR0;
+    uint32_t carry = testing->check->verdict;
 
     if (!access_has_uniform(access))
         return access->base;
-    for (uint32_t word = 0; word < 2; word++)
-        emit(testing->out, op_move_uniform(sum + word, access->uniform_base - SASS_UR0 + word));
-    if (access->base != SASS_NO_REGISTER)
-        emit_add_pairs(testing->out, sum, sum, access->base, access_base_high(access),
-                       testing->check->verdict);
+    emit(testing->out, SASS_OP(OP_ADD_LOW_UNIFORM, .dst = sum, .a = access_base(access),
+                               .value = uniform, .predicate_dst = carry));
+    emit(testing->out, SASS_OP(OP_ADD_HIGH_UNIFORM, .dst = sum + 1, .a = access_base_high(access),
+                               .value = uniform + 1, .predicate_src = carry));
     return sum;
 }
 
@@ -123,7 +124,7 @@ static void test_shadow(struct testing *testing)
     if (test->low < 0)
         emit_add_to_pair(testing->out, first, first, -test->low, testing->check->verdict);
     fail_if_pair(testing, base, COMPARE_GREATER, in_registers(last));
-    if (!arch_compares_pairs(testing->out->arch))
+    if (test->predicate != MANIFEST_NONE)
         fail_if(testing, op_test(SASS_PT, last + 1, COMPARE_GREATER, INT32_MAX));
     if (first == last)
         load_from_shadow(testing, first, offsetof(struct bounds_range, start));
@@ -184,9 +185,11 @@ void emit_test(struct assembler *out, void *context)
     check->cold_label = check->second.form == TEST_NONE ? check->stub_label : new_label(out);
     check->back_label = new_label(out);
     if (forms[check->test.form] && !check->test.is_spread) {
-        emit_await(out, check->test.wait.scoreboards, check->test.wait.cycles);
-        if (check->keeper != MANIFEST_NONE)
+        if (check->keeper != MANIFEST_NONE) {
+            emit_await(out, 0, check->keeper_wait);
             emit(out, op_select(check->keeper, check->verdict, SASS_RZ, 1));
+        }
+        emit_await(out, check->test.wait.scoreboards, check->test.wait.cycles);
         if (check->test.borrows)
             emit(out, op_store_below(SASS_SP, BOUNDS_DEPTH_WINDOW, check->test.address));
         forms[check->test.form](&testing);
@@ -201,6 +204,8 @@ void emit_test(struct assembler *out, void *context)
         emit_branch_if_any(out, check->verdict, check->verdict, check->cold_label);
     emit_label(out, check->back_label);
     emit_end_of_group(out, check);
+    if (check->keeper != MANIFEST_NONE && !check->has_followers)
+        leave_running_for(out, check->keeper_slack);
 }
 
 /* Later stores of the group keep their own second tests, since the verdict stays true. */

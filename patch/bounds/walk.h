@@ -21,6 +21,7 @@ struct walk {
     struct sass_instruction instruction;
     uint32_t offset;
     uint32_t block_end;
+    bool doubles_are_busy; /* with matrix products, behind which a comparison would queue */
 };
 
 static inline bool is_spare(const struct walk *walk, uint32_t offset, uint32_t predicate)

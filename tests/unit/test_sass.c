@@ -48,6 +48,8 @@ static uint32_t any_value(enum sass_op_kind kind)
     case OP_MOVE_UNIFORM:
     case OP_COMPARE_UNIFORM:
     case OP_ADD_UNIFORM:
+    case OP_ADD_LOW_UNIFORM:
+    case OP_ADD_HIGH_UNIFORM:
     case OP_SUBTRACT_UNIFORM:
         return below(64);
     case OP_COMPARE_BANK:

@@ -35,6 +35,8 @@ static term last_operand(const struct lane *lane, const struct sass_op *op)
     case OP_MOVE_UNIFORM:
     case OP_SUBTRACT_UNIFORM:
     case OP_ADD_UNIFORM:
+    case OP_ADD_LOW_UNIFORM:
+    case OP_ADD_HIGH_UNIFORM:
     case OP_COMPARE_UNIFORM:
         return op->value >= UNIFORM_COUNT ? term_fresh(lane->terms)
                                           : lane->read(lane->context, SASS_UR0 + op->value);
@@ -181,6 +183,7 @@ static term calculate(const struct lane *lane, const struct sass_op *op, struct 
         return last;
     case OP_ADD_LOW:
     case OP_ADD_LOW_IMMEDIATE:
+    case OP_ADD_LOW_UNIFORM:
         effect->predicate = term_make(terms, TERM_CARRY, a, last);
         return term_make(terms, TERM_ADD, a, last);
     case OP_ADD:
@@ -188,6 +191,7 @@ static term calculate(const struct lane *lane, const struct sass_op *op, struct 
         return term_make(terms, TERM_ADD, a, last);
     case OP_ADD_HIGH:
     case OP_ADD_HIGH_IMMEDIATE:
+    case OP_ADD_HIGH_UNIFORM:
         a = term_make(terms, TERM_ADD, a, last);
         return term_make(terms, TERM_ADD, a, lane_predicate(lane, op->predicate_src, false));
     case OP_SUBTRACT_UNIFORM:

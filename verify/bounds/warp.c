@@ -33,14 +33,14 @@ static bool exists(const struct warp *warp, uint32_t number)
                                   (!limit || number + SASS_HIDDEN_REGISTERS < limit));
 }
 
-static bool is_ready(const struct warp *warp, uint32_t number)
+static bool is_ready(const struct warp *warp, uint32_t number, enum flow_reader reader)
 {
     if (warp->current[number] != warp->original[number])
         return true;
     if (number < SASS_UR0 && may_borrow(warp, number))
         return true;
 
-    struct flow_wait wait = flow_wait_for(warp->rooms, warp->anchor, number);
+    struct flow_wait wait = flow_wait_of(warp->rooms, warp->anchor, number, reader);
 
     return !wait.never && !(wait.scoreboards & warp->unawaited) && warp->elapsed >= wait.cycles;
 }
@@ -50,21 +50,20 @@ static bool is_writable(const struct warp *warp, uint32_t number)
 {
     if (sass_set_has(&warp->written, number))
         return true;
-    return number >= SASS_P0 ? is_ready(warp, number)
+    return number >= SASS_P0 ? is_ready(warp, number, FLOW_ANY_READER)
                              : sass_set_has(&warp->room.idle, number) || may_borrow(warp, number);
 }
 
 term warp_read(struct warp *warp, uint32_t number)
 {
     know(warp, number);
-    if (number < SASS_UR0)
-        registers_drop(&warp->unread, number);
+    registers_drop(&warp->unread, number);
     if (!exists(warp, number) && !sass_set_has(&warp->used, number))
         complain(warp, "it reads a register that the kernel lacks");
     else if (sass_set_has(&warp->provision->call_paths, number))
         complain(warp, "it reads the call path");
     else if ((warp->passed && sass_set_has(warp->passed, number)) ||
-             (!sass_set_has(&warp->written, number) && !is_ready(warp, number)))
+             (!sass_set_has(&warp->written, number) && !is_ready(warp, number, warp->reader)))
         complain(warp, "it reads a register of the program's that may not be ready");
     return warp->current[number];
 }
@@ -327,6 +326,7 @@ static void execute(struct warp *warp, const struct sass_op *op, struct shadow_s
                          : lane_predicate(&warp->lane, op->condition, false);
     struct effect effect = {0};
 
+    warp->reader = flow_reader_of(op);
     if (op->kind == OP_BRANCH || op->kind == OP_BRANCH_ANY || op->kind == OP_BRANCH_INDEXED ||
         (op->kind == OP_LOAD_SHARED && op->condition == SASS_NOT + SASS_PT && op->dst == SASS_RZ))
         return;
@@ -370,6 +370,7 @@ const char *warp_step(struct warp *warp, const struct line *line, struct shadow_
     }
     if (!warp->fault)
         execute(warp, &line->op, store);
+    warp->reader = FLOW_ANY_READER;
     warp->elapsed += sass_get(line->insn, SASS_STALL);
     /* Both ways from a branch in inline code are followed with its timing. */
     if (sass_op_branches(&line->op) &&

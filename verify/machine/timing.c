@@ -26,12 +26,20 @@ static uint32_t end_of_results(const struct sass_op *op)
     return op->kind == OP_LOAD_SHARED && op->dst == SASS_RZ ? 0 : op->dst + sass_op_written(op);
 }
 
+static bool is_register_ready(const struct timing *timing, uint32_t reg, const struct sass_op *op)
+{
+    struct timing_result result = timing->registers[reg];
+
+    return !too_soon(timing, result, sass_op_in_integer_unit(op)) ||
+           (sass_op_in_double_unit(op) && timing->cycle >= result.early + SASS_PAIR_OPERAND_LAG);
+}
+
 static const char *check_registers(const struct timing *timing, const struct sass_op *op,
                                    const uint32_t *reads, size_t read_count)
 {
     for (size_t i = 0; i < read_count; i++) {
         if (reads[i] > SASS_RZ || timing->being_written[reads[i]] ||
-            too_soon(timing, timing->registers[reads[i]], sass_op_in_integer_unit(op)))
+            !is_register_ready(timing, reads[i], op))
             return "it reads a register that may not be ready";
     }
     for (uint32_t reg = op->dst; reg < end_of_results(op); reg++) {
