@@ -16,7 +16,8 @@ from workers import serve
 
 torch = importlib.import_module("torch")  # which the type checker need not have
 
-BURST_SECONDS = 0.003
+# A burst's first step finds the caches cold, so a short one is followed by enough to outvote it.
+BURST_SECONDS, BURST_STEPS, LONG_BURST_SECONDS = 0.003, 3, 0.02
 PROFILED_STEPS = 3
 Step = Callable[[], Any]
 
@@ -165,7 +166,7 @@ class Worker:
         self.scratch.zero_()  # takes the GPU over from the last worker
         torch.cuda.synchronize()
         before = launch_counts()
-        while sum(times) < BURST_SECONDS:
+        while sum(times) < (BURST_SECONDS if len(times) >= BURST_STEPS else LONG_BURST_SECONDS):
             start = time.perf_counter()
             step()
             host_times.append(time.perf_counter() - start)

@@ -351,7 +351,7 @@ def main() -> int:
     arguments.bounds = arguments.bounds or ["writes", "all"]
     arguments.only = arguments.only or [""]
     arguments.workers = arguments.workers or (1 if arguments.quick else 2)
-    arguments.seconds = arguments.seconds or (5 if arguments.quick else 20)
+    arguments.seconds = arguments.seconds or (11 if arguments.quick else 20)
     with tempfile.TemporaryDirectory() as work:
         bench = Bench(arguments, Path(work))
         try:

@@ -71,16 +71,6 @@ CUresult arguments_find_kernel(const struct handle_info *info,
     return result == CUDA_SUCCESS ? find_kernel(info, *context, kernel) : result;
 }
 
-static bool takes_bounds(const struct kernel *kernel)
-{
-    return kernel->layout->bounds.private_bytes;
-}
-
-static bool checks_flow(const struct kernel *kernel)
-{
-    return !takes_bounds(kernel) || kernel->edition->roster.site_count || kernel->layout->identity;
-}
-
 static bool takes_exports(const struct kernel *kernel)
 {
     return kernel->layout->identity && kernel->edition->roster.export_count;
@@ -93,20 +83,29 @@ static bool fill_tail(struct private_tail *tail, const struct kernel *kernel, CU
     return !takes_exports(kernel) || (tail->exports = sharing_find_table(context));
 }
 
-static inline bool fill_param(struct arguments *arguments, const struct kernel *kernel,
-                              CUcontext context, uint64_t record, const struct seat *seat)
+/* `param` is NULL for a kernel that checks no jump. */
+static inline void start_param(struct arguments *arguments, const struct kernel *kernel,
+                               const struct seat *seat, const struct private_param *param,
+                               uint64_t record)
 {
     arguments->kernel = kernel;
+    arguments->layout = seat ? &seat->layout : kernel->layout;
     arguments->packed_size = 0;
     arguments->seat = seat;
     arguments->hold.lane = NULL;
     if (seat)
-        memset(arguments_private(arguments), 0, kernel->layout->bounds.private_bytes);
-    if (!checks_flow(kernel))
-        return true;
-    arguments->param = kernel->edition->param;
+        memset(arguments_private(arguments), 0, seat->layout.bounds.private_bytes);
+    if (!param)
+        return;
+    arguments->param = *param;
     arguments->param.record = record;
     arguments->param.nonce = next_nonce();
+}
+
+static inline bool fill_param(struct arguments *arguments, const struct kernel *kernel,
+                              CUcontext context, uint64_t record, const struct seat *seat)
+{
+    start_param(arguments, kernel, seat, seat ? seat->param : &kernel->edition->param, record);
     return __builtin_expect(!kernel->layout->identity, true) ||
            fill_tail(&arguments->tail, kernel, context);
 }
@@ -129,10 +128,10 @@ static CUresult begin(struct arguments *arguments, CUfunction function,
     if (!kernel)
         return result;
     /* Without its bounds the kernel would trap, in any mode. */
-    if (takes_bounds(kernel) &&
+    if (kernel_takes_bounds(kernel) &&
         !plan_take_seat(kernel, info->module, function, context, &seat, &error))
         return report_refusal(&(struct subject){.what = "a launch"}, &error);
-    if ((checks_flow(kernel) && !records_get(kernel, context, &record, &error)) ||
+    if ((kernel_checks_flow(kernel) && !records_get(kernel, context, &record, &error)) ||
         (takes_exports(kernel) && !sharing_open_table(context, &error)))
         result = report_verdict(&(struct subject){.what = "a launch"}, &error);
     if (result == CUDA_SUCCESS)
@@ -140,23 +139,56 @@ static CUresult begin(struct arguments *arguments, CUfunction function,
     return result;
 }
 
-/* A short way to the same end, for a kernel of one GPU model that has run in this context. */
+/* The shortest way to the same end, which reads little but the seat. */
+static inline bool begin_seated(struct arguments *arguments, const struct seat *seat,
+                                CUcontext context)
+{
+    if (!seat || !plan_seat_serves(seat, context) || (seat->param && !seat->record))
+        return false;
+    start_param(arguments, seat->kernel, seat, seat->param, seat->record);
+    return true;
+}
+
+static void keep_seat(const struct handle_info *info, struct seat *seat, uint64_t record)
+{
+    if (seat->record != record)
+        seat->record = record;
+    if (!info->seat && !seat->layout.identity)
+        ((struct handle_info *)info)->seat = seat;
+}
+
+/* A short way, for a kernel of one GPU model that has run in this context. */
 static bool begin_again(struct arguments *arguments, const struct handle_info *info,
                         const struct destination *destination)
 {
     CUcontext context;
 
-    if (!info || !info->kernels[0] || info->module->edition_count > 1 ||
-        find_context(info, destination, &context) != CUDA_SUCCESS)
+    if (!info || !info->kernels[0])
         return false;
+
+    struct seat *seat = info->seat;
+
+    if (seat) {
+        __builtin_prefetch(&seat->layout.bounds);
+        __builtin_prefetch(seat->limits);
+        __builtin_prefetch(seat->origins);
+        __builtin_prefetch(seat->param);
+    }
+    if (find_context(info, destination, &context) != CUDA_SUCCESS)
+        return false;
+    if (begin_seated(arguments, seat, context))
+        return true;
 
     const struct kernel *kernel = info->kernels[0];
-    const struct seat *seat = NULL;
     uint64_t record = 0;
 
-    if ((takes_bounds(kernel) && !(seat = plan_find_seat(kernel, context))) ||
-        (checks_flow(kernel) && !(record = records_find(kernel, context))))
+    seat = NULL;
+    if (info->module->edition_count > 1 ||
+        (kernel_takes_bounds(kernel) && !(seat = plan_find_seat(kernel, context))) ||
+        (kernel_checks_flow(kernel) && !(record = records_find(kernel, context))))
         return false;
+    if (seat)
+        keep_seat(info, seat, record);
     if (fill_param(arguments, kernel, context, record, seat))
         return true;
     arguments_wipe(arguments);
@@ -166,8 +198,10 @@ static bool begin_again(struct arguments *arguments, const struct handle_info *i
 /* Not inline, so that other launches do not pay for its frame. */
 __attribute__((noinline)) static CUresult add_table(struct arguments *arguments,
                                                     const struct given *given,
-                                                    const struct destination *destination)
+                                                    const struct destination *destination,
+                                                    enum table_need need)
 {
+    const struct snapshot_scope scope = {arguments->seat->owner, need & NEEDS_PIECES};
     uint8_t *param = arguments_private(arguments);
     CUstream stream = destination->stream ? destination->stream : destination->null_stream;
     struct error error;
@@ -175,7 +209,7 @@ __attribute__((noinline)) static CUresult add_table(struct arguments *arguments,
     limits_log_unresolved(arguments->seat, given, param);
     /* A graph's node gets its snapshot when the graph is launched. */
     if (!destination->null_stream ||
-        lanes_take(arguments->seat->station, stream, TABLE_FOR_KERNEL, &arguments->hold,
+        lanes_take(arguments->seat->station, stream, &scope, &arguments->hold,
                    &limits_head(param)->table, &error))
         return CUDA_SUCCESS;
     return report_refusal(&(struct subject){.what = "a launch"}, &error);
@@ -184,9 +218,9 @@ __attribute__((noinline)) static CUresult add_table(struct arguments *arguments,
 static inline CUresult add_bounds(struct arguments *arguments, const struct given *given,
                                   const struct destination *destination)
 {
-    return limits_fill(arguments->seat, given, arguments_private(arguments))
-               ? add_table(arguments, given, destination)
-               : CUDA_SUCCESS;
+    enum table_need need = limits_fill(arguments->seat, given, arguments_private(arguments));
+
+    return need ? add_table(arguments, given, destination, need) : CUDA_SUCCESS;
 }
 
 CUresult arguments_begin_legacy(struct arguments *arguments, CUfunction function, CUstream stream)
@@ -231,7 +265,7 @@ void arguments_write_extra(void *extra[5], void *buffer, size_t *size)
 
 static CUresult extend_pointers(struct arguments *arguments, const struct destination *destination)
 {
-    size_t count = arguments->kernel->layout->param_count;
+    size_t count = arguments->layout->param_count;
 
     for (size_t i = 0; i < count; i++)
         arguments->storage.pointers[i] = arguments->pointers[i];
@@ -248,7 +282,7 @@ static CUresult extend_pointers(struct arguments *arguments, const struct destin
 __attribute__((noinline)) static CUresult extend_packed(struct arguments *arguments,
                                                         const struct destination *destination)
 {
-    const struct roster_kernel *layout = arguments->kernel->layout;
+    const struct roster_kernel *layout = arguments->layout;
     uint32_t private_bytes = arguments_private_bytes(layout);
     uint8_t *packed = arguments->storage.packed;
     struct error error;
@@ -296,11 +330,11 @@ CUresult arguments_add_param(struct arguments *arguments, CUfunction function,
     CUresult result = CUDA_ERROR_INVALID_VALUE;
     uint8_t *param = arguments_private(arguments);
 
-    if (arguments->kernel->layout->param_count == 0 || (arguments->pointers && !arguments->extra)) {
+    if (arguments->layout->param_count == 0 || (arguments->pointers && !arguments->extra)) {
         result = extend_pointers(arguments, destination);
     } else if (arguments->extra && !arguments->pointers) {
         result = extend_packed(arguments, destination);
-        param = arguments->storage.packed + arguments->kernel->layout->private_offset;
+        param = arguments->storage.packed + arguments->layout->private_offset;
     }
     if (__builtin_expect(recaptures != NULL, false) && result == CUDA_SUCCESS)
         recapture_reuse_marks(destination->stream, arguments->kernel, param);

@@ -23,8 +23,9 @@ struct destination {
 struct arguments {
     void **pointers; /* the driver's `kernelParams` */
     void **extra;
-    const struct kernel *kernel; /* NULL if the arguments are the program's own */
-    const struct seat *seat;     /* NULL unless it takes bounds */
+    const struct kernel *kernel;        /* NULL if the arguments are the program's own */
+    const struct roster_kernel *layout; /* the kernel's */
+    const struct seat *seat;            /* NULL unless it takes bounds */
     struct lane_hold hold;
     size_t packed_size;
 
@@ -99,7 +100,7 @@ static inline void arguments_wipe(struct arguments *arguments)
         lanes_release(&arguments->hold);
     memset(&arguments->param, 0, sizeof(arguments->param));
     if (arguments->packed_size > 0)
-        memset(arguments->storage.packed + arguments->kernel->layout->private_offset, 0,
+        memset(arguments->storage.packed + arguments->layout->private_offset, 0,
                sizeof(arguments->param));
     __asm__ volatile("" : : "r"(arguments) : "memory");
 }

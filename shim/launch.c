@@ -145,8 +145,8 @@ static CUresult begin_legacy_launch(struct arguments *arguments, CUfunction func
     if (!arguments->kernel || result != CUDA_SUCCESS)
         return result;
 
-    unsigned offset = arguments->kernel->layout->private_offset;
-    unsigned size = arguments_private_bytes(arguments->kernel->layout);
+    unsigned offset = arguments->layout->private_offset;
+    unsigned size = arguments_private_bytes(arguments->layout);
 
     result = driver.cuParamSetSize(function, offset + size);
     if (result == CUDA_SUCCESS)

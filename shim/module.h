@@ -60,6 +60,17 @@ struct module {
     struct module *next_exporter; /* see sharing/sharing.c */
 };
 
+static inline bool kernel_takes_bounds(const struct kernel *kernel)
+{
+    return kernel->layout->bounds.private_bytes;
+}
+
+static inline bool kernel_checks_flow(const struct kernel *kernel)
+{
+    return !kernel_takes_bounds(kernel) || kernel->edition->roster.site_count ||
+           kernel->layout->identity;
+}
+
 /* Takes over the encoded roster, even on failure, and derives the edition's key from its digest. */
 MUST_CHECK bool edition_take_roster(struct edition *edition, struct buffer *encoded,
                                     struct error *error);

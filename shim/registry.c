@@ -68,6 +68,7 @@ static bool bind_locked(const void *handle, const struct handle_info *info, stru
     if (!binding)
         return false;
     binding->info = *info;
+    binding->info.seat = NULL;
     binding->info.is_plain_function = info->kind == HANDLE_FUNCTION && !process.config.guard;
     for (size_t i = 0; i < MAX_GPU_MODELS; i++)
         binding->info.is_plain_function &= !info->kernels[i];

@@ -13,9 +13,10 @@ enum handle_kind {
 
 struct handle_info {
     enum handle_kind kind;
-    bool is_plain_function; /* its launches need no work of ours; the registry sets it */
+    bool is_plain_function;    /* its launches need no work of ours; the registry sets it */
+    struct seat *_Atomic seat; /* that of its first launch with bounds: see arguments.c */
+    CUcontext context;         /* NULL if the handle serves every context */
     struct module *module;
-    CUcontext context;                      /* NULL if the handle serves every context */
     struct kernel *kernels[MAX_GPU_MODELS]; /* a function's, for each of the module's editions */
 };
 

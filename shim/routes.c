@@ -26,6 +26,7 @@ struct route {
     void *in_driver; /* or NULL */
     bool may_wait;   /* the call can tell the program that a kernel has finished */
     bool gives_context;
+    bool is_direct; /* the shim has no part in it */
 };
 
 static const char *const names[ROUTE_COUNT] = {
@@ -80,6 +81,14 @@ static bool may_wait(const char *name)
            (strstr(name, "Memcpy") && !strstr(name, "Async"));
 }
 
+/* PyTorch asks some of these many times for each launch. They answer alike after a trap. */
+static bool ignores_traps(unsigned index)
+{
+    return index == ROUTE_cuCtxGetCurrent || index == ROUTE_cuCtxGetDevice ||
+           index == ROUTE_cuCtxGetDevice_v2 || index == ROUTE_cuDeviceGetAttribute ||
+           index == ROUTE_cuDevicePrimaryCtxGetState || index == ROUTE_cuKernelGetName;
+}
+
 static void route_to_driver(void *library)
 {
     for (unsigned i = 0; i < ROUTE_COUNT; i++) {
@@ -91,6 +100,8 @@ static void route_to_driver(void *library)
             route_targets[i] =
                 watches_route(bounds_graph_watches, names[i],
                               watches_route(bounds_legacy_watches, names[i], route_targets[i]));
+        routes[i].is_direct =
+            routes[i].in_driver && ignores_traps(i) && route_targets[i] == driver_function(i);
         routes[i].may_wait = may_wait(names[i]);
         routes[i].gives_context = strstr(names[i], "CtxCreate") || strstr(names[i], "CtxRetain");
     }
@@ -121,7 +132,7 @@ static void open_entries(void)
         bool is_launch = !process.config.guard && route_targets[i] == hooks[i] &&
                          strncmp(names[i], "cuLaunchKernel", strlen("cuLaunchKernel")) == 0;
 
-        route_entries[i] = is_launch ? hooks[i] : route_call;
+        route_entries[i] = is_launch || routes[i].is_direct ? route_targets[i] : route_call;
     }
 }
 
@@ -183,7 +194,7 @@ void *route_find_stub(const char *name, const void *address)
 
         if ((address == routes[i].in_driver || address == stub) &&
             strncmp(names[i], name, strlen(name)) == 0)
-            return stub;
+            return routes[i].is_direct ? routes[i].in_driver : stub;
     }
     return NULL;
 }

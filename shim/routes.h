@@ -24,7 +24,7 @@ void route_start(void);
 /* Reports any violation that the call may have brought to light. Returns `result`. */
 uintptr_t route_finish(uintptr_t result, unsigned index);
 
-/* The stub that stands for what the driver gave as a version of `name`, or NULL. */
+/* What the program is to call for the driver's version of `name`: mostly a stub. Or NULL. */
 void *route_find_stub(const char *name, const void *address);
 
 #endif

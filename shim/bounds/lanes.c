@@ -8,19 +8,35 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "shim/bounds/changes.h"
 #include "shim/memory/heap.h"
 #include "shim/memory/objects.h"
 
 enum {
     LARGE_LANE_COUNT = 3,
-    LARGE_LANE_BYTES = 2 << 20,
+    /* The driver packs blocks of this size into its pages, with the program's small ones. */
+    BLOCK_BYTES = 256 << 10,
+    SURE_BYTES = 2 * BLOCK_BYTES,   /* that each large lane may have */
+    SHARED_BYTES = 6 * BLOCK_BYTES, /* or more, until a context's lanes together have this */
+    MAX_BLOCKS = SHARED_BYTES / BLOCK_BYTES,
     MAX_SLOTS = 256,
-    MIN_SLOTS = 2,
     MIN_SLOT_BYTES = 4096,
-    GRAPH_SLOT = 0,
     /* The driver copies this much pageable memory into the stream without waiting for the GPU. */
     INLINE_COPY_BYTES = 1 << 16,
+};
+
+/* Slots of one size, in blocks of device memory. */
+struct shelf {
+    size_t slot_bytes;
+    size_t block_bytes;
+    size_t block_count;
+    CUdeviceptr blocks[MAX_BLOCKS];
+    size_t used_count; /* of the slots that have been written */
+    size_t last_found; /* the next one wanted is most often this, or the one after */
+    struct slot {
+        struct object_digest digest;
+        struct snapshot_scope scope;
+        uint64_t address; /* 0 unless the rest is true */
+    } slots[MAX_SLOTS];
 };
 
 struct lane {
@@ -30,18 +46,10 @@ struct lane {
     CUevent event; /* NULL for a large lane */
     bool is_lost;  /* its event could not be recorded, so it never passes on */
 
-    CUdeviceptr memory;
-    size_t memory_bytes;
-    size_t slot_bytes;
-    size_t slot_count;
-    size_t used_count; /* of the slots that have been written, or are the graphs' */
-    size_t last_found; /* the next one wanted is most often this, or the one after */
-    struct slot {
-        bool is_known;
-        struct moment moment;
-    } slots[MAX_SLOTS];
-
-    struct bounds_table *draft; /* of slot_bytes */
+    struct snapshot draft;
+    uint64_t upload_count;
+    struct shelf for_kernels;
+    struct shelf for_graphs; /* with one slot, since their nodes hold its address */
 };
 
 static struct lane *add_lane(struct station *station, unsigned long long stream_id, bool is_large)
@@ -101,131 +109,124 @@ static struct lane *lock_lane(struct station *station, unsigned long long stream
     return lock_new_lane(station, stream_id);
 }
 
-static size_t table_bytes(size_t count)
+static size_t draft_bytes(const struct lane *lane)
 {
-    return sizeof(struct bounds_table) + count * sizeof(struct bounds_range);
+    return sizeof(struct bounds_table) + lane->draft.table->count * sizeof(struct bounds_range);
 }
 
-/* Memory that is outgrown stays until its context ends: a free would wait for every kernel. */
-static bool widen_slots(struct lane *lane, CUcontext context, size_t needed_bytes)
+/* Blocks that are outgrown stay until their context ends: a free would wait for every kernel. */
+static void widen_slots(struct shelf *shelf, size_t needed_bytes, bool keeps_many)
 {
-    size_t slot_bytes = align_up(needed_bytes + needed_bytes / 4, MIN_SLOT_BYTES);
-    struct bounds_table *draft = realloc(lane->draft, slot_bytes);
+    size_t block_bytes = keeps_many ? BLOCK_BYTES : MIN_SLOT_BYTES;
 
-    if (!draft)
-        return false;
-    lane->draft = draft;
-    if (lane->memory_bytes < MIN_SLOTS * slot_bytes) {
-        size_t size = lane->event ? MIN_SLOT_BYTES : LARGE_LANE_BYTES;
-        CUdeviceptr memory;
-
-        while (size < MIN_SLOTS * slot_bytes)
-            size *= 2;
-
-        struct visit visit = heap_enter(context);
-        CUresult result = driver.cuMemAlloc_v2(&memory, size);
-
-        heap_leave(visit);
-        if (result != CUDA_SUCCESS)
-            return false;
-        lane->memory = memory;
-        lane->memory_bytes = size;
+    shelf->slot_bytes = align_up(needed_bytes + needed_bytes / 8, MIN_SLOT_BYTES);
+    shelf->used_count = shelf->last_found = 0;
+    while (block_bytes < shelf->slot_bytes)
+        block_bytes *= 2;
+    if (block_bytes > shelf->block_bytes) {
+        shelf->block_bytes = block_bytes;
+        shelf->block_count = 0;
     }
-    lane->slot_bytes = slot_bytes;
-    lane->slot_count = lane->memory_bytes / slot_bytes;
-    if (lane->slot_count > MAX_SLOTS)
-        lane->slot_count = MAX_SLOTS;
-    lane->used_count = lane->last_found = GRAPH_SLOT + 1;
-    lane->slots[GRAPH_SLOT].is_known = false;
-    return true;
 }
 
-static bool write_draft(struct lane *lane, const struct station *station, enum table_use use)
+static size_t slot_count(const struct shelf *shelf, bool keeps_many)
 {
-    size_t count = 0;
-    uint64_t generation;
+    size_t count = shelf->block_count * (shelf->block_bytes / shelf->slot_bytes);
+    size_t most = keeps_many ? MAX_SLOTS : 1;
 
-    do {
-        if (table_bytes(count) > lane->slot_bytes &&
-            !widen_slots(lane, station->context, table_bytes(count)))
-            return false;
-        count = (use == TABLE_FOR_GRAPH ? objects_snapshot_for_graph : objects_snapshot)(
-            lane->draft->objects, (lane->slot_bytes - table_bytes(0)) / sizeof(struct bounds_range),
-            &generation);
-    } while (table_bytes(count) > lane->slot_bytes);
-    *lane->draft = (struct bounds_table){.count = (uint32_t)count, .later = station_later(station)};
-    return true;
+    return count < most ? count : most;
 }
 
-/* In a cycle that is too long for the lane, the oldest would be the next one wanted. */
-static size_t choose_slot(struct lane *lane, enum table_use use, const struct moment *now)
+static bool may_grow(const struct station *station, const struct shelf *shelf, bool keeps_many)
 {
-    if (use == TABLE_FOR_GRAPH)
-        return GRAPH_SLOT;
-    if (lane->used_count < lane->slot_count)
-        return lane->used_count++;
-    return 1 + (now->content[0] + now->change_count) % (lane->slot_count - 1);
+    return shelf->block_count == 0 ||
+           (keeps_many && shelf->block_count < MAX_BLOCKS && shelf->used_count < MAX_SLOTS &&
+            ((shelf->block_count + 1) * shelf->block_bytes <= SURE_BYTES ||
+             station->lane_bytes + shelf->block_bytes <= SHARED_BYTES));
 }
 
-static uint64_t slot_address(const struct lane *lane, size_t slot)
+static void add_block(struct station *station, struct shelf *shelf)
 {
-    return lane->memory + slot * lane->slot_bytes;
+    struct visit visit = heap_enter(station->context);
+    CUresult result = driver.cuMemAlloc_v2(&shelf->blocks[shelf->block_count], shelf->block_bytes);
+
+    heap_leave(visit);
+    if (result == CUDA_SUCCESS) {
+        shelf->block_count++;
+        station->lane_bytes += shelf->block_bytes;
+    }
 }
 
-/* A graph's table has the blocks of pools, where a kernel's has their pieces. */
-static struct moment read_moment(enum table_use use)
+/* A slot for the draft, as `last_found`. False if there is none. */
+static bool choose_slot(struct station *station, struct lane *lane, struct shelf *shelf)
 {
-    if (use == TABLE_FOR_GRAPH)
-        return changes_now();
+    bool keeps_many = !lane->event && shelf == &lane->for_kernels;
 
-    uint64_t generation;
-    struct object_digest digest = objects_digest(&generation);
-
-    return (struct moment){generation, {digest.words[0], digest.words[1]}};
+    if (draft_bytes(lane) > shelf->slot_bytes)
+        widen_slots(shelf, draft_bytes(lane), keeps_many);
+    if (shelf->used_count == slot_count(shelf, keeps_many) && may_grow(station, shelf, keeps_many))
+        add_block(station, shelf);
+    /* In a cycle that is too long for the shelf, the oldest would be the next one wanted. */
+    if (shelf->used_count < slot_count(shelf, keeps_many))
+        shelf->last_found = shelf->used_count++;
+    else if (shelf->used_count > 0)
+        shelf->last_found =
+            (++lane->upload_count * UINT64_C(0x9e3779b97f4a7c15) >> 32) % shelf->used_count;
+    return shelf->used_count > 0;
 }
 
-static uint64_t upload(struct lane *lane, CUstream stream, enum table_use use,
-                       const struct moment *now)
+static uint64_t upload(const struct lane *lane, struct shelf *shelf, CUstream stream,
+                       struct snapshot_scope scope)
 {
-    size_t slot = choose_slot(lane, use, now);
-    size_t size = table_bytes(lane->draft->count);
+    size_t per_block = shelf->block_bytes / shelf->slot_bytes;
+    size_t size = draft_bytes(lane);
+    struct slot *slot = &shelf->slots[shelf->last_found];
+    uint64_t address = shelf->blocks[shelf->last_found / per_block] +
+                       shelf->last_found % per_block * shelf->slot_bytes;
 
-    if (use == TABLE_FOR_KERNEL)
-        lane->last_found = slot;
-    lane->slots[slot].is_known = false;
+    slot->address = 0;
     for (size_t at = 0; at < size; at += INLINE_COPY_BYTES) {
         size_t part = size - at < INLINE_COPY_BYTES ? size - at : INLINE_COPY_BYTES;
 
-        if (driver.cuMemcpyHtoDAsync_v2(slot_address(lane, slot) + at, (uint8_t *)lane->draft + at,
-                                        part, stream) != CUDA_SUCCESS)
+        if (driver.cuMemcpyHtoDAsync_v2(address + at, (uint8_t *)lane->draft.table + at, part,
+                                        stream) != CUDA_SUCCESS)
             return 0;
     }
-    /* If another thread made a change meanwhile, the draft may be of either moment. */
-    lane->slots[slot] = (struct slot){read_moment(use).change_count == now->change_count, *now};
-    return slot_address(lane, slot);
+    *slot = (struct slot){lane->draft.digest, scope, address};
+    return address;
 }
 
-static bool holds(const struct lane *lane, size_t slot, const struct moment *now)
+static bool holds(const struct slot *slot, struct object_digest digest, struct snapshot_scope scope)
 {
-    return moment_same_objects(&lane->slots[slot].moment, now) && lane->slots[slot].is_known;
+    return slot->digest.words[0] == digest.words[0] && slot->digest.words[1] == digest.words[1] &&
+           slot->scope.owner == scope.owner && slot->scope.has_pieces == scope.has_pieces &&
+           slot->address;
 }
 
-static uint64_t find_table(const struct station *station, struct lane *lane, CUstream stream,
-                           enum table_use use)
+/* 0 on failure. */
+static uint64_t find_table(struct station *station, struct lane *lane, CUstream stream,
+                           const struct snapshot_scope *wanted)
 {
-    const struct moment now = read_moment(use);
+    struct shelf *shelf = wanted ? &lane->for_kernels : &lane->for_graphs;
+    struct snapshot_scope scope = wanted ? *wanted : (struct snapshot_scope){0};
+    const struct object_digest digest = objects_digest(scope);
+    struct error ignored;
 
-    if (use == TABLE_FOR_GRAPH && holds(lane, GRAPH_SLOT, &now))
-        return slot_address(lane, GRAPH_SLOT);
-    for (size_t i = 1; use == TABLE_FOR_KERNEL && i < lane->used_count; i++) {
-        if (holds(lane, lane->last_found, &now))
-            return slot_address(lane, lane->last_found);
-        lane->last_found = lane->last_found + 1 < lane->used_count ? lane->last_found + 1 : 1;
+    /* A kernel can find what its snapshot leaves out only in the list in host memory. */
+    if (!station->device_address)
+        scope.owner = 0;
+    for (size_t i = 0; i < shelf->used_count; i++) {
+        if (holds(&shelf->slots[shelf->last_found], digest, scope))
+            return shelf->slots[shelf->last_found].address;
+        shelf->last_found = shelf->last_found + 1 < shelf->used_count ? shelf->last_found + 1 : 0;
     }
-    return write_draft(lane, station, use) ? upload(lane, stream, use, &now) : 0;
+    if (!objects_snapshot(scope, &lane->draft, &ignored) || !choose_slot(station, lane, shelf))
+        return 0;
+    lane->draft.table->later = station_later(station);
+    return upload(lane, shelf, stream, scope);
 }
 
-bool lanes_take(struct station *station, CUstream stream, enum table_use use,
+bool lanes_take(struct station *station, CUstream stream, const struct snapshot_scope *scope,
                 struct lane_hold *hold, uint64_t *table, struct error *error)
 {
     CUstreamCaptureStatus status;
@@ -239,7 +240,7 @@ bool lanes_take(struct station *station, CUstream stream, enum table_use use,
         return true;
     if (driver.cuStreamGetId(stream, &stream_id) == CUDA_SUCCESS &&
         (hold->lane = lock_lane(station, stream_id))) {
-        uint64_t snapshot = find_table(station, hold->lane, stream, use);
+        uint64_t snapshot = find_table(station, hold->lane, stream, scope);
 
         *table = snapshot ? snapshot : *table;
     }
@@ -265,7 +266,8 @@ void lanes_forget(struct station *station)
         struct lane *lane = station->lanes;
 
         station->lanes = lane->next;
-        free(lane->draft);
+        free(lane->draft.table);
         free(lane);
     }
+    station->lane_bytes = 0;
 }

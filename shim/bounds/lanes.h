@@ -6,6 +6,7 @@
 #define WARPGUARD_SHIM_BOUNDS_LANES_H
 
 #include "shim/bounds/station.h"
+#include "shim/memory/books/snapshot.h"
 
 /* From taking a table until the launch is in the stream, no other thread may write the lane. */
 struct lane_hold {
@@ -13,18 +14,14 @@ struct lane_hold {
     CUstream stream;
 };
 
-enum table_use {
-    TABLE_FOR_KERNEL,
-    TABLE_FOR_GRAPH, /* at the same address from one launch to the next */
-};
-
 /*
  * A table that is true for the next launch on a stream of the station's context. Under capture, or
  * if the driver fails, that is the station's standing table. Whatever the result, follow it with
- * lanes_release().
+ * lanes_release(). `scope` is NULL for a graph, whose table has all and seldom changes its address.
  */
-MUST_CHECK bool lanes_take(struct station *station, CUstream stream, enum table_use use,
-                           struct lane_hold *hold, uint64_t *table, struct error *error);
+MUST_CHECK bool lanes_take(struct station *station, CUstream stream,
+                           const struct snapshot_scope *scope, struct lane_hold *hold,
+                           uint64_t *table, struct error *error);
 void lanes_release(struct lane_hold *hold);
 
 /* The station's context has ended, and their memory with it. */

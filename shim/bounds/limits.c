@@ -4,26 +4,14 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "shim/bounds/recall.h"
 #include "shim/process.h"
 
 enum {
     MAX_SHARED_BYTES = (UINT32_MAX >> BOUNDS_SHARED_SHIFT) - 1,
     LOWEST_POINTER = 4096,
-    REMEMBERED_LOOKUPS = 16,
 };
 
 #define HIGHEST_POINTER (UINT64_C(1) << 57)
-
-/* One launch's. `known` need not be set. */
-struct lookups {
-    bool may_recall;
-    size_t count;
-    struct {
-        uint32_t word;
-        struct object object;
-    } known[REMEMBERED_LOOKUPS];
-};
 
 static inline const uint8_t *find_bytes(const struct given *given, struct spot spot, size_t offset)
 {
@@ -65,28 +53,11 @@ bool limits_read_tensor_map(const struct given *given, const struct plan_limit *
     return bytes && may_be_pointer(load_u64(bytes)) && tensor_map_read(bytes, map);
 }
 
-/* A lookup is most of a launch's cost, and origins share words. */
-static const struct object *find_object(struct lookups *lookups, const struct plan_word *word,
-                                        uint64_t value)
+static inline struct object find_object(const struct plan_word *word, uint64_t value)
 {
-    static const struct object none = {OBJECT_UNKNOWN};
-    uint32_t name = word->word.where * 2 + word->word.is_variable;
-    size_t at = 0;
-
     if (!may_be_pointer(value))
-        return &none;
-    while (at < lookups->count && lookups->known[at].word != name)
-        at++;
-    if (at < lookups->count)
-        return &lookups->known[at].object;
-    if (at == REMEMBERED_LOOKUPS)
-        at--;
-    lookups->count = at + 1;
-    lookups->known[at].word = name;
-    lookups->known[at].object = word->word.is_variable ? objects_find_variable(value)
-                                : lookups->may_recall  ? recall_object(value)
-                                                       : objects_find(value);
-    return &lookups->known[at].object;
+        return (struct object){OBJECT_UNKNOWN};
+    return word->word.is_variable ? objects_find_variable(value) : objects_find(value);
 }
 
 static struct resolution bound(const struct object *object, uint64_t pointer, bool stores)
@@ -114,8 +85,8 @@ static bool cancel(const struct plan_origin *origin, const struct object *object
     return false;
 }
 
-static struct resolution resolve_sum(const struct seat *seat, const struct given *given,
-                                     struct plan_origin *origin, struct lookups *lookups)
+__attribute__((noinline)) static struct resolution
+resolve_sum(const struct seat *seat, const struct given *given, struct plan_origin *origin)
 {
     const struct resolution unknown = {BOUNDS_UNKNOWN, false};
     struct object objects[BOUNDS_MAX_WORDS];
@@ -124,7 +95,7 @@ static struct resolution resolve_sum(const struct seat *seat, const struct given
 
     for (unsigned i = 0; i < origin->word_count; i++) {
         words[i] = read_word(seat, given, &origin->words[i]);
-        objects[i] = *find_object(lookups, &origin->words[i], words[i]);
+        objects[i] = find_object(&origin->words[i], words[i]);
         pointers |= (unsigned)(objects[i].state != OBJECT_UNKNOWN) << i;
     }
     for (unsigned i = 0; i < origin->word_count; i++)
@@ -142,14 +113,15 @@ static struct resolution resolve_sum(const struct seat *seat, const struct given
 }
 
 static inline struct resolution resolve_case(const struct seat *seat, const struct given *given,
-                                             struct plan_origin *origin, struct lookups *lookups)
+                                             struct plan_origin *origin)
 {
     if (origin->word_count != 1 || origin->words[0].word.negated)
-        return resolve_sum(seat, given, origin, lookups);
+        return resolve_sum(seat, given, origin);
 
     uint64_t pointer = read_word(seat, given, &origin->words[0]);
+    const struct object object = find_object(&origin->words[0], pointer);
 
-    return bound(find_object(lookups, &origin->words[0], pointer), pointer, origin->stores);
+    return bound(&object, pointer, origin->stores);
 }
 
 /* Padding may hold anything. */
@@ -178,8 +150,8 @@ static bool is_open(const struct given *given, const struct plan_origin *origin)
 }
 
 /* A case without an object is only confined, and the object of another case confines it too. */
-static struct resolution resolve_choice(const struct seat *seat, const struct given *given,
-                                        struct plan_origin *origin, struct lookups *lookups)
+__attribute__((noinline)) static struct resolution
+resolve_choice(const struct seat *seat, const struct given *given, struct plan_origin *origin)
 {
     struct resolution chosen = {BOUNDS_UNKNOWN, false};
     bool is_decided = true;
@@ -188,7 +160,7 @@ static struct resolution resolve_choice(const struct seat *seat, const struct gi
         if (!is_open(given, origin))
             continue;
 
-        struct resolution found = resolve_case(seat, given, origin, lookups);
+        struct resolution found = resolve_case(seat, given, origin);
 
         if (chosen.range.end == BOUNDS_UNKNOWN.end)
             chosen.range = found.range;
@@ -204,20 +176,16 @@ static struct resolution resolve_choice(const struct seat *seat, const struct gi
 }
 
 static inline struct resolution resolve(const struct seat *seat, const struct given *given,
-                                        struct plan_origin *origin, struct lookups *lookups)
+                                        struct plan_origin *origin)
 {
-    return origin->has_next_case ? resolve_choice(seat, given, origin, lookups)
-                                 : resolve_case(seat, given, origin, lookups);
+    return origin->has_next_case ? resolve_choice(seat, given, origin)
+                                 : resolve_case(seat, given, origin);
 }
 
 struct resolution limits_resolve(const struct seat *seat, const struct given *given,
                                  struct plan_origin *origin)
 {
-    struct lookups lookups;
-
-    lookups.may_recall = false;
-    lookups.count = 0;
-    return resolve(seat, given, origin, &lookups);
+    return resolve(seat, given, origin);
 }
 
 static uint32_t first_misfit(uint64_t shared_bytes, int64_t reach)
@@ -234,65 +202,85 @@ static uint32_t first_misfit(uint64_t shared_bytes, int64_t reach)
  * With a limit of 0 the kernel judges each tile by itself, and so needs the table: a map may reach
  * past its object while no tile goes there.
  */
-static uint32_t tensor_limit(const struct given *given, struct plan_limit *limit,
-                             uint64_t shared_bytes, bool *needs_table)
+static uint32_t tensor_limit(const struct tensor_map *map, struct plan_limit *limit,
+                             uint64_t shared_bytes, enum table_need *need)
 {
     enum tensor_use use = (enum tensor_use)limit->limit.low;
-    struct tensor_map map;
     uint32_t first = 0;
 
-    if (!limits_read_tensor_map(given, limit, &map))
-        return 0;
-    if (limit->last_tensor != map.address)
-        atomic_store_explicit(&limit->last_tensor, map.address, memory_order_relaxed);
-    if (use == TENSOR_UNCHECKED || tensor_map_fits(&map, use == TENSOR_STORED))
-        first = first_misfit(shared_bytes, map.tile_bytes * ((int64_t)limit->limit.high + 1));
-    if (first == 0)
-        *needs_table |= objects_find(map.address).state == OBJECT_LIVE;
+    if (limit->last_tensor != map->address)
+        atomic_store_explicit(&limit->last_tensor, map->address, memory_order_relaxed);
+    if (use == TENSOR_UNCHECKED || tensor_map_fits(map, use == TENSOR_STORED))
+        first = first_misfit(shared_bytes, map->tile_bytes * ((int64_t)limit->limit.high + 1));
+    if (first == 0 && objects_find(map->address).state == OBJECT_LIVE)
+        *need |= NEEDS_PIECES;
     return first;
 }
 
-bool limits_fill(const struct seat *seat, const struct given *given, uint8_t *private_param)
+/* The next three each fill the limits of their kind, from `limit` on. */
+static struct plan_limit *fill_objects(const struct seat *seat, const struct given *given,
+                                       struct plan_limit *limit, uint8_t *private_param,
+                                       enum table_need *need)
 {
-    const struct plan *plan = seat->plan;
-    const struct bounds_layout *layout = &plan->kernel->layout->bounds;
-    uint64_t shared_bytes = (uint64_t)layout->static_shared + given->shared_bytes;
-    bool needs_table = layout->needs_table;
-    struct bounds_range object = BOUNDS_UNKNOWN;
-    uint32_t resolved = UINT32_MAX;
-    struct lookups lookups;
+    while (limit->limit.kind == LIMIT_OBJECT) {
+        uint32_t origin = limit->limit.origin;
+        struct bounds_range object = resolve(seat, given, &seat->origins[origin]).range;
 
-    lookups.may_recall = true;
-    lookups.count = 0;
-    *limits_head(private_param) = (struct bounds_head){
-        .table = seat->standing_table,
-        .records = seat->records,
-        .shared_limit = first_misfit(shared_bytes, 1),
-        .mode = plan->mode,
-        .launch = (uint64_t)plan->id << LAUNCH_GENERATION_BITS |
-                  objects_generation() % (UINT64_C(1) << LAUNCH_GENERATION_BITS),
-    };
-    for (size_t i = 0; i < layout->limit_count; i++) {
-        const struct bounds_limit *limit = &plan->limits[i].limit;
+        /* Where a choice is not decided, the kernel falls back on a shadow. */
+        if (object.end == BOUNDS_UNKNOWN.end)
+            *need |= seat->origins[origin].has_next_case ? NEEDS_PIECES : NEEDS_BLOCKS;
+        do {
+            struct bounds_range range = limits_narrow(object, limit->limit.low, limit->limit.high);
 
-        if (limit->kind != LIMIT_OBJECT) {
-            store_u32(private_param + limit->place,
-                      limit->kind == LIMIT_SHARED
-                          ? first_misfit(shared_bytes, limit->high)
-                          : tensor_limit(given, &plan->limits[i], shared_bytes, &needs_table));
-            continue;
-        }
-        if (limit->origin != resolved) {
-            resolved = limit->origin;
-            object = resolve(seat, given, &plan->origins[resolved], &lookups).range;
-            needs_table |= object.end == BOUNDS_UNKNOWN.end;
-        }
-
-        struct bounds_range range = limits_narrow(object, limit->low, limit->high);
-
-        memcpy(private_param + limit->place, &range, sizeof(range));
+            memcpy(private_param + limit++->limit.place, &range, sizeof(range));
+        } while (limit->limit.kind == LIMIT_OBJECT && limit->limit.origin == origin);
     }
-    return needs_table;
+    return limit;
+}
+
+static struct plan_limit *fill_shared(struct plan_limit *limit, uint64_t shared_bytes,
+                                      uint8_t *private_param)
+{
+    for (; limit->limit.kind == LIMIT_SHARED; limit++)
+        store_u32(private_param + limit->limit.place,
+                  first_misfit(shared_bytes, limit->limit.high));
+    return limit;
+}
+
+__attribute__((noinline)) static void fill_tensors(const struct given *given,
+                                                   struct plan_limit *limit, uint64_t shared_bytes,
+                                                   uint8_t *private_param, enum table_need *need)
+{
+    while (limit->limit.kind == LIMIT_TENSOR) {
+        uint32_t origin = limit->limit.origin;
+        struct tensor_map map;
+        bool is_map = limits_read_tensor_map(given, limit, &map);
+
+        do {
+            store_u32(private_param + limit->limit.place,
+                      is_map ? tensor_limit(&map, limit, shared_bytes, need) : 0);
+            limit++;
+        } while (limit->limit.kind == LIMIT_TENSOR && limit->limit.origin == origin);
+    }
+}
+
+enum table_need limits_fill(const struct seat *seat, const struct given *given,
+                            uint8_t *private_param)
+{
+    uint64_t shared_bytes = (uint64_t)seat->layout.bounds.static_shared + given->shared_bytes;
+    enum table_need need = seat->layout.bounds.needs_table ? NEEDS_PIECES : NEEDS_NO_TABLE;
+    struct bounds_head *head = limits_head(private_param);
+
+    *head = seat->head;
+    head->shared_limit = first_misfit(shared_bytes, 1);
+    head->launch |= objects_generation() % (UINT64_C(1) << LAUNCH_GENERATION_BITS);
+
+    struct plan_limit *limit = fill_objects(seat, given, seat->limits, private_param, &need);
+
+    limit = fill_shared(limit, shared_bytes, private_param);
+    if (limit->limit.kind == LIMIT_TENSOR)
+        fill_tensors(given, limit, shared_bytes, private_param, &need);
+    return need;
 }
 
 static void log_origin(const struct seat *seat, const struct given *given,

@@ -41,11 +41,19 @@ static inline struct bounds_range limits_narrow(struct bounds_range object, int6
     return (struct bounds_range){object.start - (uint64_t)low, object.end - (uint64_t)high};
 }
 
+/* As bits. */
+enum table_need {
+    NEEDS_NO_TABLE = 0,
+    NEEDS_BLOCKS = 1, /* its accesses are only confined, and any of a pool's block counts as live */
+    NEEDS_PIECES = 2, /* it finds a pointer's own object there */
+};
+
 /*
- * Writes the head, with the standing table, and every limit. Tells whether the launch needs a
- * snapshot. It allocates nothing, makes no system call and takes no lock.
+ * Writes the head, with the standing table, and every limit. Tells what snapshot the launch needs.
+ * It allocates nothing, makes no system call and takes no lock.
  */
-bool limits_fill(const struct seat *seat, const struct given *given, uint8_t *private_param);
+enum table_need limits_fill(const struct seat *seat, const struct given *given,
+                            uint8_t *private_param);
 
 /*
  * For a launch that has been filled and needs a snapshot. The first such of each kernel logs the

@@ -60,8 +60,11 @@ static void place_origin(const struct plan *plan, const struct bounds_origin *gi
 
 static int compare_limits(const void *left, const void *right)
 {
-    return COMPARE(((const struct plan_limit *)left)->limit.origin,
-                   ((const struct plan_limit *)right)->limit.origin);
+    const struct bounds_limit *one = &((const struct plan_limit *)left)->limit;
+    const struct bounds_limit *other = &((const struct plan_limit *)right)->limit;
+
+    return one->kind != other->kind ? COMPARE(one->kind, other->kind)
+                                    : COMPARE(one->origin, other->origin);
 }
 
 static bool fill_plan(struct plan *plan, CUfunction function, struct error *error)
@@ -74,7 +77,7 @@ static bool fill_plan(struct plan *plan, CUfunction function, struct error *erro
                          ARGUMENTS_MAX_PRIVATE_BYTES);
     if (!(plan->parameters = array_new(layout->param_count, sizeof(*plan->parameters), error)) ||
         !(plan->origins = array_new(bounds->origin_count, sizeof(*plan->origins), error)) ||
-        !(plan->limits = array_new(bounds->limit_count, sizeof(*plan->limits), error)) ||
+        !(plan->limits = array_new(bounds->limit_count + 1, sizeof(*plan->limits), error)) ||
         !read_parameters(plan, function, error))
         return false;
     for (size_t i = 0; i < bounds->origin_count; i++)
@@ -83,8 +86,7 @@ static bool fill_plan(struct plan *plan, CUfunction function, struct error *erro
         plan->limits[i] = (struct plan_limit){
             bounds->limits[i], locate(plan, bounds->limits[i].origin, TENSOR_MAP_BYTES), 0};
     ARRAY_SORT(plan->limits, bounds->limit_count, compare_limits);
-    if (!process_enforces())
-        plan->mode = process.config.suppress_writes ? PRIVATE_MODE_SUPPRESS : PRIVATE_MODE_CONTINUE;
+    plan->limits[bounds->limit_count].limit.kind = LIMIT_KIND_COUNT;
     return true;
 }
 
@@ -122,8 +124,15 @@ static bool make_plan(struct kernel *kernel, CUfunction function, struct error *
     return true;
 }
 
-static bool make_seat(struct plan *plan, const uint64_t *variables, CUcontext context,
-                      struct error *error)
+static uint32_t mode_in_force(void)
+{
+    if (process_enforces())
+        return PRIVATE_MODE_TRAP;
+    return process.config.suppress_writes ? PRIVATE_MODE_SUPPRESS : PRIVATE_MODE_CONTINUE;
+}
+
+static bool make_seat(struct plan *plan, const struct module *module, const uint64_t *variables,
+                      CUcontext context, struct error *error)
 {
     struct station *station = station_open(context, error);
     struct seat *seat = plan->seats;
@@ -138,10 +147,25 @@ static bool make_seat(struct plan *plan, const uint64_t *variables, CUcontext co
     if (is_new) {
         if (!(seat = array_new(1, sizeof(*seat), error)))
             return false;
-        *seat = (struct seat){.next = plan->seats, .plan = plan, .station = station};
+        *seat = (struct seat){
+            .station = station,
+            .origins = plan->origins,
+            .limits = plan->limits,
+            .kernel = plan->kernel,
+            .param = kernel_checks_flow(plan->kernel) ? &plan->kernel->edition->param : NULL,
+            .layout = *plan->kernel->layout,
+            .owner = objects_owner(module),
+            .plan = plan,
+            .next = plan->seats,
+        };
     }
-    seat->records = station_records(station, plan->id);
-    seat->standing_table = station_standing_table(station);
+    seat->head = (struct bounds_head){
+        .table = station_standing_table(station),
+        .records = station_records(station, plan->id),
+        .mode = mode_in_force(),
+        .launch = (uint64_t)plan->id << LAUNCH_GENERATION_BITS,
+    };
+    seat->record = 0;
     seat->variables = variables;
     seat->tenure = station->tenure;
     if (is_new)
@@ -167,9 +191,9 @@ bool plan_take_seat(struct kernel *kernel, const struct module *module, CUfuncti
                          "finding the module's variables or heap gave CUDA error %d", result);
     guard_lock();
 
-    bool ok =
-        plan_find_seat(kernel, context) || ((kernel->plan || make_plan(kernel, function, error)) &&
-                                            make_seat(kernel->plan, variables, context, error));
+    bool ok = plan_find_seat(kernel, context) ||
+              ((kernel->plan || make_plan(kernel, function, error)) &&
+               make_seat(kernel->plan, module, variables, context, error));
 
     *seat = plan_find_seat(kernel, context);
     guard_unlock();

@@ -34,8 +34,8 @@ struct plan_origin {
     uint32_t word_count;
     bool stores;
     _Atomic uint8_t pointer_word; /* the one that was the pointer at the last launch that told */
-    struct plan_word words[BOUNDS_MAX_WORDS];
     bool has_next_case;
+    struct plan_word words[BOUNDS_MAX_WORDS];
     uint32_t fact_count;
     struct plan_fact facts[BOUNDS_MAX_FACTS];
 };
@@ -46,25 +46,33 @@ struct plan_limit {
     _Atomic uint64_t last_tensor; /* its address at the last launch, by which a finding names it */
 };
 
-/* What differs from one context to the next. */
+/*
+ * What differs from one context to the next. It repeats all else that a launch reads, since between
+ * two launches the program has usually pushed each piece out of the processor's nearest caches.
+ */
 struct seat {
-    struct seat *next;
-    struct plan *plan;
     struct station *station;
     _Atomic uint64_t tenure; /* the station's, for which the rest is true */
-    uint64_t records;
-    uint64_t standing_table;
+    struct plan_origin *origins;
+    struct plan_limit *limits;
+    const struct kernel *kernel;
+    const struct private_param *param; /* the edition's, or NULL if no jump is checked */
+    _Atomic uint64_t record;           /* for that; 0 until it is known */
     const uint64_t *variables;
+    struct bounds_head head; /* less what a launch adds */
+    struct roster_kernel layout;
+    uint64_t owner; /* of the module's variables */
+    struct plan *plan;
+    struct seat *next;
 };
 
 struct plan {
     const struct kernel *kernel;
     struct seat *_Atomic seats;
     uint32_t id;
-    uint32_t mode; /* for the head */
     atomic_bool has_logged;
     struct plan_origin *origins;
-    struct plan_limit *limits; /* those of one origin are together */
+    struct plan_limit *limits; /* by kind and origin, and then one of LIMIT_KIND_COUNT */
     struct extent {
         size_t offset;
         size_t size;
@@ -72,13 +80,18 @@ struct plan {
     LIST_ENTRY(plan) link;
 };
 
+static inline bool plan_seat_serves(const struct seat *seat, CUcontext context)
+{
+    return seat->station->context == context && seat->tenure == seat->station->tenure;
+}
+
 /* NULL unless the kernel has been launched in the context. Takes no lock. */
 static inline struct seat *plan_find_seat(const struct kernel *kernel, CUcontext context)
 {
     const struct plan *plan = kernel->plan;
 
     for (struct seat *seat = plan ? plan->seats : NULL; seat; seat = seat->next)
-        if (seat->station->context == context && seat->tenure == seat->station->tenure)
+        if (plan_seat_serves(seat, context))
             return seat;
     return NULL;
 }

@@ -279,17 +279,17 @@ CUresult replay_lose_node(CUgraphNode node, bool stays)
 
 static bool list_usable(struct ranges *usable, struct error *error)
 {
-    uint64_t generation;
-    size_t capacity = 0;
+    struct snapshot snapshot = {0};
+    bool ok = objects_snapshot((struct snapshot_scope){0}, &snapshot, error);
 
-    while ((usable->count = objects_snapshot_for_graph(usable->items, capacity, &generation)) >
-           capacity) {
-        capacity = 2 * usable->count;
-        free(usable->items);
-        if (!(usable->items = array_new(capacity, sizeof(*usable->items), error)))
-            return false;
+    for (size_t i = 0; ok && i < snapshot.table->count; i++) {
+        struct bounds_range *item = ARRAY_PUSH(usable->items, usable->count, error);
+
+        if ((ok = item))
+            *item = snapshot.table->objects[i];
     }
-    return true;
+    free(snapshot.table);
+    return ok;
 }
 
 static void want_table(struct replay *replay, struct station *station)
@@ -398,8 +398,7 @@ CUresult replay_run(__typeof__(cuGraphLaunch) *call, CUgraphExec exec, CUstream 
         struct wanted_table *table = &replay->tables[held_count];
         uint64_t address;
 
-        ok = lanes_take(table->station, own, TABLE_FOR_GRAPH, &holds[held_count], &address,
-                        &error) &&
+        ok = lanes_take(table->station, own, NULL, &holds[held_count], &address, &error) &&
              give_table(replay, table, address, &error);
     }
 

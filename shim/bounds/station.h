@@ -15,6 +15,7 @@ struct station {
     uint64_t device_address; /* of that; 0 on a host that cannot register memory */
     struct later_copy later;
     struct lane *_Atomic lanes;
+    _Atomic size_t lane_bytes; /* of device memory */
 };
 
 /* The context's, made on first use. NULL on failure. */

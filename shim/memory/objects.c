@@ -19,32 +19,40 @@ uint64_t objects_generation(void)
     return guard.table.version / 2;
 }
 
-struct object_digest objects_digest(uint64_t *generation)
+struct object_digest objects_digest(struct snapshot_scope scope)
 {
-    return lookup_digest(&guard.table, generation);
+    return lookup_digest(&guard.table, scope.has_pieces);
 }
 
-static size_t snapshot(bool has_whole_pools, struct bounds_range *objects, size_t capacity,
-                       uint64_t *generation)
+static bool make_room(struct snapshot *snapshot, size_t count, struct error *error)
 {
+    size_t capacity = 2 * count + 1;
+    struct bounds_table *table =
+        realloc(snapshot->table, sizeof(*table) + capacity * sizeof(table->objects[0]));
+
+    if (!table)
+        return error_no_memory(error);
+    snapshot->table = table;
+    snapshot->capacity = capacity;
+    return true;
+}
+
+bool objects_snapshot(struct snapshot_scope scope, struct snapshot *snapshot, struct error *error)
+{
+    size_t count = 0;
+    bool ok;
+
     guard_lock();
-
-    size_t count = lookup_all(&guard.table, has_whole_pools, objects, capacity);
-
-    *generation = objects_generation();
+    do
+        ok = (count < snapshot->capacity || make_room(snapshot, count, error)) &&
+             snapshot_take(&guard.table, &guard.outline, scope, snapshot->table->objects,
+                           snapshot->capacity, &count, error);
+    while (ok && count > snapshot->capacity);
+    snapshot->digest = objects_digest(scope);
     guard_unlock();
-    return count;
-}
-
-size_t objects_snapshot(struct bounds_range *objects, size_t capacity, uint64_t *generation)
-{
-    return snapshot(false, objects, capacity, generation);
-}
-
-size_t objects_snapshot_for_graph(struct bounds_range *objects, size_t capacity,
-                                  uint64_t *generation)
-{
-    return snapshot(true, objects, capacity, generation);
+    if (ok)
+        *snapshot->table = (struct bounds_table){.count = (uint32_t)count};
+    return ok;
 }
 
 void objects_listen(const struct objects_listener *listener)

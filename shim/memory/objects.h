@@ -9,6 +9,7 @@
 
 #include "shim/memory/books/callers.h"
 #include "shim/memory/books/lookup.h"
+#include "shim/memory/books/snapshot.h"
 #include "shim/memory/books/tensor_map.h"
 #include "shim/module.h"
 
@@ -24,18 +25,21 @@ struct object objects_find_variable(uint64_t address);
 /* Rises with every change. Takes no lock. */
 uint64_t objects_generation(void);
 
-/*
- * Writes up to `capacity` of the live objects as a bounds_table has them, and gives how many there
- * are.
- */
-size_t objects_snapshot(struct bounds_range *objects, size_t capacity, uint64_t *generation);
+/* A name for a module's variables: never 0, and never another module's. */
+uint64_t objects_owner(const struct module *module);
 
-/* The same, but with the whole blocks of pools. That is what a listener has been told of. */
-size_t objects_snapshot_for_graph(struct bounds_range *objects, size_t capacity,
-                                  uint64_t *generation);
+/* A snapshot, in memory that serves for the next one too. A zeroed one is empty. */
+struct snapshot {
+    struct bounds_table *table; /* to free. Its `later` is 0 */
+    size_t capacity;
+    struct object_digest digest;
+};
 
-/* Takes no lock. */
-struct object_digest objects_digest(uint64_t *generation);
+MUST_CHECK bool objects_snapshot(struct snapshot_scope scope, struct snapshot *snapshot,
+                                 struct error *error);
+
+/* That which a snapshot would have now. Takes no lock. */
+struct object_digest objects_digest(struct snapshot_scope scope);
 
 /*
  * Once, after guard_start(). The listener is called before the program's call returns, under the

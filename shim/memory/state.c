@@ -37,6 +37,7 @@ static void enter_child(void)
     if (process.config.bounds != BOUNDS_OFF) {
         inherited = guard.table;
         table_init(&guard.table);
+        guard.outline = (struct outline){0};
         guard.table.version = (inherited.version | 1) + 1;
         guard.table.listener = inherited.listener;
         memcpy(guard.table.digest_keys, inherited.digest_keys, sizeof(inherited.digest_keys));

@@ -8,6 +8,7 @@
 #include "shim/driver.h"
 #include "shim/memory/books/callers.h"
 #include "shim/memory/books/judge.h"
+#include "shim/memory/books/snapshot.h"
 #include "shim/memory/guard.h"
 
 /*
@@ -40,6 +41,7 @@ struct guard {
     bool has_faulted;
     bool has_launched; /* since the canaries were last all checked */
     struct table table;
+    struct outline outline;
     struct allocation_list unfenced; /* the live allocations that the driver placed */
     struct space space;
     struct callers_store callers;

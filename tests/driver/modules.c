@@ -388,7 +388,7 @@ static CUresult find_exports(CUdeviceptr *address, size_t *size, CUmodule module
     return CUDA_SUCCESS;
 }
 
-/* A variable lies within its module's handle: "weights" 64 bytes on, and any other at its start. */
+/* A variable lies within its module's handle: at its start, but for "weights" and "$str". */
 CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule module, const char *name)
 {
     ENTER();
@@ -396,7 +396,7 @@ CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule modul
         return CUDA_ERROR_INVALID_VALUE;
     if (size && strcmp(name, EXPORTS_SYMBOL) == 0)
         return find_exports(address, size, module);
-    *address = (uintptr_t)module + (strcmp(name, "weights") == 0 ? 64 : 0);
+    *address = (uintptr_t)module + (strcmp(name, "weights") == 0 ? 64 : *name == '$' ? 40 : 0);
     if (size)
         *size = 0;
     return CUDA_SUCCESS;

@@ -76,6 +76,26 @@ def test_a_finding_tells_all_and_outlives_the_trap(tmp_path):
         assert words in guarded.result.stderr
 
 
+def test_the_calls_that_bypass_the_shim_cannot_tell_of_a_trap(tmp_path):
+    def scenario(cuda, path):
+        context = cuda.start()
+        kernel = cuda.function(path, "put", "cuLibraryLoadData")
+        assert cuda.launch(kernel, arguments=api.Arguments(cuda.get("cuMemAlloc_v2", 16), 6)) == 0
+        assert cuda.cuCtxSynchronize() != 0
+        out = ctypes.create_string_buffer(8)
+        print(
+            cuda.cuCtxGetCurrent(out),
+            cuda.cuCtxGetDevice(out),
+            cuda.cuCtxGetDevice_v2(out, context),
+            cuda.cuDeviceGetAttribute(out, 1, 0),
+            cuda.cuDevicePrimaryCtxGetState(0, out, out),
+            cuda.cuKernelGetName(out, kernel),
+        )
+
+    guarded = Guarded(tmp_path, "auto", *script(scenario, cubin()), env=BOUNDS, status=None)
+    assert guarded.result.stdout.split() == ["0"] * 6
+
+
 @pytest.mark.parametrize("way", ["captured", "cloned", "child", "conditional", "updated"])
 def test_a_replay_is_stopped_only_while_its_memory_is_freed(tmp_path, way):
     lines, violations = run_case(tmp_path, way)

@@ -60,6 +60,7 @@ static struct manifest_function functions[] = {{(char[]){"_Z6helperPi"}, 5, 0, 0
 static struct manifest_variable variables[] = {
     {(char[]){"counters"}, 1, 24, false},
     {(char[]){"weights"}, 2, 16, true},
+    {(char[]){"$str"}, 3, 5, false},
 };
 
 static char *files[] = {(char[]){"kernels.cu"}};

@@ -104,7 +104,7 @@ def test_a_library_follows_its_context_through_a_reset(bounded):
             own = cuda.allocate(size)
             assert cuda.launch(kernel, arguments=api.Arguments(own[0])) == 0
             (launch,) = cuda.news()
-            assert launch.object == own and len(launch.snapshot()) == 3, "it, and two variables"
+            assert launch.object == own and len(launch.snapshot()) == 4, "it, and three variables"
             assert sorted(launch.later()) == launch.snapshot()
             launch.fail(own[1])
             cuda.ok("cuDevicePrimaryCtxReset_v2", 0)

@@ -1,5 +1,7 @@
 """The table of live objects is true for each launch, and stays so while its kernel may run."""
 
+from ctypes import c_void_p
+
 from shim import cuda_api as api
 
 
@@ -9,13 +11,14 @@ def test_it_is_uploaded_only_when_it_is_needed_and_new(bounded):
         assert cuda.run("scale", kept[0]).snapshot() == [] and not cuda.uploads
         first = cuda.run("scale", 12345)
         assert kept in first.snapshot() and len(cuda.uploads) == 1
+        first = cuda.run("gather")
         assert cuda.run("gather").table == first.table and not cuda.uploads
         passing = cuda.allocate(32)
         second = cuda.run("gather")
         assert passing in second.snapshot() and passing not in first.snapshot()
         cuda.free(passing)
         assert cuda.run("gather").table == first.table and not cuda.uploads
-        assert not any(start <= first.table < end for start, end in second.snapshot())
+        assert not any(start <= first.table < end % 2**63 for start, end in second.snapshot())
 
     bounded.play(scenario)
 
@@ -54,6 +57,61 @@ def test_it_stays_true_as_it_grows_and_as_its_slots_are_used_again(bounded):
         assert len(cuda.uploads) > 1, "the table never outgrew one copy"
 
     bounded.play(scenario)
+
+
+def test_snapshots_take_little_memory_and_a_loop_uploads_none(bounded):
+    def scenario(cuda):
+        block, (allocated, freed) = cuda.allocate(1 << 20), cuda.pool()
+        for number in range(1000):
+            allocated(block[0] + 64 * number, 64)
+
+        def uploads(sizes):
+            found = []
+            for size in sizes:
+                allocated(block[1] - 1024, size)
+                assert (block[1] - 1024, block[1] - 1024 + size) in cuda.run("gather").snapshot()
+                found += [upload["uploads_to"] for upload in cuda.uploads]
+                freed(block[1] - 1024)
+            return found
+
+        assert len(uploads(range(1, 61))) == 60 and not uploads(range(1, 61))
+        assert len(set(uploads(range(1, 300)))) * 16_000 < 1.5 * 2**20
+
+    bounded.play(scenario)
+
+
+def test_a_kernel_that_is_only_confined_needs_no_upload_for_a_piece(bounded):
+    def scenario(cuda):
+        block, (allocated, _) = cuda.allocate(4096), cuda.pool()
+        allocated(block[0], 8)
+        assert block in cuda.run("scale", 12345).snapshot()
+        allocated(block[0] + 64, 8)
+        assert block in cuda.run("scale", 12345).snapshot() and not cuda.uploads
+        assert (block[0] + 64, block[0] + 72) in cuda.run("gather").snapshot()
+
+    bounded.play(scenario)
+
+
+def test_a_snapshot_leaves_the_literals_of_other_modules_to_the_list(bounded):
+    def scenario(cuda, has_list):
+        def variables():
+            start = cuda.get("cuModuleGetGlobal_v2", c_void_p(), cuda.module, b"counters")
+            return [start, start + 40]  # where the stand-in has `$str`
+
+        if not has_list:
+            cuda.standin.standin_fail(b"cuMemHostRegister_v2", api.NOT_SUPPORTED)
+        starts, other = variables(), cuda.module
+        cuda.module = [cuda.load(cuda.cubin) for _ in range(2)][1]  # as they lie closely
+        starts += variables()
+        launch = cuda.run("gather")
+        listed = [start in dict(launch.snapshot()) for start in starts]
+        assert listed == [True, not has_list, True, True]
+        assert not has_list or starts[1] in dict(launch.later())
+        cuda.get("cuModuleGetGlobal_v2", c_void_p(), other, b"$str")
+        assert starts[1] in dict(cuda.run("gather").snapshot()), "the program has asked for it"
+
+    for has_list in (1, 0):
+        bounded.play(scenario, has_list)
 
 
 def test_no_stream_writes_a_table_that_another_may_be_reading(bounded):

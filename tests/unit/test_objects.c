@@ -10,6 +10,7 @@
 #include "shim/memory/books/callers.h"
 #include "shim/memory/books/layout.h"
 #include "shim/memory/books/lookup.h"
+#include "shim/memory/books/snapshot.h"
 #include "shim/memory/books/tensor_map.h"
 
 enum {
@@ -17,6 +18,7 @@ enum {
 };
 
 static struct table table;
+static struct outline outline;
 static struct allocation_list live;
 
 /* What a listener has been told. */
@@ -54,6 +56,8 @@ static int tear_down(void **state)
 {
     (void)state;
     table_free(&table);
+    free(outline.entries);
+    outline = (struct outline){0};
     return heard_count || !TAILQ_EMPTY(&live);
 }
 
@@ -77,6 +81,16 @@ static void end(struct allocation *allocation)
 {
     table_mark_freed(&table, allocation, NULL);
     table_retire(&table, allocation);
+}
+
+static size_t list_all(uint64_t owner, bool has_pieces, struct bounds_range *all, size_t capacity)
+{
+    struct error error;
+    size_t count;
+
+    assert_true(snapshot_take(&table, &outline, (struct snapshot_scope){owner, has_pieces}, all,
+                              capacity, &count, &error));
+    return count;
 }
 
 #define ASSERT_FINDS(pointer, wanted, low, high)                                                   \
@@ -149,16 +163,32 @@ static void only_the_pieces_of_a_pool_are_live(void **state)
     ASSERT_FINDS(1500, OBJECT_LIVE, 1000, 2000);
     table_restrict(&table, block, false, true);
     ASSERT_FINDS(1500, OBJECT_UNKNOWN, 0, 0);
-    assert_int_equal(lookup_all(&table, false, all, 2), 1);
+    assert_int_equal(list_all(0, true, all, 2), 1);
     assert_int_equal(all[0].end, 1200);
-    assert_int_equal(lookup_all(&table, true, all, 2), 1);
+    assert_int_equal(list_all(0, false, all, 2), 1);
     assert_int_equal(all[0].end, 2000);
     end(piece);
     ASSERT_FINDS(1100, OBJECT_FREED, 1100, 1200);
     ADD(.start = 1100, .size = 50, .is_piece = true);
     end(block);
     ASSERT_FINDS(1100, OBJECT_FREED, 1000, 2000);
-    assert_int_equal(lookup_all(&table, false, NULL, 0), 0);
+    assert_int_equal(list_all(0, true, NULL, 0), 0);
+}
+
+static void a_snapshot_has_only_its_owners_minor_variables(void **state)
+{
+    static const uint64_t owners[] = {1, 1, 1, 0, 1, 2, 2, 0};
+    struct bounds_range all[ARRAY_LENGTH(owners)];
+
+    (void)state;
+    for (uint64_t i = 0; i < ARRAY_LENGTH(owners); i++)
+        ADD(.start = 1000 + i, .size = 1, .owner = owners[i], .is_minor = owners[i]);
+    assert_int_equal(list_all(0, true, NULL, 0), 8);
+    assert_int_equal(list_all(1, true, NULL, 0), 6);
+    assert_int_equal(list_all(2, true, NULL, 0), 4);
+    table_promote(&table, table_find(&table, 1001));
+    assert_int_equal(list_all(3, true, all, ARRAY_LENGTH(all)), 3);
+    assert_true(all[0].start == 1001 && all[1].start == 1003 && all[2].start == 1007);
 }
 
 static void a_report_gets_the_object_of_the_launchs_time(void **state)
@@ -183,15 +213,15 @@ static void a_report_gets_the_object_of_the_launchs_time(void **state)
 static void the_digest_depends_only_on_what_is_live(void **state)
 {
     struct allocation *first = ADD(.start = 1000, .size = 100);
-    const struct object_digest before = table.digest;
+    const struct object_digest before = table.digests[0];
 
     (void)state;
     table_restrict(&table, first, true, false);
-    assert_memory_not_equal(&table.digest, &before, sizeof(before));
+    assert_memory_not_equal(&table.digests[0], &before, sizeof(before));
     ADD(.start = 1000, .size = 101);
-    assert_memory_not_equal(&table.digest, &before, sizeof(before));
+    assert_memory_not_equal(&table.digests[0], &before, sizeof(before));
     ADD(.start = 1000, .size = 100);
-    assert_memory_equal(&table.digest, &before, sizeof(before));
+    assert_memory_equal(&table.digests[0], &before, sizeof(before));
 }
 
 static uint64_t draw(uint64_t *seed, uint64_t limit)
@@ -249,7 +279,7 @@ static void lookups_snapshots_and_notices_agree(void **state)
         for (int i = 0; i < 300; i++)
             change_at_random(&seed, 4096, 3000);
 
-        size_t count = lookup_all(&table, true, all, MOST_OBJECTS);
+        size_t count = list_all(0, false, all, MOST_OBJECTS);
         uint64_t unlisted_bytes = 0;
 
         ARRAY_SORT(heard, heard_count, compare_starts);
@@ -459,6 +489,7 @@ int main(void)
         TEST(a_pointer_between_neighbours_stands_for_those_that_live),
         TEST(adjacent_mappings_of_one_reservation_are_one_object),
         TEST(only_the_pieces_of_a_pool_are_live),
+        TEST(a_snapshot_has_only_its_owners_minor_variables),
         TEST(a_report_gets_the_object_of_the_launchs_time),
         TEST(the_digest_depends_only_on_what_is_live),
         TEST(lookups_snapshots_and_notices_agree),

@@ -9,6 +9,11 @@
 #include <string.h>
 #include <unwind.h>
 
+enum {
+    PAGE_BYTES = 4096,
+    MOST_STACK_PAGES = (1 << 18) - 1,
+};
+
 /* The linker's, for the file that this code is in. */
 extern const char own_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
 extern const char own_end[] __asm__("__etext") __attribute__((visibility("hidden")));
@@ -67,30 +72,36 @@ static const struct callers *intern(struct callers_store *store, const struct ca
     return NULL;
 }
 
-/* The thread's own, and not a coroutine's. Empty until it has been asked for. */
+/* Whole pages of the thread's own stack, and not a coroutine's. Static thread storage is scarce. */
 static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
-    bool is_asked;
-    void *low;
-    size_t size;
+    uint64_t end_page : 45;
+    uint64_t page_count : 18;
+    uint64_t is_asked : 1;
 } stack;
 
 static void ask_for_stack(void)
 {
     pthread_attr_t attributes;
+    void *low = NULL;
+    size_t size = 0;
 
-    if (!stack.is_asked && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        (void)pthread_attr_getstack(&attributes, &stack.low, &stack.size);
+    if (stack.is_asked)
+        return;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        (void)pthread_attr_getstack(&attributes, &low, &size);
         (void)pthread_attr_destroy(&attributes);
     }
+    stack.end_page = ((uintptr_t)low + size) / PAGE_BYTES;
+    stack.page_count = size / PAGE_BYTES < MOST_STACK_PAGES ? size / PAGE_BYTES : MOST_STACK_PAGES;
     stack.is_asked = true;
 }
 
 /* How many words can be read from `bottom` up. */
 static size_t readable_words(uintptr_t bottom)
 {
-    size_t below = bottom - (uintptr_t)stack.low;
+    size_t above = (uintptr_t)stack.end_page * PAGE_BYTES - bottom;
 
-    return below < stack.size ? (stack.size - below) / sizeof(void *) : 0;
+    return above < (size_t)stack.page_count * PAGE_BYTES ? above / sizeof(void *) : 0;
 }
 
 __attribute__((no_sanitize("address", "thread"))) static inline uint64_t

@@ -142,42 +142,18 @@ RACES_WITH_CHANGES struct object lookup_byte(const struct table *table, uint64_t
     return look_up(table, address, address, address);
 }
 
-RACES_WITH_CHANGES struct object_digest lookup_digest(const struct table *table,
-                                                      uint64_t *generation)
+RACES_WITH_CHANGES struct object_digest lookup_digest(const struct table *table, bool has_pieces)
 {
     struct object_digest digest;
     uint64_t version;
 
     do {
         version = begin_reading(table);
-        digest = table->digest;
+        digest = table->digests[false];
+        for (size_t i = 0; has_pieces && i < ARRAY_LENGTH(digest.words); i++)
+            digest.words[i] += table->digests[true].words[i];
     } while (must_read_again(table, version));
-    *generation = version / 2;
     return digest;
-}
-
-size_t lookup_all(const struct table *table, bool has_whole_pools, struct bounds_range *objects,
-                  size_t capacity)
-{
-    struct ordered_cursor cursors[2];
-    const struct allocation *next[2] = {ordered_first(&table->layers[0], 0, &cursors[0]),
-                                        ordered_first(&table->layers[1], 0, &cursors[1])};
-    uint64_t covered = 0;
-    size_t count = 0;
-
-    while (next[0] || next[1]) {
-        bool is_piece = !next[0] || (next[1] && next[1]->object.low < next[0]->object.low);
-        const struct allocation *each = next[is_piece];
-
-        next[is_piece] = ordered_next(&cursors[is_piece]);
-        if (each->is_freed || (each->is_pool && !has_whole_pools) || each->object.low < covered)
-            continue;
-        if (count < capacity)
-            objects[count] = allocation_entry(each);
-        count++;
-        covered = each->object.high;
-    }
-    return count;
 }
 
 /* The greater, the likelier it is that the pointer stood for this. 0 if it cannot have. */

@@ -29,10 +29,7 @@ struct object {
 /* These three need no lock. See shim/memory/objects.h. */
 struct object lookup_pointer(const struct table *table, uint64_t pointer);
 struct object lookup_byte(const struct table *table, uint64_t address);
-struct object_digest lookup_digest(const struct table *table, uint64_t *generation);
-
-size_t lookup_all(const struct table *table, bool has_whole_pools, struct bounds_range *objects,
-                  size_t capacity);
+struct object_digest lookup_digest(const struct table *table, bool has_pieces);
 
 /* What the pointer stood for at that generation, or else most recently. False if nothing. */
 MUST_CHECK bool lookup_past(const struct table *table, uint64_t pointer, uint64_t generation,

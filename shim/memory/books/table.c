@@ -1,6 +1,7 @@
 #include "shim/memory/books/table.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 const char *const allocation_kind_names[ALLOCATION_KIND_COUNT] = {
     "plain",      "pitched",  "managed", "stream-ordered", "mapped",      "pinned", "imported",
@@ -131,14 +132,15 @@ static uint64_t fold(uint64_t left, uint64_t right)
 /* `sign` is 1 or -1. The digest is a sum over what is live. */
 static inline void count_as_live(struct table *table, const struct allocation *allocation, int sign)
 {
-    uint64_t rest = allocation->size << 3 | allocation->is_piece << 2 | allocation->is_pool << 1 |
-                    allocation->is_read_only;
+    struct object_digest *digest = &table->digests[allocation->is_piece];
+    uint64_t rest = allocation->size << 4 | allocation->is_minor << 3 | allocation->is_piece << 2 |
+                    allocation->is_pool << 1 | allocation->is_read_only;
 
-    for (size_t i = 0; i < ARRAY_LENGTH(table->digest.words); i++) {
+    for (size_t i = 0; i < ARRAY_LENGTH(digest->words); i++) {
         const uint64_t *key = table->digest_keys[i];
         uint64_t inner = fold(allocation->start ^ key[0], rest ^ key[1]);
 
-        table->digest.words[i] += (uint64_t)sign * fold(inner ^ key[1], allocation->owner ^ key[0]);
+        digest->words[i] += (uint64_t)sign * fold(inner ^ key[1], allocation->owner ^ key[0]);
     }
     table->spacing_bytes += (uint64_t)sign * allocation->spacing_bytes;
 }
@@ -216,7 +218,10 @@ static void end_life(struct table *table, struct allocation *allocation,
 /* If memory runs out, a report only says less. */
 static void remember(struct table *table, const struct allocation *allocation)
 {
-    if (table->past || (table->past = malloc(TABLE_PAST_LIMIT * sizeof(*table->past)))) {
+    /* Its pages are all taken now, and not one by one while the program is at work. */
+    if (!table->past && (table->past = malloc(TABLE_PAST_LIMIT * sizeof(*table->past))))
+        explicit_bzero(table->past, TABLE_PAST_LIMIT * sizeof(*table->past));
+    if (table->past) {
         table->past[table->past_count++ % TABLE_PAST_LIMIT] = allocation_lifetime(allocation);
         __builtin_prefetch(&table->past[(table->past_count + 1) % TABLE_PAST_LIMIT], 1);
     }
@@ -466,4 +471,13 @@ void table_restrict(struct table *table, struct allocation *allocation, bool is_
 void table_trim(struct table *table, struct allocation *allocation, uint64_t size)
 {
     alter(table, allocation, allocation->is_read_only, allocation->is_pool, size);
+}
+
+void table_promote(struct table *table, struct allocation *variable)
+{
+    (void)begin_change(table);
+    count_as_live(table, variable, -1);
+    variable->is_minor = false;
+    count_as_live(table, variable, 1);
+    end_change(table);
 }

@@ -58,6 +58,7 @@ struct allocation {
     bool is_placed;   /* by the guard, at an address that nothing else will ever have */
     bool is_merged;   /* of several, so that the free of one does not end it */
     bool is_replayed; /* it is a pool's, and a graph uses pieces of it */
+    bool is_minor;    /* a variable that hardly any kernel of another module is given */
     bool syncs_memops;
     uint32_t spacing_bytes; /* what it costs to keep it apart from the next */
 
@@ -117,9 +118,9 @@ struct objects_listener {
 };
 
 struct table {
-    _Atomic uint64_t version; /* twice the generation, and one more during a change */
-    struct ordered layers[2]; /* by `is_piece`; the key is a span's end */
-    struct object_digest digest;
+    _Atomic uint64_t version;        /* twice the generation, and one more during a change */
+    struct ordered layers[2];        /* by `is_piece`; the key is a span's end */
+    struct object_digest digests[2]; /* of each layer */
     uint64_t digest_keys[2][2];
     struct objects_listener listener; /* or zero */
     uint64_t last_serial;
@@ -223,6 +224,9 @@ void table_retire(struct table *table, struct allocation *allocation);
 /* Changes what kernels may do with a live allocation. */
 void table_restrict(struct table *table, struct allocation *allocation, bool is_read_only,
                     bool is_pool);
+
+/* Makes a minor variable one like any other. */
+void table_promote(struct table *table, struct allocation *variable);
 
 /* Makes a live allocation smaller. Its span stays. */
 void table_trim(struct table *table, struct allocation *allocation, uint64_t size);

@@ -27,8 +27,7 @@ struct instance {
 
 static struct instance *instances;
 
-/* Never 0, and never another module's. */
-static uint64_t owner_of(const struct module *module)
+uint64_t objects_owner(const struct module *module)
 {
     return module->serial + 1;
 }
@@ -46,6 +45,15 @@ static const char *keep_name(const char *name)
     return known ? *known : NULL;
 }
 
+/* The text of an assertion, a number, or an object of an empty class. Libraries have thousands.
+ */
+static bool is_minor(const struct roster_variable *variable)
+{
+    return variable->size_bytes <= sizeof(int) ||
+           strncmp(variable->name, "$str", strlen("$str")) == 0 ||
+           strncmp(variable->name, "__unnamed_", strlen("__unnamed_")) == 0;
+}
+
 /* Managed memory is the same for all contexts, and outlives them if its module does. */
 static void track(const struct module *module, const struct roster_variable *variable,
                   uint64_t address)
@@ -57,14 +65,15 @@ static void track(const struct module *module, const struct roster_variable *var
 
     const struct allocation *known = table_find(&guard.table, address);
 
-    if (!known || known->is_freed || known->owner != owner_of(module) ||
+    if (!known || known->is_freed || known->owner != objects_owner(module) ||
         !allocation_has(known, address + variable->size_bytes - 1))
         guard_track_merged((struct allocation){
             .start = address,
             .size = variable->size_bytes,
             .kind = ALLOCATION_VARIABLE,
             .is_read_only = variable->read_only,
-            .owner = owner_of(module),
+            .is_minor = is_minor(variable),
+            .owner = objects_owner(module),
             .name = keep_name(variable->name),
             .context = is_managed ? module->context : driver_current_context(),
         });
@@ -103,7 +112,7 @@ CUresult objects_enter_module(const struct module *module, const struct edition 
 {
     const struct roster *roster = &edition->roster;
     CUcontext context = driver_current_context();
-    struct instance *instance = find_instance(owner_of(module), context);
+    struct instance *instance = find_instance(objects_owner(module), context);
     CUresult result = CUDA_SUCCESS;
 
     if (instance) {
@@ -123,7 +132,7 @@ CUresult objects_enter_module(const struct module *module, const struct edition 
         free(instance);
         return result;
     }
-    instance->owner = owner_of(module);
+    instance->owner = objects_owner(module);
     instance->context = context;
     *addresses = instance->addresses;
     guard_lock();
@@ -140,18 +149,12 @@ static const struct module *find_module(const void *handle)
     return info ? info->module : NULL;
 }
 
-/*
- * The program may hand this address to another module's kernel, and the variable may point to its
- * neighbours. A module that was admitted unmodified has no list of them, nor of its constants.
- */
-static CUresult note_asked(CUresult result, const void *handle, const char *name)
+/* A module that was admitted unmodified has no list of its variables, nor of its constants. */
+static bool enter_listed(const struct module *module)
 {
-    const struct module *module = result == CUDA_SUCCESS ? find_module(handle) : NULL;
     const uint64_t *addresses;
     unsigned gpu_sm;
 
-    if (!module)
-        return result;
     if (driver_context_sm(driver_current_context(), &gpu_sm) != CUDA_SUCCESS)
         gpu_sm = module->editions[0].gpu_sm;
     for (size_t i = 0; i < module->edition_count; i++) {
@@ -159,14 +162,40 @@ static CUresult note_asked(CUresult result, const void *handle, const char *name
 
         if (edition->gpu_sm == gpu_sm && edition->roster.variable_count &&
             objects_enter_module(module, edition, &addresses) == CUDA_SUCCESS)
-            return result;
+            return true;
     }
+    return false;
+}
 
+/* The runtime may ask for the empty objects of a module by itself. */
+static void promote(uint64_t address)
+{
+    guard_lock();
+
+    struct allocation *variable = table_find(&guard.table, address);
+
+    if (variable && !variable->is_freed && variable->is_minor && variable->size > 1)
+        table_promote(&guard.table, variable);
+    guard_unlock();
+}
+
+/* The program may hand this address to another module's kernel. It may point to its neighbours. */
+static CUresult note_asked(CUresult result, const void *handle, const char *name)
+{
+    const struct module *module = result == CUDA_SUCCESS ? find_module(handle) : NULL;
     struct roster_variable variable = {.name = name};
     uint64_t address;
 
-    if (ask(module, name, &address, &variable.size_bytes) == CUDA_SUCCESS && address)
-        track(module, &variable, address);
+    if (!module)
+        return result;
+
+    bool is_listed = enter_listed(module);
+
+    if (ask(module, name, &address, &variable.size_bytes) == CUDA_SUCCESS && address) {
+        if (!is_listed)
+            track(module, &variable, address);
+        promote(address);
+    }
     return result;
 }
 
@@ -210,7 +239,7 @@ void variables_end_context(CUcontext context)
     static CUresult watch_##name(type handle)                                                      \
     {                                                                                              \
         const struct module *module = find_module(handle);                                         \
-        uint64_t owner = module ? owner_of(module) : 0;                                            \
+        uint64_t owner = module ? objects_owner(module) : 0;                                       \
                                                                                                    \
         return note_unloaded(next_##name(handle), owner);                                          \
     }

@@ -34,6 +34,16 @@ extern "C" __global__ void put_when_told(int *volatile *holder)
         (*holder)[3] = 7;
 }
 
+extern "C" __global__ void hold(int **holder, int *values)
+{
+    *holder = values;
+}
+
+extern "C" __global__ void count_wrong(int *out, const int *value)
+{
+    atomicAdd(out, *value != 7);
+}
+
 static cudaStream_t stream;
 
 template <typename T> static T *allocate(size_t count)
@@ -204,12 +214,15 @@ static void persistent()
     show(late + 3);
 }
 
-// Each launch needs a table that differs from the last, and nothing waits.
+// Each launch needs a table that differs from the last, and nothing waits. The program copies
+// nothing, since on a GPU that is shared each turn between a copy and a kernel waits for all
+// others.
 static void streams()
 {
     std::vector<std::thread> threads;
     int *out = allocate<int>(1);
 
+    put<<<1, 1>>>(out, 0);
     for (int i = 0; i < 8; i++) {
         threads.emplace_back([=] {
             int **holder = allocate<int *>(1);
@@ -218,9 +231,9 @@ static void streams()
                 int *passing;
 
                 cudaMallocAsync(&passing, (step + 1) * sizeof(int), cudaStreamPerThread);
-                cudaMemcpyAsync(holder, &passing, 8, cudaMemcpyDefault, cudaStreamPerThread);
+                hold<<<1, 1, 0, cudaStreamPerThread>>>(holder, passing);
                 put_through<<<32, 32, 0, cudaStreamPerThread>>>(holder, step);
-                cudaMemcpyAsync(out, passing + step, 4, cudaMemcpyDefault, cudaStreamPerThread);
+                count_wrong<<<1, 1, 0, cudaStreamPerThread>>>(out, passing + step);
                 cudaFreeAsync(passing, cudaStreamPerThread);
             }
         });
