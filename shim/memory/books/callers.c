@@ -91,8 +91,11 @@ static void ask_for_stack(void)
         (void)pthread_attr_getstack(&attributes, &low, &size);
         (void)pthread_attr_destroy(&attributes);
     }
-    stack.end_page = ((uintptr_t)low + size) / PAGE_BYTES;
-    stack.page_count = size / PAGE_BYTES < MOST_STACK_PAGES ? size / PAGE_BYTES : MOST_STACK_PAGES;
+    if (size / PAGE_BYTES > MOST_STACK_PAGES)
+        stack.page_count = MOST_STACK_PAGES;
+    else
+        stack.page_count = size / PAGE_BYTES & MOST_STACK_PAGES;
+    stack.end_page = ((uintptr_t)low + size) / PAGE_BYTES % (UINT64_C(1) << 45);
     stack.is_asked = true;
 }
 
