@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "shim/bounds/guesses.h"
 #include "shim/bounds/legacy.h"
 #include "shim/bounds/limits.h"
 #include "shim/driver.h"
@@ -85,7 +86,7 @@ static bool fill_tail(struct private_tail *tail, const struct kernel *kernel, CU
 
 /* `param` is NULL for a kernel that checks no jump. */
 static inline void start_param(struct arguments *arguments, const struct kernel *kernel,
-                               const struct seat *seat, const struct private_param *param,
+                               struct seat *seat, const struct private_param *param,
                                uint64_t record)
 {
     arguments->kernel = kernel;
@@ -103,7 +104,7 @@ static inline void start_param(struct arguments *arguments, const struct kernel 
 }
 
 static inline bool fill_param(struct arguments *arguments, const struct kernel *kernel,
-                              CUcontext context, uint64_t record, const struct seat *seat)
+                              CUcontext context, uint64_t record, struct seat *seat)
 {
     start_param(arguments, kernel, seat, seat ? seat->param : &kernel->edition->param, record);
     return __builtin_expect(!kernel->layout->identity, true) ||
@@ -140,8 +141,7 @@ static CUresult begin(struct arguments *arguments, CUfunction function,
 }
 
 /* The shortest way to the same end, which reads little but the seat. */
-static inline bool begin_seated(struct arguments *arguments, const struct seat *seat,
-                                CUcontext context)
+static inline bool begin_seated(struct arguments *arguments, struct seat *seat, CUcontext context)
 {
     if (!seat || !plan_seat_serves(seat, context) || (seat->param && !seat->record))
         return false;
@@ -207,6 +207,8 @@ __attribute__((noinline)) static CUresult add_table(struct arguments *arguments,
     struct error error;
 
     limits_log_unresolved(arguments->seat, given, param);
+    if (arguments->seat->guesses_content && destination->null_stream)
+        guesses_refresh(arguments->seat, stream);
     /* A graph's node gets its snapshot when the graph is launched. */
     if (!destination->null_stream ||
         lanes_take(arguments->seat->station, stream, &scope, &arguments->hold,

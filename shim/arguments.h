@@ -25,7 +25,7 @@ struct arguments {
     void **extra;
     const struct kernel *kernel;        /* NULL if the arguments are the program's own */
     const struct roster_kernel *layout; /* the kernel's */
-    const struct seat *seat;            /* NULL unless it takes bounds */
+    struct seat *seat;                  /* NULL unless it takes bounds */
     struct lane_hold hold;
     size_t packed_size;
 

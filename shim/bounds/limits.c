@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "shim/bounds/guesses.h"
 #include "shim/process.h"
 
 enum {
@@ -175,9 +176,28 @@ resolve_choice(const struct seat *seat, const struct given *given, struct plan_o
     return chosen;
 }
 
+/* A graph may find lent memory laid out anew, and only its parameters are sure to be as they were.
+ */
+__attribute__((noinline)) static struct resolution
+resolve_guess(const struct seat *seat, const struct given *given, const struct plan_origin *origin)
+{
+    bool is_content = plan_guesses_content(origin);
+    uint64_t pointer =
+        is_content ? guesses_read(seat, origin) : read_word(seat, given, &origin->words[0]);
+    const struct object object =
+        may_be_pointer(pointer) ? objects_find_variable(pointer) : (struct object){OBJECT_UNKNOWN};
+    bool serves =
+        object.state == OBJECT_LIVE && !object.is_read_only && !(is_content && object.is_lent);
+
+    return (struct resolution){serves ? object.range : BOUNDS_UNKNOWN,
+                               object.is_lent && !is_content};
+}
+
 static inline struct resolution resolve(const struct seat *seat, const struct given *given,
                                         struct plan_origin *origin)
 {
+    if (origin->is_guess)
+        return resolve_guess(seat, given, origin);
     return origin->has_next_case ? resolve_choice(seat, given, origin)
                                  : resolve_case(seat, given, origin);
 }
@@ -227,7 +247,7 @@ static struct plan_limit *fill_objects(const struct seat *seat, const struct giv
         struct bounds_range object = resolve(seat, given, &seat->origins[origin]).range;
 
         /* Where a choice is not decided, the kernel falls back on a shadow. */
-        if (object.end == BOUNDS_UNKNOWN.end)
+        if (object.end == BOUNDS_UNKNOWN.end && !seat->origins[origin].is_guess)
             *need |= seat->origins[origin].has_next_case ? NEEDS_PIECES : NEEDS_BLOCKS;
         do {
             struct bounds_range range = limits_narrow(object, limit->limit.low, limit->limit.high);
@@ -333,7 +353,7 @@ void limits_log_unresolved(const struct seat *seat, const struct given *given,
         const struct bounds_limit *limit = &plan->limits[i].limit;
 
         if (limit->kind == LIMIT_OBJECT && limit->origin != logged &&
-            !plan->origins[limit->origin].has_next_case &&
+            !plan->origins[limit->origin].has_next_case && !plan->origins[limit->origin].is_guess &&
             load_u64(private_param + limit->place + sizeof(uint64_t)) == BOUNDS_UNKNOWN.end) {
             logged = limit->origin;
             log_origin(seat, given, &plan->origins[logged]);

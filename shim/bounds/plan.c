@@ -48,6 +48,8 @@ static void place_origin(const struct plan *plan, const struct bounds_origin *gi
             word, {locate(plan, word.where, 4), locate(plan, (size_t)word.where + 4, 4)}};
     }
     origin->has_next_case = given->has_next_case;
+    origin->is_guess = given->is_guess;
+    origin->held_at = given->held_at;
     origin->fact_count = given->condition.count;
     for (uint32_t i = 0; i < origin->fact_count; i++) {
         struct plan_fact *fact = &origin->facts[i];
@@ -165,6 +167,9 @@ static bool make_seat(struct plan *plan, const struct module *module, const uint
         .mode = mode_in_force(),
         .launch = (uint64_t)plan->id << LAUNCH_GENERATION_BITS,
     };
+    for (size_t i = 0; i < seat->layout.bounds.origin_count; i++)
+        seat->guesses_content |= plan_guesses_content(&plan->origins[i]);
+    seat->launch_count = 0;
     seat->record = 0;
     seat->variables = variables;
     seat->tenure = station->tenure;

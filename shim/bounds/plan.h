@@ -35,7 +35,9 @@ struct plan_origin {
     bool stores;
     _Atomic uint8_t pointer_word; /* the one that was the pointer at the last launch that told */
     bool has_next_case;
+    bool is_guess;
     struct plan_word words[BOUNDS_MAX_WORDS];
+    uint32_t held_at;
     uint32_t fact_count;
     struct plan_fact facts[BOUNDS_MAX_FACTS];
 };
@@ -61,7 +63,9 @@ struct seat {
     const uint64_t *variables;
     struct bounds_head head; /* less what a launch adds */
     struct roster_kernel layout;
-    uint64_t owner; /* of the module's variables */
+    uint64_t owner;                /* of the module's variables */
+    bool guesses_content;          /* as some origin does */
+    _Atomic uint32_t launch_count; /* only if so */
     struct plan *plan;
     struct seat *next;
 };
@@ -79,6 +83,11 @@ struct plan {
     } * parameters;
     LIST_ENTRY(plan) link;
 };
+
+static inline bool plan_guesses_content(const struct plan_origin *origin)
+{
+    return origin->is_guess && origin->words[0].word.is_variable;
+}
 
 static inline bool plan_seat_serves(const struct seat *seat, CUcontext context)
 {

@@ -9,11 +9,13 @@
 enum {
     /* Kernels get different stretches, so that no instruction keeps another's from its record. */
     RECORD_COUNT = 2 * BOUNDS_RECORD_COUNT,
+    HELD_WORD_BITS = 9,
 };
 
 /* Our own, and mapped for the GPU. The two tables follow. */
 struct station_memory {
     struct access_record records[RECORD_COUNT];
+    uint64_t held_words[1 << HELD_WORD_BITS];
 };
 
 enum {
@@ -47,6 +49,12 @@ uint64_t station_later(const struct station *station)
 uint64_t station_standing_table(const struct station *station)
 {
     return address_at(station, STANDING_OFFSET);
+}
+
+uint64_t *station_held_word(const struct station *station, uint64_t address)
+{
+    return &station->memory->held_words[address / sizeof(uint64_t) * UINT64_C(0x9e3779b97f4a7c15) >>
+                                        (64 - HELD_WORD_BITS)];
 }
 
 static struct station *find_station(CUcontext context)

@@ -29,6 +29,9 @@ uint64_t station_later(const struct station *station);
 /* A table that leaves everything to `later`. It is never out of date, but is slow to search. */
 uint64_t station_standing_table(const struct station *station);
 
+/* A place for a copy of the word at a device address. Other addresses may have the same. */
+uint64_t *station_held_word(const struct station *station, uint64_t address);
+
 /* Reports the findings in every station's records. Not under the process lock. */
 void stations_check(void);
 void stations_forget_parent(void);

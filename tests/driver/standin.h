@@ -60,6 +60,7 @@ struct layout {
 
 /* A CUmodule or a CUlibrary. */
 struct CUmod_st {
+    uint64_t variable[3]; /* what most names stand for */
     bool is_live;
     CUcontext context;        /* NULL for a library */
     struct CUmod_st *library; /* whose instance this is, or NULL */

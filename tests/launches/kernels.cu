@@ -27,6 +27,10 @@ extern "C" __global__ void rich(int *, long long, view, words<128> AND_PRIVATE(1
 {
 }
 
+extern "C" __global__ void guess(int *, char AND_PRIVATE(136))
+{
+}
+
 extern "C" __global__ void plain(int *, char)
 {
 }

@@ -12,7 +12,7 @@ from shim import cuda_api as api
 UNKNOWN = (1 << 62, 0)
 READ_ONLY = 1 << 63
 STATIC_SHARED = 1024
-PRIVATE_OFFSETS = {"scale": 16, "gather": 16, "rich": 160}
+PRIVATE_OFFSETS = {"scale": 16, "gather": 16, "guess": 16, "rich": 160}
 MODES = {0: "trap", 0x544E4F43: "continue", 0x50505553: "suppress"}
 SHARED, LOCAL, GENERIC, STORES, SHADOW, CHECKED, FINAL, TENSOR = 1, 2, 3, 4, 8, 32, 64, 512
 SECTION = 5

@@ -33,6 +33,14 @@ static struct bounds_limit rich_limits[] = {
     {LIMIT_OBJECT, 144, 3, 0, 0}, {LIMIT_OBJECT, 160, 4, 0, 0}, {LIMIT_TENSOR, 176, 32, 1, 0},
 };
 
+static struct bounds_origin guesses[] = {
+    {true, 1, .words = {{.where = 0}}, .is_guess = true},
+    {true, 1, .words = {{.is_variable = true, .where = 0}}, .is_guess = true, .held_at = 8},
+};
+
+static struct bounds_limit guess_limits[] = {{LIMIT_OBJECT, 96, 0, 0, 0},
+                                             {LIMIT_OBJECT, 112, 1, 0, 0}};
+
 #define KERNEL(its_name, count, bytes, offset, private, ...)                                       \
     {                                                                                              \
         .name = (its_name), .param_count = (count), .param_bytes = (bytes),                        \
@@ -47,6 +55,8 @@ static struct manifest_kernel kernels[] = {
     KERNEL((char[]){"scale"}, 2, 9, 16, 136, .origins = origins, 1, ALL(simple_limits)),
     KERNEL((char[]){"gather"}, 2, 9, 16, 136, .needs_table = true, .origins = origins, 1,
            ALL(simple_limits)),
+    KERNEL((char[]){"guess"}, 2, 9, 16, 136, .needs_table = true, .origins = ALL(guesses),
+           ALL(guess_limits)),
     KERNEL((char[]){"rich"}, 4, 160, 160, 184, .origins = ALL(origins), ALL(rich_limits)),
 };
 
