@@ -366,6 +366,8 @@ void finding_report(struct access_record record, struct gpu_name gpu)
     struct culprit culprit = {.instruction = {.section = record.section, .offset = record.offset}};
     struct verdict verdict = {0};
 
+    if (record.kind & ACCESS_KIND_WORD)
+        record.size_bytes = sizeof(uint32_t);
     process_lock();
 
     const struct plan *plan = plan_of_launch(record.launch);

@@ -15,6 +15,7 @@ STATIC_SHARED = 1024
 PRIVATE_OFFSETS = {"scale": 16, "gather": 16, "guess": 16, "rich": 160}
 MODES = {0: "trap", 0x544E4F43: "continue", 0x50505553: "suppress"}
 SHARED, LOCAL, GENERIC, STORES, SHADOW, CHECKED, FINAL, TENSOR = 1, 2, 3, 4, 8, 32, 64, 512
+WORD = 1024
 SECTION = 5
 
 

@@ -51,7 +51,7 @@ def test_a_finding_names_the_access_the_object_and_the_culprit(bounded):
 
 def test_each_kind_of_finding_has_its_reason_and_its_words(bounded):
     def scenario(cuda):
-        from launches.model import LOCAL, SHADOW, SHARED, STORES, TENSOR, Rich, tensor_map
+        from launches.model import LOCAL, SHADOW, SHARED, STORES, TENSOR, WORD, Rich, tensor_map
 
         own, gone = cuda.allocate(100), cuda.allocate(200)
         cuda.free(gone)
@@ -61,7 +61,7 @@ def test_each_kind_of_finding_has_its_reason_and_its_words(bounded):
         tensor = {"place": 0, "kind": STORES | SHADOW | TENSOR}
         for index, (which, address, options) in enumerate(
             [
-                (launch, gone[0] + 8, {}),
+                (launch, gone[0] + 8, {"kind": STORES | WORD, "size": 1}),
                 (summed, own[0] - 4, {"place": 112, "kind": 0}),
                 (summed, own[1] - 2, {"place": 112, "kind": STORES | SHADOW, "bounds": own}),
                 (launch, 0x1000, {"place": 0}),
