@@ -110,6 +110,11 @@ static uint32_t find_lasting(const struct spreader *spreader, struct sass_set sp
 uint32_t find_temporary(struct spreader *spreader, uint32_t words, uint32_t *until)
 {
     struct scratch scratch = scratch_at(spreader->planner, spreader->offset);
+
+    /* A comparison of pairs holds its operands until its result is there. */
+    for (uint32_t at = spreader->offset; words == 2 && at < *until; at += SASS_INSN_BYTES)
+        registers_remove(&scratch.spare, &slot_at(spreader, at)->writes);
+
     uint32_t first = find_lasting(spreader, scratch.spare, words, scratch.end, until);
 
     scratch.spare = (struct sass_set){0};

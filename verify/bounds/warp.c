@@ -129,6 +129,10 @@ void warp_pass(struct warp *warp, const struct sass_instruction *instruction)
     EACH_REGISTER(number, &instruction->writes)
     {
         warp->original[number] = warp->current[number] = NO_TERM;
+        if (number < SASS_UR0)
+            warp->timing.registers[number] = (struct timing_result){0};
+        else if (number - SASS_P0 < SASS_PT)
+            warp->timing.predicates[number - SASS_P0] = (struct timing_result){0};
     }
     warp->together &=
         may_unite_lanes(instruction) ? 0 : (uint8_t)~registers_predicates(&instruction->writes);
