@@ -1,5 +1,6 @@
 #include "flow/origins/plan.h"
 
+#include "flow/origins/guesses.h"
 #include "flow/origins/roots.h"
 
 uint32_t plan_add_holder(struct plan *plan, uint32_t source)
@@ -92,8 +93,11 @@ static bool fill_root(struct plan *plan, uint32_t holder, uint32_t root)
 
     if (!root_find_place(plan->nodes, root, SASS_PT, &place))
         return false;
-    plan_add_step(plan, (struct step){place.time, PHASE_ROOT, 0, FLOW_NONE, holder,
-                                      register_capture(&place)});
+
+    struct step step = {place.time, PHASE_ROOT, 0, FLOW_NONE, holder, register_capture(&place)};
+
+    guess_at_root(plan->nodes, root, &step.capture);
+    plan_add_step(plan, step);
     return true;
 }
 

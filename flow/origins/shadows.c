@@ -1,6 +1,7 @@
 /* The accesses that depend on a broken holder get lenient shadows instead. */
 #include "flow/origins/shadows.h"
 
+#include "flow/origins/guesses.h"
 #include "flow/origins/plan.h"
 
 enum {
@@ -87,10 +88,14 @@ static void give_strict(struct plan *plan, const struct shadow_use *uses, uint32
     for (uint32_t i = 1; i < steps->holder_count && !plan->context->failed; i++) {
         const struct source *source = &plan->sources->items[steps->holders[i].source];
 
-        if (source->kind == SOURCE_BANK)
-            fill_throughout(plan, i, plan_fixed_capture(source), uses, chosen, count);
-        else if (source_varies(source) && !plan_fill(plan, i, source))
+        if (source->kind == SOURCE_BANK) {
+            struct flow_capture capture = plan_fixed_capture(source);
+
+            guess_at_bank(plan->context, &capture);
+            fill_throughout(plan, i, capture, uses, chosen, count);
+        } else if (source_varies(source) && !plan_fill(plan, i, source)) {
             steps->holders[i].broken = true;
+        }
     }
     for (uint32_t i = 1; i < steps->holder_count && !plan->context->failed; i++) {
         const struct source *source = &plan->sources->items[steps->holders[i].source];

@@ -1,5 +1,5 @@
 /* Inline code that gives a shadow its object, or the pointer by which the judge will find it. */
-#include "patch/bounds/check.h"
+#include "patch/bounds/planner.h"
 
 static struct sass_op copy_of(uint32_t to, uint32_t number)
 {
@@ -31,6 +31,63 @@ static uint32_t fetch(struct assembler *out, const struct capture_code *code, ui
     return code->pair;
 }
 
+static bool take_for_guesses(struct planner *planner, struct capture_code *code)
+{
+    struct scratch scratch = scratch_at(planner, code->capture.anchor);
+    const struct capture_code *end = planner->captures + planner->capture_count;
+    bool taken = true;
+
+    scratch_strike(&scratch, code->frame.reg);
+    for (uint32_t i = 0; code->pair != MANIFEST_NONE && i < 2; i++)
+        scratch_strike(&scratch, code->pair + i);
+    /* A later capture of the same anchor may be the last to read its own condition. */
+    for (const struct capture_code *later = code;
+         later < end && later->capture.anchor == code->capture.anchor; later++)
+        scratch_strike(&scratch, SASS_P0 + (later->capture.condition & SASS_PT));
+    for (size_t i = 0; taken && i < 2; i++) {
+        code->guess_predicates[i] = scratch_take_predicate(&scratch);
+        code->guess_pairs[i] = scratch_take(&scratch, 2);
+        taken = code->guess_predicates[i] != MANIFEST_NONE && code->guess_pairs[i] != MANIFEST_NONE;
+    }
+    return taken;
+}
+
+bool place_guesses(struct planner *planner, struct capture_code *code)
+{
+    uint32_t place;
+
+    if (!code->capture.guess_count || !take_for_guesses(planner, code))
+        return true;
+    for (uint32_t i = 0; i < code->capture.guess_count; i++) {
+        if (!add_guess(planner, &code->capture.guesses[i], &place))
+            return false;
+        if (place)
+            code->guess_slots[code->guess_count++] = planner->private_slot + place;
+    }
+    return true;
+}
+
+/* A guessed object that has the pointer in it is the one that the judge would find. */
+static void try_guess(struct assembler *out, const struct capture_code *code, uint32_t slot)
+{
+    static const enum sass_comparison comparisons[] = {COMPARE_AT_LEAST, COMPARE_LESS};
+    uint32_t pointer = code->pair == MANIFEST_NONE ? code->capture.low : code->pair;
+    uint32_t depth = bounds_shadow_depth(code->capture.shadow);
+    const uint32_t *bounds = code->guess_pairs;
+    const uint32_t *inside = code->guess_predicates;
+
+    for (uint32_t i = 0; i < 2; i++)
+        emit(out, op_load_bank_pair(bounds[i], SASS_RZ, slot + 8 * i));
+    for (uint32_t i = 0; i < 2; i++)
+        emit(out, op_compare(inside[i], pointer, comparisons[i], bounds[i]));
+    for (uint32_t i = 0; i < 2; i++)
+        emit(out, op_and(i ? inside[0] : SASS_PT,
+                         SASS_TEST(OP_COMPARE_HIGH, inside[i], pointer + 1, comparisons[i],
+                                   .b = bounds[i] + 1, .chain = inside[i])));
+    for (uint32_t i = 0; i < 2; i++)
+        emit(out, op_when(inside[1], op_store_below(code->frame.reg, depth - 8 * i, bounds[i])));
+}
+
 void emit_capture(struct assembler *out, void *context)
 {
     const struct capture_code *code = context;
@@ -58,6 +115,8 @@ void emit_capture(struct assembler *out, void *context)
                           op_store_below(frame, bounds_shadow_depth(code->capture.shadow) - field,
                                          pair)));
     }
+    for (uint32_t i = 0; i < code->guess_count; i++)
+        try_guess(out, code, code->guess_slots[i]);
     if (code->borrows)
         emit(out, op_load_below(code->pair, frame, BOUNDS_DEPTH_WINDOW));
     if (code->keeper != MANIFEST_NONE)

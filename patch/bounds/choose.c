@@ -339,6 +339,8 @@ static bool choose_with(struct planner *planner, bool has_sums, bool *fits)
     if (chosen && planner->registers) {
         place_captures(planner, &origins);
         chosen = add_origins(planner, &origins, fits) && add_choices(planner, &origins);
+        for (size_t i = 0; chosen && i < planner->capture_count; i++)
+            chosen = place_guesses(planner, &planner->captures[i]);
     }
     flow_origins_free(&origins);
     return chosen;

@@ -55,6 +55,36 @@ bool add_origin(struct planner *planner, const struct flow_sum *sum, bool stores
                       &place));
 }
 
+static bool is_guess(const struct bounds_origin *origin, const struct flow_guess *guess)
+{
+    return origin->is_guess && origin->held_at == guess->held_at &&
+           bounds_same_words(origin->words, &guess->word, 1);
+}
+
+/* Guesses leave half of the room to limits, without which an access would always be judged. */
+bool add_guess(struct planner *planner, const struct flow_guess *guess, uint32_t *place)
+{
+    struct bounds_layout *layout = &planner->layout;
+    uint32_t origin = 0;
+
+    while (origin < layout->origin_count && !is_guess(&layout->origins[origin], guess))
+        origin++;
+    *place = 0;
+    if (origin == layout->origin_count) {
+        if (layout->private_bytes > planner->layout_room / 2)
+            return true;
+
+        struct bounds_origin *added =
+            ARRAY_PUSH(layout->origins, layout->origin_count, planner->error);
+
+        if (!added)
+            return false;
+        *added = (struct bounds_origin){
+            .stores = true, 1, {guess->word}, .is_guess = true, .held_at = guess->held_at};
+    }
+    return add_limit(planner, (struct bounds_limit){.kind = LIMIT_OBJECT, .origin = origin}, place);
+}
+
 bool add_limit(struct planner *planner, struct bounds_limit limit, uint32_t *place)
 {
     struct bounds_layout *layout = &planner->layout;

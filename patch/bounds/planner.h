@@ -84,6 +84,7 @@ MUST_CHECK bool add_origin(struct planner *planner, const struct flow_sum *sum, 
                            uint32_t *origin);
 MUST_CHECK bool add_choice(struct planner *planner, const struct flow_choice *choice, bool stores,
                            uint32_t *origin);
+MUST_CHECK bool add_guess(struct planner *planner, const struct flow_guess *guess, uint32_t *place);
 MUST_CHECK bool add_limit(struct planner *planner, struct bounds_limit limit, uint32_t *place);
 /* The narrowest limit of the origin that covers these offsets, or 0. */
 uint32_t covering_limit(const struct planner *planner, uint32_t origin, int32_t low, int32_t high);
@@ -123,6 +124,9 @@ MUST_CHECK bool borrow_for_test(struct planner *planner, const struct access_che
 
 /* second.c */
 void plan_second_tests(struct planner *planner);
+
+/* capture.c. It leaves out a guess for which there is no room. */
+MUST_CHECK bool place_guesses(struct planner *planner, struct capture_code *code);
 
 /* groups.c */
 MUST_CHECK bool choose_tests(struct planner *planner);

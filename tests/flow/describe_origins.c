@@ -63,6 +63,12 @@ static void print_capture(const struct cubin *cubin, const struct flow_capture *
     if (capture->kind != FLOW_CAPTURE_NOTHING && capture->kind != FLOW_CAPTURE_SUM)
         printf(" %u %u", capture->low, capture->high);
     print_sum(cubin, &capture->sum);
+    for (uint32_t i = 0; i < capture->guess_count; i++) {
+        printf(" guess");
+        print_sum(cubin, &(struct flow_sum){1, {capture->guesses[i].word}});
+        if (capture->guesses[i].word.is_variable)
+            printf("@%u", capture->guesses[i].held_at);
+    }
     putchar('\n');
 }
 

@@ -12,6 +12,7 @@ struct alignas(16) Quad {
 };
 
 __device__ int variable[100];
+__device__ List saved;
 __constant__ int *constant_pointer;
 
 KERNEL plain(int *first, int *second)
@@ -146,6 +147,11 @@ KERNEL loaded_with_offset(char *const *table, const long *offsets)
 KERNEL indexed(const __grid_constant__ List list)
 {
     list.items[blockIdx.x][threadIdx.x] = 1;
+}
+
+KERNEL from_variable()
+{
+    saved.items[2][threadIdx.x] = 1;
 }
 
 KERNEL from_constant()

@@ -114,6 +114,21 @@ def test_of_two_choices_that_are_added_the_one_with_an_object_counts():
     assert "shadow-if-unknown" in [words[4] for words in compiled("sm_90")["only_with_chosen_step"]]
 
 
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90", "sm_120"])
+def test_a_capture_guesses_where_the_host_can_find_its_pointer(arch):
+    guessed = {
+        name: " ".join(words[words.index("guess") :])
+        for name, lines in compiled(arch).items()
+        for words in lines
+        if "guess" in words
+    }
+    assert guessed == {
+        "indexed": "guess +p0 guess +p8",
+        "from_constant": "guess +constant_pointer@0",
+        "from_variable": "guess +saved@16",
+    }
+
+
 def test_without_sums_a_parameter_is_captured_from_its_bank():
     functions = compiled("sm_90", mode="no-sums")
     assert last_store(functions["plain"]) == {"bank"}

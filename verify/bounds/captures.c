@@ -1,4 +1,7 @@
-/* Each store to a shadow is half of the next capture that the analysis of origins asks for. */
+/*
+ * Each store to a shadow is half of the next capture that the analysis of origins asks for,
+ * or else of a guessed object in which the last captured pointer lies.
+ */
 #include "verify/bounds/proof.h"
 
 static void skip_capture(struct proof *proof, struct anchor *anchor)
@@ -63,32 +66,82 @@ static bool is_begun(const struct anchor *anchor)
     return anchor->captured[0] || anchor->captured[2];
 }
 
+static term lies_in(struct warp *warp, const struct flow_capture *capture, uint32_t slot)
+{
+    struct terms *terms = &warp->terms;
+    term pointer = term_make(terms, TERM_PAIR, expected_word(warp, capture, 0),
+                             expected_word(warp, capture, 1));
+    term is_before = term_make(terms, TERM_PAIR_LESS, pointer, term_bank_pair(terms, slot));
+
+    return term_make(terms, TERM_BOTH,
+                     term_make(terms, TERM_PAIR_LESS, pointer, term_bank_pair(terms, slot + 8)),
+                     term_not(terms, is_before));
+}
+
+/* The condition names the limit, so two such stores under one condition are halves of one. */
+static bool is_half_of_guess(struct proof *proof, const struct anchor *anchor,
+                             const struct shadow_store *store)
+{
+    struct terms *terms = &proof->warp->terms;
+    uint32_t half = term_node(terms, store->words[0]).a;
+    uint32_t slot = half - 4 * store->first_word;
+    const struct bounds_limit *limit = limit_at(proof, slot, LIMIT_OBJECT);
+
+    if (anchor->capture == proof->origins.captures || !limit || limit->low || limit->high ||
+        !proof->layout->origins[limit->origin].is_guess)
+        return false;
+
+    const struct flow_capture *last = anchor->capture - 1;
+
+    return last->anchor == anchor->offset && last->shadow == store->shadow && last->guess_count &&
+           store->words[0] == term_bank(terms, 0, half) &&
+           store->words[1] == term_bank(terms, 0, half + 4) &&
+           store->condition == lies_in(proof->warp, last, slot);
+}
+
+static const char *begin_object(struct proof *proof, struct anchor *anchor,
+                                const struct shadow_store *store)
+{
+    anchor->is_guessing = is_half_of_guess(proof, anchor, store);
+    if (anchor->is_guessing) {
+        anchor->condition = store->condition;
+        return NULL;
+    }
+    while (anchor->capture < anchor->captures_end && anchor->capture->shadow != store->shadow)
+        skip_capture(proof, anchor);
+    if (anchor->capture == anchor->captures_end)
+        return "it stores to a shadow that is to get no object here";
+    anchor->condition = expected_condition(proof->warp, anchor->capture);
+    return NULL;
+}
+
+static const char *check_second_half(struct proof *proof, const struct anchor *anchor,
+                                     const struct shadow_store *store)
+{
+    bool belongs = anchor->is_guessing ? is_half_of_guess(proof, anchor, store)
+                                       : anchor->capture->shadow == store->shadow;
+
+    return belongs && !anchor->captured[store->first_word]
+               ? NULL
+               : "it stores half of an object to a shadow, and then something else";
+}
+
 const char *store_to_shadow(struct proof *proof, struct anchor *anchor,
                             const struct shadow_store *store)
 {
     struct warp *warp = proof->warp;
+    bool ends = is_begun(anchor);
+    const char *fault =
+        ends ? check_second_half(proof, anchor, store) : begin_object(proof, anchor, store);
 
-    while (!is_begun(anchor) && anchor->capture < anchor->captures_end &&
-           anchor->capture->shadow != store->shadow)
-        skip_capture(proof, anchor);
-
-    const struct flow_capture *capture = anchor->capture;
-
-    if (capture == anchor->captures_end || capture->shadow != store->shadow ||
-        anchor->captured[store->first_word])
-        return "it stores to a shadow that is to get no object here";
-    if (!is_begun(anchor))
-        anchor->condition = expected_condition(warp, capture);
-    if (store->condition != anchor->condition)
-        return "a capture has the wrong condition";
+    if (fault || store->condition != anchor->condition)
+        return fault ? fault : "a capture has the wrong condition";
     anchor->captured[store->first_word] = store->words[0];
     anchor->captured[store->first_word + 1] = store->words[1];
-    if (anchor->captured[0] && anchor->captured[2]) {
-        if (!is_captured(proof, capture, anchor->captured))
-            return "a capture gives its shadow the wrong object";
+    if (ends && !anchor->is_guessing && !is_captured(proof, anchor->capture++, anchor->captured))
+        return "a capture gives its shadow the wrong object";
+    if (ends)
         anchor->captured[0] = anchor->captured[2] = NO_TERM;
-        anchor->capture++;
-    }
     warp->changed[store->shadow] = warp->captured[store->shadow] = ++warp->time;
     return NULL;
 }

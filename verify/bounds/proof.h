@@ -83,6 +83,7 @@ struct anchor {
     const struct flow_capture *captures_end;
     term captured[4]; /* the words that have been stored for `capture` */
     term condition;   /* under which they were */
+    bool is_guessing; /* they are of a guessed object instead */
 };
 
 /* layouts.c. NULL unless a limit of that kind starts at this slot of constant bank 0. */

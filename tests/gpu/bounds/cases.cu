@@ -5,6 +5,7 @@
 //     cases bugs|twins CASE...    runs them
 #include <algorithm>
 
+#include "choices.cuh"
 #include "crowds.cuh"
 #include "idioms.cuh"
 
@@ -20,6 +21,8 @@ int main(int count, char **arguments)
     add_spaces(cases);
     add_origins<Write>(cases);
     add_origins<Read>(cases);
+    add_choices<Write>(cases);
+    add_choices<Read>(cases);
     add_crowds<Write>(cases);
     add_crowds<Read>(cases);
     add_idioms(cases);

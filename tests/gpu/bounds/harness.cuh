@@ -49,6 +49,12 @@ class Trial
         return (int *)allocate(SIZE, false);
     }
 
+    // The neighbour in which an aimed bug lands.
+    int *victim()
+    {
+        return after;
+    }
+
     // Device memory that holds these values.
     template <class T> T *holding(const std::vector<T> &values)
     {
