@@ -14,7 +14,6 @@ struct walk {
     const char **obstacle;
     bool in_collective;
     uint32_t parked; /* values that lie in the register where a branch may leave its address */
-    uint8_t latencies[SASS_NUMBER_COUNT]; /* the longest of any instruction that writes each */
 };
 
 static bool is_slot(const struct flow_unit *unit, int64_t offset)
@@ -93,51 +92,9 @@ static void mark_function(struct walk *walk)
         if (instruction.reference != SASS_REFERS_TO_NOTHING)
             note_reference(walk, &instruction, offset);
         note_stretch(walk, &instruction);
-        EACH_REGISTER(number, &instruction.writes)
-        {
-            if (instruction.latency > walk->latencies[number])
-                walk->latencies[number] = instruction.latency;
-        }
     }
     if (walk->in_collective || walk->parked)
         *walk->obstacle = "a stretch that may not be parted has no end";
-}
-
-static uint64_t later(uint64_t left, uint64_t right)
-{
-    return left > right ? left : right;
-}
-
-/* Whatever writes a register may have run just before a join, and anything before a landing. */
-static void find_lags(const struct walk *walk)
-{
-    const struct flow_function *function = walk->function;
-    uint64_t ready[SASS_NUMBER_COUNT] = {0};
-    uint64_t cycle = 0;
-    uint64_t joined = 0;
-    uint64_t landed = 0;
-
-    for (uint32_t offset = function->start; offset < function->end; offset += SASS_INSN_BYTES) {
-        struct flow_slot *slot = flow_slot_at(walk->survey, function->unit, offset);
-        struct sass_instruction instruction;
-        uint64_t readable = cycle;
-
-        if (!sass_decode(walk->survey->program->arch, flow_insn(walk->unit, offset), offset,
-                         &instruction))
-            return;
-        joined = slot->marks & FLOW_SLOT_JOIN ? cycle : joined;
-        if (slot->marks & FLOW_SLOT_POINTED && (offset || !function->is_kernel))
-            landed = cycle + SASS_LONGEST_LATENCY;
-        EACH_REGISTER(number, &instruction.reads)
-        {
-            readable = later(later(readable, ready[number]),
-                             later(joined + walk->latencies[number], landed));
-        }
-        slot->lag = (uint8_t)(readable - cycle);
-        EACH_REGISTER(number, &instruction.writes)
-        ready[number] = later(ready[number], cycle + instruction.latency);
-        cycle += sass_get(instruction.bits, SASS_STALL);
-    }
 }
 
 static void mark_pointers(const struct flow_survey *survey)
@@ -289,7 +246,6 @@ bool flow_survey(const struct flow_program *program, struct flow_survey *survey,
         };
 
         mark_function(&walk);
-        find_lags(&walk);
     }
     return spread_obstacles(survey, error);
 }

@@ -24,11 +24,6 @@ enum {
 struct flow_slot {
     uint8_t marks;
     uint8_t spaces; /* that it accesses, with a bit for each enum sass_space */
-    /*
-     * The compiler timed its operands for this very instruction. Any other may read them only after
-     * the same scoreboards, and this many cycles later.
-     */
-    uint8_t lag;
 };
 
 struct flow_survey {

@@ -1,20 +1,18 @@
-/* Carries out a plan: turns its sites and moves into edits, and gives each kernel what they need.
- */
+/* Carries out a plan: turns its checks into edits, and gives each kernel what they need. */
 #include "abi/private_param.h"
 #include "flow/flow.h"
 #include "patch/bounds/edits.h"
 #include "patch/bounds/variables.h"
 #include "patch/cfi/check.h"
 #include "patch/cfi/export_list.h"
-#include "patch/insertions.h"
 #include "patch/patch.h"
+#include "rewrite/layout.h"
 #include "rewrite/metadata.h"
 
-/* How far the manifest's two lists, which are ordered by section, have been carried out. */
+/* How far the manifest's lists, which are ordered by section, have been carried out. */
 struct progress {
     const struct manifest *manifest;
     size_t site;
-    size_t move;
     struct bounds_edits *bounds; /* or NULL */
 };
 
@@ -58,28 +56,12 @@ static bool add_checks(struct progress *next, uint32_t section, struct edit_list
     return true;
 }
 
-static bool add_moves(struct progress *next, uint32_t section, const struct flow_survey *survey,
-                      struct edit_list *edits, struct error *error)
-{
-    const struct manifest *manifest = next->manifest;
-
-    for (; next->move < manifest->move_count && manifest->moves[next->move].section == section;
-         next->move++) {
-        const struct manifest_move *move = &manifest->moves[next->move];
-
-        if (!move->reason && !add_insertions(survey, move, edits, error))
-            return false;
-    }
-    return true;
-}
-
 static bool apply_to_section(struct rewrite *rewrite, struct progress *next, uint32_t section,
                              struct error *error)
 {
     struct edit_list edits = {0};
     uint32_t registers = 0;
     bool applied =
-        add_moves(next, section, rewrite->survey, &edits, error) &&
         (!next->bounds || bounds_add_edits(next->bounds, section, &edits, &registers, error)) &&
         add_checks(next, section, &edits, &registers, error) &&
         (!edits.count || rewrite_section(rewrite, section, &edits, error)) &&
@@ -168,10 +150,6 @@ bool patch_apply(struct bytes cubin, const struct manifest *manifest, struct buf
     }
     if (has_checked_access(manifest))
         return survey_and_apply(cubin, manifest, patched, error);
-    for (size_t i = 0; i < manifest->move_count; i++) {
-        if (!manifest->moves[i].reason)
-            return survey_and_apply(cubin, manifest, patched, error);
-    }
     for (size_t i = 0; i < manifest->site_count; i++) {
         if (manifest->sites[i].rewrite.form != FORM_NONE)
             return apply(cubin, manifest, NULL, NULL, patched, error);

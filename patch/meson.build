@@ -4,7 +4,6 @@ subdir('cfi')
 patch_lib = static_library('patch',
   'apply.c',
   'describe.c',
-  'insertions.c',
   'params.c',
   'plan.c',
   'review.c',

@@ -10,7 +10,6 @@
  */
 struct edit {
     uint32_t anchor;
-    bool moves; /* the anchor's function moves, even if it gets no inline code */
     void *context;
     size_t rank; /* among the edits of its list */
 

@@ -40,7 +40,7 @@ static bool emit_inline_code(struct layout *layout, uint32_t offset)
 {
     const struct flow_slot *slot = slot_at(layout, offset);
 
-    assembler_approach(&layout->out, old_insn(layout, offset), slot->lag);
+    assembler_approach(&layout->out, old_insn(layout, offset), 0);
     for (; layout->next_edit < layout->edit_count; layout->next_edit++) {
         const struct edit *edit = &layout->edits[layout->next_edit];
 
@@ -82,11 +82,6 @@ static bool emit_function(struct layout *layout, const struct flow_function *fun
            place_function(layout->rewrite->survey, function, &before, out, layout->map);
 }
 
-static bool needs_move(const struct edit *edit)
-{
-    return edit->moves || edit->emit_inline;
-}
-
 static bool emit_copies(struct layout *layout)
 {
     const struct flow_survey *survey = layout->rewrite->survey;
@@ -95,7 +90,7 @@ static bool emit_copies(struct layout *layout)
     while (layout->next_edit < layout->edit_count) {
         const struct edit *edit = &layout->edits[layout->next_edit];
 
-        if (!needs_move(edit)) {
+        if (!edit->emit_inline) {
             layout->next_edit++;
             continue;
         }

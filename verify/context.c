@@ -7,7 +7,7 @@ const struct manifest_rewrite *verify_rewrite_of(const struct verifier *verifier
 
 bool verify_is_moved(const struct verifier *verifier, uint32_t function)
 {
-    return verifier->moves[function] || verifier->provisions[function].has_checks;
+    return verifier->provisions[function].has_checks;
 }
 
 uint32_t verify_private_bytes(const struct manifest_kernel *kernel)
@@ -18,7 +18,7 @@ uint32_t verify_private_bytes(const struct manifest_kernel *kernel)
 
 bool verify_has_new_code(const struct verifier *verifier, uint32_t section)
 {
-    return verifier->allowances[section].has_checks || verifier->allowances[section].has_copies;
+    return verifier->allowances[section].has_checks || verifier->allowances[section].has_bounds;
 }
 
 size_t verify_outlying_start(const struct verifier *verifier, uint32_t section)

@@ -16,9 +16,8 @@ enum {
 /* What the patch may do to one section. */
 struct allowance {
     bool has_checks;
-    bool has_copies;
-    bool has_bounds;
-    bool has_lines; /* it is a line table, which must follow the copies */
+    bool has_bounds; /* and so copies */
+    bool has_lines;  /* it is a line table, which must follow the copies */
     bool has_frames;
     uint32_t registers; /* the count that it must declare, or 0 for the original's */
     const struct manifest_kernel *kernel;
@@ -49,17 +48,15 @@ struct verifier {
     uint32_t export_bank; /* the patched section that lists the exports, or 0 */
     bool has_new_strings; /* among the symbols' names, which verify_names() accounts for */
 
-    struct flow_survey survey;          /* only if the manifest has moves or bounds */
-    const struct manifest_move **moves; /* for each function; NULL if `moves` lets it stay */
-    struct provision *provisions;       /* for each function */
-    struct code_map *maps;              /* for each section of the original, as far as it is read */
+    struct flow_survey survey;    /* only if the manifest has bounds */
+    struct provision *provisions; /* for each function */
+    struct code_map *maps;        /* for each section of the original, as far as it is read */
 };
 
 MUST_CHECK bool verify_sites(struct verifier *verifier);
 MUST_CHECK bool verify_paths(struct verifier *verifier);
 MUST_CHECK bool verify_functions(struct verifier *verifier);
 MUST_CHECK bool verify_kernels(struct verifier *verifier);
-MUST_CHECK bool verify_moves(struct verifier *verifier);
 void verify_allow_debug_data(struct verifier *verifier);
 MUST_CHECK bool verify_layouts(struct verifier *verifier);
 MUST_CHECK bool verify_export_list(struct verifier *verifier);

@@ -2,13 +2,12 @@
  * Finds each old instruction in its function's copy, which gives the map, and then shows that the
  * copy is the original under that map. How the map was found does not matter to that proof.
  */
-#include "verify/insertions.h"
+#include "verify/context.h"
 
 struct copy {
     struct verifier *verifier;
     const struct flow_function *function;
     const struct flow_unit *unit;
-    const struct manifest_move *move; /* NULL if it moves for its checks on memory */
     const struct manifest_function *claim;
     struct code_map *map;
     struct bytes code; /* of the patched section */
@@ -39,14 +38,6 @@ static bool is_filling(const struct copy *copy, uint32_t at)
 static bool is_copy_of(struct sass_insn found, struct sass_insn old)
 {
     return sass_equal(found, old) || sass_equal(found, flow_without_reuse(old));
-}
-
-static bool gets_insertion(const struct copy *copy, uint32_t offset)
-{
-    const struct flow_slot *slot = slot_at(copy, offset);
-
-    return copy->move && copy->move->insertion != INSERT_NOTHING &&
-           slot->spaces & copy->move->spaces && !(slot->marks & FLOW_SLOT_SEALED);
 }
 
 /* Whether it can be the copy of the instruction at `offset`, wherever that is to branch. */
@@ -112,12 +103,10 @@ static bool comes_again(const struct copy *copy, uint32_t offset, uint32_t at)
     return false;
 }
 
-static bool is_inserted(const struct copy *copy, uint32_t offset, uint32_t start, uint32_t at)
+static bool is_inserted(const struct copy *copy, uint32_t offset, uint32_t at)
 {
-    if (copy->claim)
-        return !(slot_at(copy, offset)->marks & FLOW_SLOT_SEALED) &&
-               (!may_be_copy(copy, offset, at) || comes_again(copy, offset, at));
-    return gets_insertion(copy, offset) && (at == start || !may_be_copy(copy, offset, at));
+    return !(slot_at(copy, offset)->marks & FLOW_SLOT_SEALED) &&
+           (!may_be_copy(copy, offset, at) || comes_again(copy, offset, at));
 }
 
 /* What a copy passes over traps, unless check_old_slot has other demands of it. */
@@ -174,7 +163,7 @@ static bool find_place(const struct copy *copy, uint32_t offset, uint32_t *at,
     while (may_fill && *at < copy->code.size && is_filling(copy, *at))
         *at += SASS_INSN_BYTES;
     place->start = *at;
-    while (*at < copy->code.size && is_inserted(copy, offset, place->start, *at))
+    while (*at < copy->code.size && is_inserted(copy, offset, *at))
         *at += SASS_INSN_BYTES;
     if (*at >= copy->code.size)
         return reject(copy->verifier, "%#x: it is missing from the copy", offset);
@@ -249,11 +238,7 @@ static const char *check_new_slot(const struct copy *copy, uint32_t offset)
                        (is_op(copy, place->start, OP_BRANCH, &op) && op.value == offset)
                    ? NULL
                    : "the copy does not go back to an instruction that cannot move";
-    if (!is_same_instruction(copy, offset, place->own))
-        return "its copy differs";
-    return copy->move && place->start < place->own
-               ? verify_insertion(copy->verifier, copy->function, offset)
-               : NULL;
+    return is_same_instruction(copy, offset, place->own) ? NULL : "its copy differs";
 }
 
 static const char *check_old_slot(const struct copy *copy, uint32_t offset)
@@ -290,8 +275,9 @@ static bool check_slots(const struct copy *copy)
         fault = fault ? fault : check_old_slot(copy, offset);
         if (fault)
             return reject(copy->verifier, "%#x: %s", offset, fault);
-        keeps_operand = (keeps_operand && marks & FLOW_SLOT_LATE) ||
-                        (!(marks & FLOW_SLOT_PINNED) && !sass_equal(found, flow_without_reuse(found)));
+        keeps_operand =
+            (keeps_operand && marks & FLOW_SLOT_LATE) ||
+            (!(marks & FLOW_SLOT_PINNED) && !sass_equal(found, flow_without_reuse(found)));
         adjacent = own + SASS_INSN_BYTES;
     }
     return true;
@@ -299,11 +285,8 @@ static bool check_slots(const struct copy *copy)
 
 static bool blame(const struct copy *copy)
 {
-    if (copy->claim)
-        return error_context(copy->verifier->error, "functions[%td]",
-                             copy->claim - copy->verifier->manifest->functions);
-    return error_context(copy->verifier->error, "moves[%td]",
-                         copy->move - copy->verifier->manifest->moves);
+    return error_context(copy->verifier->error, "functions[%td]",
+                         copy->claim - copy->verifier->manifest->functions);
 }
 
 static bool select_function(struct copy *copy, uint32_t index)
@@ -312,8 +295,7 @@ static bool select_function(struct copy *copy, uint32_t index)
     uint32_t function = copy->unit->first_function + index;
 
     copy->function = &verifier->program.functions[function];
-    copy->move = verifier->moves[function];
-    copy->claim = copy->move ? NULL : verifier->provisions[function].claim;
+    copy->claim = verifier->provisions[function].claim;
     return verify_is_moved(verifier, function);
 }
 
@@ -326,7 +308,8 @@ bool verify_copies(struct verifier *verifier, const struct flow_unit *unit)
         .code = verifier->patched.sections[unit->section].data,
     };
 
-    if (copy.code.size <= unit->code.size || copy.code.size > INT32_MAX || copy.code.size % SASS_CODE_ALIGNMENT)
+    if (copy.code.size <= unit->code.size || copy.code.size > INT32_MAX ||
+        copy.code.size % SASS_CODE_ALIGNMENT)
         return reject(verifier, "section %u: %zu bytes is not a valid size", unit->section,
                       copy.code.size);
     if (!code_map_start(copy.map, unit->code.size, verifier->error))

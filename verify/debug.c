@@ -41,8 +41,9 @@ static bool sequence_follows(const struct table *table, const struct line_sequen
     while (lines_next_step(old, &before)) {
         if (!lines_next_step(fresh, &after) || after.opcode != before.opcode ||
             !bytes_equal(after.operands, before.operands) ||
-            (before.adds_row && fresh->start.offset + after.distance !=
-                                    code_map_boundary(map, layer, old->start.offset + before.distance)))
+            (before.adds_row &&
+             fresh->start.offset + after.distance !=
+                 code_map_boundary(map, layer, old->start.offset + before.distance)))
             return false;
     }
     return same_between(old->program, fresh->program, 0, LINES_OPENING_BYTES);
@@ -152,7 +153,8 @@ static bool tail_frame_follows(struct table *table, const struct frame *old,
     return fresh->entry.size == old->entry.size &&
            same_between(old->entry, fresh->entry, 0, pointer) &&
            load_u64(fresh->entry.data + pointer) == fresh->position &&
-           load_u64(fresh->entry.data + old->start_at) - load_u64(old->entry.data + old->start_at) ==
+           load_u64(fresh->entry.data + old->start_at) -
+                   load_u64(old->entry.data + old->start_at) ==
                start - old->start.offset &&
            starts_at(old->start, fresh->start, start) &&
            rules_follow(table, old, fresh, CODE_TAILS) && relocs_follow(table, old, fresh);
@@ -187,12 +189,23 @@ static bool frames_follow(struct table *table, struct bytes before, struct bytes
     while (frames_next(table->original, table->section, &old)) {
         size_t position = fresh.position + fresh.entry.size;
 
-        if (code_map_moves(&table->maps[old.start.section], CODE_TAILS, old.start.offset, old.end) &&
+        if (code_map_moves(&table->maps[old.start.section], CODE_TAILS, old.start.offset,
+                           old.end) &&
             (!frames_next(table->patched, table->section, &fresh) || fresh.position != position ||
              !tail_frame_follows(table, &old, &fresh)))
             return false;
     }
     return fresh.position + fresh.entry.size == after.size;
+}
+
+void verify_allow_debug_data(struct verifier *verifier)
+{
+    const struct cubin *original = &verifier->program.cubin;
+
+    for (uint32_t i = 1; i < original->section_count; i++) {
+        verifier->allowances[i].has_lines = lines_is_table(original, i);
+        verifier->allowances[i].has_frames = frames_is_table(original, i);
+    }
 }
 
 bool verify_debug_data(struct verifier *verifier)

@@ -8,13 +8,11 @@
  * - exports.c: the evidence supports each export and probe, and shared code fits any kernel.
  * - kernels.c: every kernel that reaches a check provides the registers, stack and parameter that
  *   it uses, cannot overflow its call path, and can still be launched as before.
- * - moves.c: each function that the manifest moves can be moved.
  * - container.c: no header, section or segment differs, but for the parts below.
  * - export_list.c: the driver will list the exports' addresses, and no others.
  * - names.c: each variable has the name that the shim will ask for.
- * - copies.c: a moved function's copy is the original under one map, and its old slots lead there
- *   or trap.
- * - insertions.c: what lies between a copy's instructions does nothing, and leads on to the next.
+ * - copies.c: a moved function's copy is the original under one map, and each code pointer leads
+ *   to its place there.
  * - bounds/: each access has the outcome that the manifest gives it. See bounds/accesses.c.
  * - code.c: each rewritten site branches to its own check, and no other instruction changed.
  * - contract.c: on every path through a check, the transfer is taken only for a target of the set
@@ -100,16 +98,15 @@ bool verify_patch(struct bytes original, struct bytes patched, const struct mani
     if (!verify_open_original(original, manifest, &verifier.program, error))
         return false;
     verifier.claims = array_new(program->site_count, sizeof(void *), error);
-    verifier.moves = array_new(program->function_count, sizeof(void *), error);
     verifier.provisions = array_new(program->function_count, sizeof(*verifier.provisions), error);
     verifier.maps = array_new(program->cubin.section_count, sizeof(*verifier.maps), error);
     verifier.unspilled_bits = array_new(program->function_count, sizeof(uint32_t), error);
     verifier.allowances =
         array_new(program->cubin.section_count, sizeof(*verifier.allowances), error);
 
-    bool accepted = verifier.claims && verifier.moves && verifier.provisions && verifier.maps &&
+    bool accepted = verifier.claims && verifier.provisions && verifier.maps &&
                     verifier.unspilled_bits && verifier.allowances && verify_identity(&verifier) &&
-                    verify_sites(&verifier) && verify_paths(&verifier) && verify_moves(&verifier) &&
+                    verify_sites(&verifier) && verify_paths(&verifier) &&
                     verify_functions(&verifier) && verify_kernels(&verifier) &&
                     verify_layouts(&verifier) && verify_bytes(&verifier, patched);
 
@@ -119,7 +116,6 @@ bool verify_patch(struct bytes original, struct bytes patched, const struct mani
         free(verifier.allowances[i].claimed);
     flow_survey_free(&verifier.survey);
     free(verifier.maps);
-    free(verifier.moves);
     free(verifier.provisions);
     free(verifier.claims);
     free(verifier.unspilled_bits);

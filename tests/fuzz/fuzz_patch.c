@@ -5,7 +5,6 @@
 #include "patch/patch.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/in_place.h"
-#include "tests/layout/plan_moves.h"
 #include "verify/verify.h"
 
 static bool patch_and_verify(struct bytes cubin, const struct manifest *manifest,
@@ -29,17 +28,15 @@ static bool patch_and_verify(struct bytes cubin, const struct manifest *manifest
     return accepted;
 }
 
-/* Each number below VARIANTS picks a profile, and a trial, a mode of bounds or neither. */
+/* Each number below VARIANTS picks a profile and a mode of bounds. */
 enum {
-    TRIALS = 2 * INSERT_COUNT,
-    UNBOUNDED = PROFILE_COUNT + TRIALS,
+    UNBOUNDED = PROFILE_COUNT,
     VARIANTS = UNBOUNDED + BOUNDS_ALL,
-    BOUNDS_RARITY = 6, /* proving a judge takes as long as many other runs */
+    BOUNDS_RARITY = 8, /* proving a judge takes as long as many other runs */
 };
 
 static bool try_variant(struct bytes cubin, uint32_t variant, struct error *error)
 {
-    struct trial trial = {variant % INSERT_COUNT, UINT8_MAX, 1 + variant / INSERT_COUNT};
     enum bounds_mode bounds =
         variant < UNBOUNDED ? BOUNDS_OFF : variant - UNBOUNDED + BOUNDS_WRITES;
     struct manifest manifest;
@@ -47,8 +44,7 @@ static bool try_variant(struct bytes cubin, uint32_t variant, struct error *erro
     if (!patch_plan(cubin, variant % PROFILE_COUNT, bounds, NULL, &manifest, error))
         return false;
 
-    bool accepted = (variant >= TRIALS || plan_moves(cubin, trial, &manifest, error)) &&
-                    patch_and_verify(cubin, &manifest, error);
+    bool accepted = patch_and_verify(cubin, &manifest, error);
 
     manifest_free(&manifest);
     return accepted;

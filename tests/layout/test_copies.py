@@ -11,19 +11,17 @@ from elftools.dwarf.structs import DWARFStructs
 
 from support.checks import Check, read_code
 from support.copies import compare
-from support.paths import ROOT
+from support.places import places
 from support.process import run
-from support.samples import digest, is_sanitized, load
+from support.samples import is_sanitized
 from support.sass import INSN, address, elf, patch
-from support.toolkit import library, nvcc, tool
-from support.trial import places, start_trial
+from support.toolkit import library, tool
 
 STRUCTS = DWARFStructs(little_endian=True, dwarf_format=32, address_size=8)
 FRAME = re.compile(
     r"initial_location: +(?P<start>\w+)\s+address_range: +(?P<size>\w+)\s+function: +(?P<name>\S+)"
     r"\s+instructions.*\n(?P<rules>( +DW_CFA.*\n)*)"
 )
-SCHEDULE = (1 << 17) - 1 << 105
 
 
 def relocated(file, name):
@@ -104,23 +102,21 @@ def assert_tables_follow(result, sections, tables):
         for index, section in sections.items():
             for offset, own in section.own.items():
                 expected = old(index << 32 | offset)
-                assert new(index << 32 | offset) == expected
                 assert new(index << 32 | own) == expected, (name, index, offset)
                 found += expected is not None
+                if "CALL" in section.old[offset // INSN].text:
+                    # A backtrace looks up a return address, or the place before it.
+                    for place in (index << 32 | offset, index << 32 | offset + INSN):
+                        assert new(place) == old(place), (name, index, offset)
         assert found > 20
 
 
-def assert_schedule_is_kept(result, sections):
-    files = [elf(path.read_bytes()) for path in (result.original, result.patched)]
-    for index, section in sections.items():
-        old, new = (file.get_section(index).data() for file in files)
-        for offset, own in section.own.items():
-            bits = [int.from_bytes(code[:INSN], "little") for code in (old[offset:], new[own:])]
-            if section.old[offset // INSN].text == section.new[own // INSN].text:
-                assert bits[0] & SCHEDULE == bits[1] & SCHEDULE
+def assert_loops_are_aligned(sections):
+    for section in sections.values():
+        for offset in section.own:
             target = section.old[offset // INSN].target()
-            if target is not None and target < offset and target % 128 == 0:
-                assert offset in section.sites or section.new[own // INSN].target() % 128 == 0
+            if target in section.starts and target < offset and target % 128 == 0:
+                assert section.starts[target] % 128 == 0
 
 
 def exercise_checks(result, sections):
@@ -128,8 +124,7 @@ def exercise_checks(result, sections):
     origins = {
         (index, start): offset
         for index, section in sections.items()
-        for offset, starts in section.starts.items()
-        for start in starts
+        for offset, start in section.starts.items()
     }
     addresses = {address(*new): address(new[0], old) for new, old in origins.items()}
 
@@ -143,8 +138,8 @@ def exercise_checks(result, sections):
         data, own = bytearray(code.data), sections[index].own if index in sections else {}
         sites = [site for site in result.rewritten() if site["section"] == index]
         for offset in (site["offset"] for site in sites if site["offset"] in own):
-            lines[offset // INSN] = lines[own[offset] // INSN]
-            data[offset : offset + INSN] = data[own[offset] : own[offset] + INSN]
+            lines[offset // INSN] = code.lines[own[offset] // INSN]
+            data[offset : offset + INSN] = code.data[own[offset] : own[offset] + INSN]
         _, _, values = dataclasses.astuple(code)
         values = {at: addresses.get(value, value) for at, value in values.items()}
         for site in sites:
@@ -152,70 +147,54 @@ def exercise_checks(result, sections):
 
 
 @pytest.mark.parametrize(
-    ("build", "arch", "insertion", "stride", "instructions"),
+    ("build", "arch", "bounds", "instructions"),
     [
-        (
-            "whole",
-            "sm_90",
-            "read",
-            1,
-            r"WARPSYNC.COLLECTIVE LEPC.*@ BRX BSSY CALL.REL\S+.R\d RET.REL",
-        ),
-        ("whole", "sm_80", "nop", 1, r"LEPC.R\d+$ BRX CALL.REL"),
-        ("whole", "sm_120", "detour", 1, "LEPC"),
-        ("whole", "sm_75", "nop", 2, "BSSY"),
-        ("rdc", "sm_90", "detour", 1, "CALL.ABS RET.ABS"),
-        ("rdc", "sm_80", "read", 2, "RET.ABS"),
-        ("debug", "sm_100", "nothing", 1, "CALL.ABS"),
+        ("whole", "sm_90", "all", r"WARPSYNC.COLLECTIVE LEPC.*@ BRX BSSY CALL.REL\S+.R\d RET.REL"),
+        ("whole", "sm_80", "all", r"LEPC.R\d+$ BRX CALL.REL"),
+        ("whole", "sm_120", "all", "LEPC"),
+        ("whole", "sm_75", "writes", "BSSY"),
+        ("rdc", "sm_90", "all", "CALL.ABS RET.ABS"),
+        ("rdc", "sm_80", "writes", "CALL.ABS"),
+        ("debug", "sm_100", "writes", "CALL.ABS"),
     ],
 )
-def test_copies(build, arch, insertion, stride, instructions, tmp_path, monkeypatch):
-    start_trial(monkeypatch, tmp_path, insertion, stride=stride)
-    result = patch(places(build, arch), tmp_path)
-    assert not [move for move in result.manifest["moves"] if "reason" in move]
+def test_copies(build, arch, bounds, instructions, tmp_path):
+    result = patch(places(build, arch), tmp_path, "--bounds", bounds)
+    assert not [function for function in result.manifest["functions"] if "gaps" in function]
     if is_sanitized():
         return
     sections = compare(result, "--print-line-info-inline")
     moved = [s.old[offset // INSN] for s in sections.values() for offset in s.own]
     for pattern in instructions.split():
         assert any(re.search(pattern, line.text) for line in moved), pattern
-    wanted = "inlined at" if stride == 1 and build != "debug" else "line"
-    assert any(wanted in line.source for line in moved)
-    assert any(section.inserted for section in sections.values()) == (insertion != "nothing")
+    assert any(("line" if build == "debug" else "inlined at") in line.source for line in moved)
+    shifted = [
+        own for s in sections.values() for at, own in s.own.items() if at < own < len(s.old) * INSN
+    ]
+    assert bool(shifted) == (build != "debug"), "-G's variables are described by their old slots"
 
-    assert_schedule_is_kept(result, sections)
+    assert_loops_are_aligned(sections)
     tables = {".debug_line": line_rows, ".nv_debug_line_sass": line_rows}
     assert_tables_follow(result, sections, tables | {".debug_frame": frame_rows})
     exercise_checks(result, sections)
 
 
-def test_ptx_lines(tmp_path, monkeypatch):
-    start_trial(monkeypatch, tmp_path)
-    sections = compare(patch(places(), tmp_path), "--print-line-info-ptx")
+def test_ptx_lines(tmp_path):
+    sections = compare(patch(places(), tmp_path, "--bounds", "all"), "--print-line-info-ptx")
     assert all(".nv_debug_ptx_txt" in section.old[0].source for section in sections.values())
 
 
-@pytest.mark.parametrize(("arch", "insertion"), [("sm_90", "read"), ("sm_120", "nop")])
-def test_library_code(arch, insertion, tmp_path, monkeypatch):
-    start_trial(monkeypatch, tmp_path, insertion)
+@pytest.mark.parametrize("arch", ["sm_90", "sm_120"])
+def test_library_code(arch, tmp_path):
     run(tool("cuobjdump"), "--extract-elf", f"{arch}.cubin", library("cublas"), cwd=tmp_path)
     cubins = sorted(tmp_path.glob("*.cubin"), key=lambda path: (path.stat().st_size, path.name))
-    result = patch(next(path for path in cubins if path.stat().st_size > 150_000), tmp_path)
-    assert not [move for move in result.manifest["moves"] if "reason" in move]
+    path = next(path for path in cubins if path.stat().st_size > 150_000)
+    result = patch(path, tmp_path, "--bounds", "writes")
+    assert not [function for function in result.manifest["functions"] if "gaps" in function]
     if not is_sanitized():
         sections = compare(result)
         lines = [line for section in sections.values() for line in section.old]
         assert any(line.reuses for line in lines)
         assert arch == "sm_90" or any("BRA.U" in line.text for line in lines)
-        assert_schedule_is_kept(result, sections)
+        assert_loops_are_aligned(sections)
         assert_tables_follow(result, sections, {".debug_frame": frame_rows})
-
-
-def test_the_driver_gets_moved_code_that_has_no_check(tmp_path, monkeypatch):
-    start_trial(monkeypatch, tmp_path)
-    source = ROOT / "tests" / "gpu" / "workloads" / "stray_store.cu"
-    path = nvcc("stray_store.cubin", "-cubin", "-arch=sm_90", source)
-    loaded = load(tmp_path, path, flags=["--mode", "auto"])
-    result = patch(path, tmp_path)
-    assert not result.rewritten()
-    assert loaded.received == [digest(result.patched)] != [digest(path)]

@@ -1,10 +1,9 @@
-"""Code that cannot move says why and stays, and nothing is inserted where it would do harm."""
+"""Code that cannot move stays, and nothing is inserted where it would do harm."""
 
 import pytest
 
 from support.sass import INSN, elf, patch
 from support.synthetic import POINTER, Cubin, insn, load
-from support.trial import start_trial
 from support.verifier import verdicts
 
 PARK, UNPARK = insn(0x352, 2 << 32), insn(0x353, 2 << 16)  # RPCMOV.32 to and from Rpc
@@ -43,12 +42,12 @@ def address_in_stretch(unit):
 
 
 def relocated_branch(unit):
-    unit.relocs.append((len(unit.code), 0x02, unit.symbol, 0))
+    unit.relocs.append((len(unit.code), 0x02, unit.symbol + 1, 0))
     unit.relative(0x947, len(unit.code) + INSN)
 
 
 def stray_relocation(unit):
-    unit.relocs.append((1 << 12, 0x02, unit.symbol, 0))
+    unit.relocs.append((1 << 12, 0x02, unit.symbol + 1, 0))
 
 
 def place_outside(unit):
@@ -68,27 +67,29 @@ OBSTACLES = {
 }
 
 
-def sections_after_trial(build, folder, monkeypatch):
+def patch_kernel(build, folder):
     """The patch of two kernels, and the old and new code of the first, which `build` fills."""
     cubin = Cubin()
     subject, plain = cubin.kernel(), cubin.kernel()
     build(subject)
-    subject.exit()
-    plain.exit()
-    start_trial(monkeypatch, folder)
-    result = patch(cubin.write(folder / "subject.cubin"), folder)
+    for kernel in (subject, plain):
+        kernel.code += load(8)
+        kernel.exit()
+    result = patch(cubin.write(folder / "subject.cubin"), folder, "--bounds", "all")
     new = elf(result.patched.read_bytes()).get_section(subject.section).data()
     return result, bytes(subject.code), new
 
 
 @pytest.mark.parametrize("build", OBSTACLES, ids=lambda build: build.__name__)
-def test_obstacle(build, tmp_path, monkeypatch):
-    result, old, new = sections_after_trial(build, tmp_path, monkeypatch)
-    stays, moves = result.manifest["moves"]
-    assert (stays.pop("reason"), "reason" in moves) == (OBSTACLES[build], False)
-    assert new == old
+def test_obstacle(build, tmp_path):
+    result, old, new = patch_kernel(build, tmp_path)
+    stays, moves = result.manifest["functions"]
+    assert list(stays["gaps"]) == ["its function cannot be moved to make room for a check"]
+    assert "gaps" not in moves and new == old
+    stays |= {name: moves[name] for name in ("counts", "accesses", "private_slot")}
+    del stays["gaps"]
     [verdict] = verdicts(result, tmp_path)
-    assert verdict == f"verify-failed moves[0]: it cannot move: {OBSTACLES[build]}"
+    assert verdict == f"verify-failed functions[0]: it cannot move: {OBSTACLES[build]}"
 
 
 def parked_value(unit):
@@ -101,26 +102,23 @@ def collective(unit):
 
 
 @pytest.mark.parametrize("stretch", [parked_value, collective])
-def test_a_stretch_is_not_parted(stretch, tmp_path, monkeypatch):
-    def build(unit):
-        stretch(unit)
-        unit.code += load(8)
-
-    _, old, new = sections_after_trial(build, tmp_path, monkeypatch)
-    first, inside, after = (new.index(old[i * INSN :][:INSN], len(old)) for i in (0, 2, 4))
-    assert (inside - first, after - inside) == (2 * INSN, 3 * INSN)
+def test_a_stretch_is_not_parted(stretch, tmp_path):
+    result, old, new = patch_kernel(stretch, tmp_path)
+    assert result.manifest["functions"][0]["gaps"] == {"nothing may be inserted before it": [32]}
+    after = new.index(old[INSN : 4 * INSN]) + 3 * INSN
+    assert new.index(old[4 * INSN :][:INSN]) > after
 
 
-def test_a_section_that_does_not_name_its_symbol(tmp_path, monkeypatch):
+def test_a_section_that_does_not_name_its_symbol(tmp_path):
     """That is how cuBLAS's hand-scheduled kernels come."""
     cubin = Cubin()
     kernel = cubin.kernel()
+    kernel.code += load(8)
     kernel.exit()
     cubin.sections[kernel.section].info = 32 << 24
-    start_trial(monkeypatch, tmp_path)
-    result = patch(cubin.write(tmp_path / "unnamed.cubin"), tmp_path)
-    [move] = result.manifest["moves"]
-    assert (move["function"], "reason" in move) == (f"f{kernel.section}", False)
+    result = patch(cubin.write(tmp_path / "unnamed.cubin"), tmp_path, "--bounds", "all")
+    [function] = result.manifest["functions"]
+    assert (function["name"], "gaps" in function) == (f"f{kernel.section}", False)
     file = elf(result.patched.read_bytes())
     size = file.get_section_by_name(".symtab").get_symbol(kernel.symbol)["st_size"]
     assert size == file.get_section(kernel.section)["sh_size"] > len(kernel.code)

@@ -9,10 +9,10 @@ from support import shapes
 from support.checks import read_code
 from support.fuzz import FUZZ_BUILD, build, fuzz
 from support.kernels import cubin
+from support.places import places
 from support.process import run
 from support.samples import accesses, is_sanitized, manifest_of, unchecked
 from support.sass import INSN, patch
-from support.trial import places, start_trial
 
 
 def tiny_seeds(folder):
@@ -51,17 +51,15 @@ def test_patch_then_verify_on_tiny_cubins(tmp_path):
     fuzz("patch", tiny_seeds(tmp_path), tmp_path, runs=3000)
 
 
-@pytest.mark.parametrize("moved", [False, True])
-def test_verifier_and_manifests(moved, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("bounds", "runs"), [("off", 2000), ("all", 400)])
+def test_verifier_and_manifests(bounds, runs, tmp_path):
     inputs = []
-    for number, path in enumerate(seeds(tmp_path)):
-        if moved:
-            start_trial(monkeypatch, tmp_path, ("read", "detour")[number % 2])
-        result = patch(path, tmp_path)
+    for path in seeds(tmp_path):
+        result = patch(path, tmp_path, "--bounds", bounds)
         original, patched = path.read_bytes(), result.patched.read_bytes()
         sizes = struct.pack("<II", len(original), len(patched))
         inputs.append(sizes + original + patched + json.dumps(result.manifest).encode())
-    fuzz("verify", inputs, tmp_path, runs=2000)
+    fuzz("verify", inputs, tmp_path, runs=runs)
 
 
 def test_instructions(tmp_path):

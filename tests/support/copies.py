@@ -1,4 +1,4 @@
-"""Holds a moved function's copy against its original, by nvdisasm's text alone."""
+"""Holds a moved function's copy against its original, by nvdisasm's text and the bits."""
 
 import re
 from dataclasses import dataclass
@@ -9,8 +9,7 @@ from support.toolkit import tool
 
 SECTION = re.compile(r"\s*\.section\s+([^,]+),")
 LABEL = re.compile(r"`\(([^)]*)\)")
-ACCESS = re.compile(r"(@\S+ )?(LD|ST|U?LDCU?|(LD|ST)[GSL]|LDGSTS|(LD|ST)SM|ATOM[GS]?|RED[G]?)[. ]")
-READ = re.compile(r"ISETP.NE.U32.AND PT, PT, (R\w+), 0x0, PT")
+SCHEDULE = (1 << 17) - 1 << 105
 TRAP = "BPT.TRAP 0x1"
 
 
@@ -19,6 +18,10 @@ class Line:
     text: str  # with each label of its own section as @offset, and no flag for reuse
     source: str
     reuses: bool
+    bits: int = 0
+
+    def stall(self):
+        return self.bits >> 105 & 15
 
     def target(self):
         """Where lanes go. A return, an indirect transfer and LEPC name a base or an address."""
@@ -41,8 +44,11 @@ def read_sections(path, *options):
             is_new = True
         elif sections and text.endswith(":"):
             labels[text[:-1]] = name, len(lines) * INSN
+    file = elf(path.read_bytes())
+    code = {section.name: section.data() for section in file.iter_sections("SHT_PROGBITS")}
     for name, lines in sections.items():
         for number, line in enumerate(lines):
+            line.bits = int.from_bytes(code[name][number * INSN :][:INSN], "little")
             line.text = resolve(line.text, name, number * INSN, labels)
     return sections, sorted(re.sub(r"0x\w+", "", result.stderr).splitlines())
 
@@ -64,79 +70,79 @@ def without_target(line):
     return line.text if line.target() is None else line.text.rpartition("@")[0]
 
 
+def is_pinned(line):
+    return re.fullmatch(r"U?LEPC \w+", line.text)
+
+
 class Section:
-    """`starts` maps each moved instruction to where control must arrive, and `own` to itself."""
+    """`starts` maps each moved instruction to where control must arrive, and `own` to itself.
+
+    `hops` has the place of the hop before an instruction, and `taken` the slots of all copies.
+    """
 
     def __init__(self, old, new, ranges, sites):
         self.old, self.new, self.sites = old, new, sites
-        self.starts, self.own, self.inserted = {}, {}, 0
-        at = len(old)
+        self.starts, self.own, self.hops, self.taken = {}, {}, {}, set()
         for start, end in ranges:
-            for index in range(start // INSN, end // INSN):
-                at = self.find(index, at) + 1
-            assert new[at].text == TRAP
-            at += 1
-        self.end = at * INSN
+            at = start
+            for offset in range(start, end, INSN):
+                at = self.find(offset, self.skip_to_start(offset, at)) + INSN
+            assert new[at // INSN].text == TRAP
+        self.end = at + INSN
 
-    def is_copy(self, index, at):
-        old, new = self.old[index], self.new[at]
-        if index * INSN in self.sites or re.fullmatch(r"U?LEPC \w+", old.text):
-            return "BRA" in new.text
-        return without_target(old) == without_target(new)
+    def take(self, at):
+        assert at not in self.taken
+        self.taken.add(at)
+        return at + INSN
 
-    def find(self, index, at):
-        self.starts[index * INSN] = [at * INSN]
-        while not self.is_copy(index, at):
-            line = self.new[at]
-            if line.text == "NOP":
-                self.starts[index * INSN].append((at + 1) * INSN)
-            elif read := READ.fullmatch(line.text):
-                assert read[1] == "RZ" or re.search(rf"\b{read[1]}\b", self.old[index].text)
-            else:
-                assert line.text.startswith("BRA"), (self.old[index], line)
-                assert self.new[line.target() // INSN].text == f"BRA @{(at + 1) * INSN}"
-            at += 1
-        self.own[index * INSN] = at * INSN
+    def skip_to_start(self, offset, at):
+        old, line = self.old[offset // INSN], self.new[at // INSN]
+        if line.text.startswith("BRA @") and line.stall() == 9 + (old.stall() == 9):
+            self.hops[offset] = self.take(at) - INSN
+            return line.target()
+        while old.text != "NOP" == line.text and line.bits >> 105 & 31 == 1:
+            at = self.take(at)
+            line = self.new[at // INSN]
         return at
 
-    def arrives(self, target, offset):
-        """Whether a branch to `target` runs an old instruction, and what was put before it."""
-        if offset not in self.starts:
-            return target == offset
-        return target in self.starts[offset] and (
-            target < self.own[offset] or not self.must_have_insertion(offset)
-        )
+    def is_copy(self, offset, at):
+        old, new = self.old[offset // INSN], self.new[at // INSN]
+        if offset in self.sites or (is_pinned(old) and at != offset):
+            return "BRA" in new.text
+        return without_target(old) == without_target(new) and not (old.bits ^ new.bits) & SCHEDULE
 
-    def must_have_insertion(self, offset):
-        return self.inserts and ACCESS.match(self.old[offset // INSN].text)
+    def find(self, offset, at):
+        self.starts[offset] = at
+        while not self.is_copy(offset, at):
+            at = self.take(at)
+        self.own[offset] = self.take(at) - INSN
+        return at
 
-    def check(self, inserts):
-        self.inserts = inserts
+    def check(self):
         for offset, own in self.own.items():
             old, copy = self.old[offset // INSN], self.new[own // INSN]
-            slot, first = self.new[offset // INSN], self.starts[offset][0]
-            assert copy.source == old.source == slot.source, (offset, old, copy)
-            if self.must_have_insertion(offset):
-                assert first < own and self.new[own // INSN - 1].source == old.source, old
-                self.inserted += 1
-            assert first == own or not self.new[first // INSN - 1].reuses
+            slot = self.new[offset // INSN]
+            assert copy.source == old.source, (offset, old, copy)
+            for inline in self.new[self.starts[offset] // INSN : own // INSN]:
+                assert inline.source == old.source, old
+                assert inline.target() is None or inline.target() >= self.end
+            assert not copy.reuses or self.own[offset + INSN] == own + INSN
             if offset in self.sites:
                 assert copy.target() >= self.end
             elif old.target() is not None:
-                assert self.arrives(copy.target(), old.target()), (offset, old, copy)
-            if "LEPC" in slot.text:
-                assert (slot.text, copy.target()) == (old.text, offset)
+                assert copy.target() == self.starts.get(old.target(), old.target()), (old, copy)
+            if is_pinned(old):
+                assert slot.text == old.text and (own == offset or copy.target() == offset)
                 assert self.lands(offset + INSN)
-            else:
+            elif offset not in self.taken:
                 assert slot.text == TRAP or self.lands(offset), (offset, slot)
         for line in self.new[self.end // INSN :]:
-            assert line.target() not in self.starts, "a check goes straight to the new place"
+            # No check goes by way of a landing.
+            assert line.target() not in self.starts or line.target() in self.taken
 
     def lands(self, offset):
-        slot = self.new[offset // INSN]
-        return offset not in self.starts or (
-            slot.text.startswith("BRA") and self.arrives(slot.target(), offset)
-        )
+        slot, start = self.new[offset // INSN], self.starts.get(offset, offset)
+        return start == offset or slot.text == f"BRA @{start}"
 
 
 def function_starts(file):
@@ -155,10 +161,10 @@ def compare(patch, *options):
     )
     assert warns == warned
     starts, moves, sites, sections = function_starts(file), {}, {}, {}
-    for move in manifest["moves"]:
-        starts[move["section"]].add(move["offset"])
-        if "reason" not in move:
-            moves.setdefault(move["section"], []).append(move)
+    for function in manifest["functions"]:
+        starts[function["section"]].add(function["offset"])
+        if any({"bounded", "confined"} & set(counts) for counts in function["counts"].values()):
+            moves.setdefault(function["section"], []).append(function)
     for site in patch.rewritten():
         sites.setdefault(site["section"], set()).add(site["offset"])
     for index, moved in moves.items():
@@ -166,7 +172,7 @@ def compare(patch, *options):
         bounds = sorted(starts[index] | {len(old[name]) * INSN})
         ranges = [(m["offset"], bounds[bounds.index(m["offset"]) + 1]) for m in moved]
         sections[index] = Section(old[name], new[name], ranges, sites.get(index, set()))
-        sections[index].check(moved[0]["insertion"] != "nothing")
+        sections[index].check()
         assert all(sections[index].lands(start) for start, _ in ranges)
     for site in manifest["sites"]:
         for target in site["targets"]:

@@ -1,4 +1,4 @@
-/* Inline code with real results, which the trial's idle code does not have, between two copies. */
+/* Inline code with real results, between two copies. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

@@ -1,27 +1,24 @@
-"""Mutants of moved code: single bits, faults that one bit cannot make, and manifests that lie."""
+"""Mutants of moved code: single bits, and faults that one bit cannot make."""
 
-import copy
 import random
 import re
 
 import pytest
 from verify.test_mutants import FLIPS, SEED, bits, meaning
 
-from support.copies import compare
+from support.copies import TRAP, compare
+from support.places import places
 from support.sass import INSN, elf, patch
-from support.trial import places, start_trial
 from support.verifier import verdicts
 
-STALL, WAITS, REUSE = range(105, 109), range(116, 122), range(122, 125)
-SCHEDULE = range(105, 122)
+REUSE, SCHEDULE = range(122, 125), range(105, 122)
 
 
 class Moved:
-    def __init__(self, build, arch, insertion, folder, monkeypatch):
-        start_trial(monkeypatch, folder, insertion)
-        self.patch, self.folder = patch(places(build, arch), folder), folder
+    def __init__(self, build, arch, folder):
+        self.patch, self.folder = patch(places(build, arch), folder, "--bounds", "all"), folder
         self.content = self.patch.patched.read_bytes()
-        self.file, self.original = elf(self.content), elf(self.patch.original.read_bytes())
+        self.file = elf(self.content)
         self.sections = compare(self.patch)
 
     def position(self, section, offset):
@@ -37,9 +34,9 @@ class Moved:
             for offset, own in section.own.items():
                 yield section, offset, base + offset, base + own
 
-    def accepted(self, positions, size=INSN):
+    def accepted(self, positions, size=INSN, count=FLIPS // 8):
         population = [bit for position in positions for bit in bits(position, size)]
-        flips = random.Random(SEED).sample(population, min(FLIPS, len(population)))
+        flips = random.Random(SEED).sample(population, min(count, len(population)))
         first, *rest = verdicts(self.patch, self.folder, flips)
         assert first == "accepted"
         assert {verdict.split()[0] for verdict in rest} <= {"accepted", "verify-failed"}
@@ -51,30 +48,21 @@ class Moved:
         return verdicts(self.patch, self.folder, patched=bytes(mutant))[0]
 
 
-@pytest.mark.parametrize(
-    "fixture", [("whole", "sm_80", "read"), ("rdc", "sm_90", "detour")], ids="-".join
-)
-def test_single_bits(fixture, tmp_path, monkeypatch):
-    moved = Moved(*fixture, tmp_path, monkeypatch)
+@pytest.mark.parametrize("fixture", [("whole", "sm_80"), ("rdc", "sm_90")], ids="-".join)
+def test_single_bits(fixture, tmp_path):
+    moved = Moved(*fixture, tmp_path)
     every = list(moved.instructions())
     copies = [
         own for section, offset, _, own in every if "LEPC" not in section.old[offset // INSN].text
     ]
     for bit in moved.accepted(copies):
         assert bit % 128 in REUSE and moved.content[bit // 8] >> bit % 8 & 1, "only a hint may go"
-    assert all(bit % 128 in SCHEDULE for bit in moved.accepted(slot for _, _, slot, _ in every))
-
-    inserted = [
-        own - distance
-        for section, offset, _, own in every
-        for distance in range(INSN, section.own[offset] - section.starts[offset][0] + 1, INSN)
+    left = [
+        slot
+        for section, offset, slot, _ in every
+        if offset not in section.taken or offset in section.hops.values()
     ]
-    survivors = moved.accepted(inserted)
-    assert survivors, "waiting longer is harmless, so some mutants should pass"
-    for bit in survivors:
-        # A comparison whose result is dropped may name another of the anchor's registers or number.
-        is_read = moved.word(bit // 128 * INSN) & 0xFFF == 0x80C
-        assert bit % 128 in SCHEDULE or (is_read and bit % 128 in (*range(24, 64), 74))
+    assert all(bit % 128 in SCHEDULE for bit in moved.accepted(left))
 
     described = [
         position
@@ -82,7 +70,8 @@ def test_single_bits(fixture, tmp_path, monkeypatch):
         if re.match(r"\.(nv\.info|rel|symtab|debug_line|debug_frame|nv_debug_line)", section.name)
         for position in range(section["sh_offset"], section["sh_offset"] + section["sh_size"])
     ]
-    for bit in moved.accepted(described, 1):
+    # The verifier comes to these last, after the proofs of the judges.
+    for bit in moved.accepted(described, 1, FLIPS // 16):
         mutant = bytearray(moved.content)
         mutant[bit // 8] ^= 1 << bit % 8
         assert meaning(bytes(mutant)) == meaning(moved.content), f"byte {bit // 8:#x}"
@@ -94,72 +83,37 @@ def aimed(word, distance):
     return word & ~field | word + (distance << 32) & field
 
 
-def test_faults(tmp_path, monkeypatch):
-    moved = Moved("whole", "sm_80", "read", tmp_path, monkeypatch)
-    every, faults = list(moved.instructions()), {}
-    trap = next(moved.word(slot) for s, at, slot, _ in every if "TRAP" in s.new[at // INSN].text)
-    for section, offset, slot, own in every:
-        old, start = section.old[offset // INSN], section.starts[offset][0]
-        gap, target = section.own[offset] - start, old.target()
-        if section.new[offset // INSN].text.startswith("BRA"):
-            faults["a trap for a landing"] = slot, trap, "it is no landing"
-            if gap:
-                word = aimed(moved.word(slot), gap)
-                faults["a landing past an insertion"] = slot, word, "it is no landing"
-        elif "LEPC" not in old.text:
-            faults["an old instruction left"] = slot, moved.word(own), "its old slot does not trap"
-        if "BRA" in old.text and offset not in section.sites:
-            reached = section.new[section.own[offset] // INSN].target()
-            word = aimed(moved.word(own), target - reached)
-            faults["a branch to an old slot"] = own, word, "its copy differs"
-            if section.own[target] > reached:
-                word = aimed(moved.word(own), section.own[target] - reached)
-                faults["a branch past an insertion"] = own, word, "its copy differs"
-        if offset in section.sites:
-            faults["a site without its check"] = own, trap, "does not branch to its own check"
-        if old.reuses and not section.new[section.own[offset] // INSN].reuses:
-            index = next(i for i, s in moved.sections.items() if s is section)
-            code = moved.original.get_section(index).data()
-            word = int.from_bytes(code[offset : offset + INSN], "little")
-            faults["reuse across an insertion"] = own, word, "kept for reuse"
-        if gap and "RZ" not in section.new[section.own[offset] // INSN - 1].text:
-            first = moved.word(own - gap)
-            if first >> WAITS[0] & 0x3F:
-                word = first & ~(0x3F << WAITS[0])
-                faults["a read without the wait"] = own - gap, word, "may not be ready"
-            if gap == 2 * INSN and first >> STALL[0] & 0xF > 2:
-                word = first - (1 << STALL[0])
-                faults["a read too soon"] = own - gap, word, "may not be ready"
-            word = moved.word(own - INSN) & ~(7 << 81)
-            faults["a read into P0"] = own - INSN, word, "has an effect"
-    assert len(faults) == 10, list(faults)
+def faults_at(moved, section, offset, slot, own):
+    """Each fault's name, the position and word that make it, and the verifier's complaint."""
+    old, found = section.old[offset // INSN], section.new[offset // INSN]
+    start, target, base = section.starts[offset], old.target(), slot - offset
+    gap, trap = section.own[offset] - start, section.new[section.end // INSN - 1].bits
+    if offset not in section.taken and found.text.startswith("BRA"):
+        yield "a trap for a landing", slot, trap, "it is no landing"
+        yield "a landing that misses", slot, aimed(found.bits, gap or INSN), "it is no landing"
+    if offset not in section.taken and found.text == TRAP:
+        yield "an old instruction left", slot, old.bits, "has left does not trap"
+    if "BRA" in old.text and offset not in section.sites and section.starts[target] != target:
+        word = aimed(moved.word(own), target - section.starts[target])
+        yield "a branch to an old slot", own, word, "its copy differs"
+        if skipped := section.own[target] - section.starts[target]:
+            yield "a branch past a test", own, aimed(moved.word(own), skipped), "its copy differs"
+    if offset in section.sites:
+        yield "a site without its check", own, trap, "does not branch to its own check"
+    if old.reuses and not section.new[section.own[offset] // INSN].reuses:
+        yield "reuse across inline code", own, old.bits, "kept for reuse"
+    if hop := section.hops.get(offset):
+        word, last = moved.word(base + hop), (len(section.old) - 1) * INSN
+        yield "a hop backwards", base + hop, aimed(word, hop - start), "may not hop"
+        if offset < max(section.hops):
+            yield "a hop to another's slot", base + hop, aimed(word, last - start), "may not hop"
+
+
+def test_faults(tmp_path):
+    moved = Moved("whole", "sm_80", tmp_path)
+    faults = {
+        name: fault for each in moved.instructions() for name, *fault in faults_at(moved, *each)
+    }
+    assert len(faults) == 9, list(faults)
     for name, (position, word, complaint) in faults.items():
         assert complaint in moved.verdict_with(position, word), name
-
-
-@pytest.mark.parametrize(
-    ("change", "complaint"),
-    [
-        (lambda moves: moves.pop(), ""),
-        (lambda moves: moves.reverse(), "out of order"),
-        (lambda moves: moves[0].update(offset=INSN), "no function starts there"),
-        (lambda moves: moves[0].update(reason="it stays"), ""),
-        (lambda moves: moves[0].update(insertion="nothing"), "moves[0]"),
-        (lambda moves: moves[0].update(spaces=moves[0]["spaces"] - 32), "moves[0]"),
-    ],
-)
-def test_a_manifest_that_lies_about_moves(change, complaint, tmp_path, monkeypatch):
-    start_trial(monkeypatch, tmp_path)
-    result = patch(places(), tmp_path)
-    manifest = copy.deepcopy(result.manifest)
-    change(manifest["moves"])
-    [verdict] = verdicts(result, tmp_path, manifest=manifest)
-    assert verdict.startswith("verify-failed") and complaint in verdict
-
-
-def test_an_insertion_that_is_claimed_must_be_there(tmp_path, monkeypatch):
-    start_trial(monkeypatch, tmp_path, spaces=["shared"])
-    result = patch(places(), tmp_path)
-    for move in result.manifest["moves"]:
-        move["spaces"] += 2
-    assert verdicts(result, tmp_path)[0].startswith("verify-failed moves[")

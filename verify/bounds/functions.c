@@ -36,12 +36,9 @@ static bool verify_function(struct verifier *verifier, const struct manifest_fun
         return true;
     if (verifier->survey.obstacles[function])
         return reject(verifier, "it cannot move: %s", verifier->survey.obstacles[function]);
-    if (verifier->moves[function])
-        return reject(verifier, "it is among the moves too");
     if (claim->private_slot > UINT16_MAX ||
         (unit->shared && claim->private_slot != flow_shared_slot(program)))
         return reject(verifier, "private_slot: no kernel has its private parameter there");
-    verifier->allowances[claim->section].has_copies = true;
     verifier->allowances[claim->section].has_bounds = true;
     return true;
 }
@@ -53,6 +50,9 @@ bool verify_functions(struct verifier *verifier)
 
     if (manifest->bounds == BOUNDS_OFF && manifest->function_count)
         return reject(verifier, "functions: there are none without bounds");
+    if (manifest->bounds != BOUNDS_OFF &&
+        !flow_survey(&verifier->program, &verifier->survey, verifier->error))
+        return false;
     for (size_t i = 0; i < manifest->function_count; i++) {
         if (!verify_function(verifier, &manifest->functions[i], &least_function))
             return error_context(verifier->error, "functions[%zu]", i);
