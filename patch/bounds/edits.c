@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "patch/bounds/planner.h"
+#include "patch/bounds/warm.h"
 
 struct bounds_edits {
     struct planner planner;
@@ -126,11 +126,13 @@ static bool add_steps(const struct planner *planner, struct edit_list *edits, st
     return true;
 }
 
-/* At one anchor, captures come first and branches last. */
+/* At one anchor, captures come before tests, and branches last. */
 static bool add_function(struct bounds_edits *bounds, struct edit_list *edits, struct error *error)
 {
     const struct planner *planner = &bounds->planner;
 
+    if (!add_warming(planner, edits))
+        return false;
     for (size_t i = 0; i < planner->capture_count; i++) {
         struct edit *edit = edit_list_add(edits, planner->captures[i].capture.anchor,
                                           sizeof(struct capture_code), error);

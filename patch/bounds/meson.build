@@ -21,4 +21,5 @@ patch_bounds_sources = files(
   'stub.c',
   'tails.c',
   'test.c',
-  'variables.c')
+  'variables.c',
+  'warm.c')
