@@ -1,15 +1,16 @@
-"""Runs PyTorch's own operator samples natively and under bounds, and compares their bits.
+"""Runs PyTorch's own operator samples unpatched and under bounds, and compares their bits.
 
     python3 bench/op_db.py [--bounds MODE]... [--dtype NAME]... [--op NAME]... [--seconds S]
 
 It needs a GPU, PyTorch and expecttest. A task is one operator on all its samples of one type, with
-gradients for two types. Each runs natively, and then again through the shim with nothing patched,
-which shows what varies by itself and which modules to add. Then it runs in diagnostic mode, so that
-one pass lists every finding. A task whose bits differ runs once more with PyTorch's deterministic
-algorithms, which also fill the memory that an operator does not initialise.
+gradients for two types. Each runs through the shim with nothing patched, which also shows which
+modules to add. Then it runs in diagnostic mode, so that one pass lists every finding. A task whose
+bits differ runs again with PyTorch's deterministic algorithms, which also fill the memory that an
+operator does not initialise, and many times unpatched, to see whether it varies by itself.
 """
 
 import argparse
+import math
 import os
 import shutil
 import sys
@@ -25,42 +26,67 @@ from workers import Crew, Request, Worker, side_by_side
 
 SCRIPT = Path(__file__).resolve().with_name("op_db_worker.py")
 # If time runs out, these have been done first.
-FIRST_DTYPES = ["float32", "bfloat16", "int64", "complex64", "float16", "uint8", "bool", "float64"]
+FIRST_DTYPES = {"float32", "bfloat16", "int64", "complex64"}
+# The parts of the time by which each pass ends.
+UNPATCHED_SHARE, CHECKED_SHARE, SETTLED_SHARE = 0.55, 0.88, 0.94
 PATIENCE_SECONDS = 60
-STRETCH = 128
-SECOND_ROUND_SHARE = 0.25  # of the first's time
+REPEAT_SECONDS = 0.3
+TOLERANCES = {"float16": 1e-2, "bfloat16": 5e-2, "complex32": 1e-2}
+TOLERANCE = 1e-4
 KEPT_BYTES = 4 << 20
-Digests = dict[Request, list[str]]
+DIFFERENT, NOT_SETTLED = "DIFFERENT", "NOT SETTLED in time"
+Task = tuple[str, str]  # an operator and a type
+Digests = dict[Task, list[str]]
 
 
-def rank(task: Request) -> tuple[int, str]:
-    return [*FIRST_DTYPES, task[2]].index(task[2]), task[2]
-
-
-def names(tasks: Iterable[Request]) -> str:
+def names(tasks: Iterable[Task]) -> str:
     dtypes = defaultdict(list)
-    for _, op, dtype, _ in sorted(tasks):
+    for op, dtype in sorted(tasks):
         dtypes[op].append(dtype)
     return ", ".join(
         f"{op} ({found[0] if len(found) == 1 else len(found)})" for op, found in dtypes.items()
     )
 
 
-def differs(first: list[str], second: list[str], checked: list[str]) -> bool:
-    """Whether a sample that is the same in both native runs is not so under bounds."""
-    samples = zip(first, second, checked, strict=False)
-    return len(first) != len(checked) or any(a == b != c for a, b, c in samples)
+def batches(tasks: Iterable[Task]) -> list[Request]:
+    """An operator's types go to one worker, so that few workers load its modules."""
+    found = defaultdict(list)
+    for op, dtype in tasks:
+        # Those in a namespace are the slow ones, which must not be left to the end.
+        found[dtype not in FIRST_DTYPES, "." not in op, op].append(dtype)
+    return [("run", op, *dtypes) for (_, _, op), dtypes in sorted(found.items())]
+
+
+def judge(dtype: str, unpatched: Any, checked: Any) -> str:
+    """Why a task's bits differed, from what the workers' `settle` gave."""
+    if not unpatched or not checked:
+        return NOT_SETTLED
+    if len(unpatched["samples"]) != len(checked["samples"]):
+        return DIFFERENT
+    pairs = zip(unpatched["samples"], checked["samples"], strict=True)
+    unequal = [(one, other) for one, other in pairs if one["digest"] != other["digest"]]
+    steady = [(one["norm"], other["norm"]) for one, other in unequal if not one["varies"]]
+    if not unequal:
+        return "identical with deterministic algorithms"
+    if not steady:
+        return "different only in samples that vary between unpatched runs"
+    # Atomic additions can keep one order on a small input, until a check shifts their timing.
+    if not all(math.isclose(*norms, rel_tol=TOLERANCES.get(dtype, TOLERANCE)) for norms in steady):
+        return DIFFERENT
+    if any(sample["varies"] for sample in unpatched["samples"]):
+        return "close, and other samples vary between unpatched runs"
+    return "close, and declared nondeterministic by PyTorch" if unpatched["warns"] else DIFFERENT
 
 
 class Trial:
     def __init__(self, arguments: argparse.Namespace, work: Path) -> None:
         self.arguments, self.work = arguments, work
+        self.modes: list[str] = arguments.bounds
         self.cache = arguments.cache or work / "cache"
         self.started = time.monotonic()
-        self.size = max(1, arguments.jobs // 2)
-        self.native = self.crew(self.size)
-        self.scouts = self.crew(self.size, *scout(work))
+        self.scouts = self.crew(arguments.jobs, *scout(work))
         self.checked: dict[str, Crew] = {}
+        self.adder = Adder(work, self.cache, self.modes)
         self.told: set[str] = set()
 
     def log(self, mode: str) -> Path:
@@ -72,71 +98,50 @@ class Trial:
 
     def crew(self, size: int, *launcher: object) -> Crew:
         env = {"PYTORCH_KERNEL_CACHE_PATH": str(self.work)}
-        return Crew(size, lambda: Worker(SCRIPT, *launcher, env=env))
+        return Crew(max(1, size), lambda: Worker(SCRIPT, *launcher, env=env))
 
     def say(self, text: str) -> None:
         print(f"[{time.monotonic() - self.started:3.0f} s] {text}", flush=True)
 
-    def when_ready(self, crews: Iterable[Crew]) -> Any:
-        """The operators and types, once every worker has imported them."""
-        workers = [worker for crew in crews for worker in crew.workers]
-        answers = side_by_side(lambda worker: worker.ask("tasks"), workers)
-        self.say(f"{len(workers)} workers are ready")
-        return answers[0]
-
-    def tasks(self) -> list[Request]:
-        ops, dtypes = self.arguments.op, self.arguments.dtype
-        tasks = [
-            ("run", op, dtype, False)
-            for op, dtype in self.when_ready([self.native, self.scouts])
-            if (not ops or op in ops) and (not dtypes or dtype in dtypes)
-        ]
-        return sorted(tasks, key=rank)
-
-    def add(self) -> None:
-        """The workers that will use the modules start meanwhile."""
-        modes = self.arguments.bounds
-        for mode in set(modes) - set(self.checked):
-            size = max(1, self.arguments.jobs // len(modes))
-            self.checked[mode] = self.crew(size, *self.launcher(mode))
-        with Adder(self.work, self.cache, modes):
-            pass
-        self.say("their modules were added")
-        self.when_ready(self.checked.values())
-
-    def round(self, tasks: list[Request], seconds: float) -> list[Digests]:
-        """Both native runs' digests, and then each mode's."""
-
-        def run(jobs: list[tuple[Crew, list[Request]]], seconds: float) -> list[Digests]:
-            until = time.monotonic() + seconds
-            return side_by_side(lambda job: job[0].share(job[1], until, PATIENCE_SECONDS), jobs)
-
-        # From opposite ends of each stretch, so that each finds kernels that the other compiled.
-        backwards = [
-            task for at in range(0, len(tasks), STRETCH) for task in tasks[at : at + STRETCH][::-1]
-        ]
-        natives = run([(self.native, tasks), (self.scouts, backwards)], seconds)
-        done = [task for task in tasks if all(task in digests for digests in natives)]
-        self.say(f"{len(natives[0])} and {len(natives[1])} of {len(tasks)} tasks ran unpatched")
-        self.tell("unpatched", (self.scouts.deaths | self.native.deaths).items())
-        self.add()
-        modes = self.arguments.bounds
-        checked = run([(self.checked[mode], done) for mode in modes], 2 * seconds)
-        for mode, digests in zip(modes, checked, strict=True):
-            same = sum(digests[task] == natives[0][task] for task in digests)
-            self.say(f"{len(digests)} ran with {mode}, and {same} gave the same bits")
-            self.tell(mode, self.checked[mode].deaths.items(), problems(self.log(mode)))
-        return natives + checked
-
-    def tell(
-        self, mode: str, deaths: Iterable[tuple[Request, str]], found: Iterable[str] = ()
-    ) -> None:
-        """Prints what is new at once, in case the run is cut short."""
-        lost = (f"LOST a worker in {names([task])}: {words}" for task, words in deaths)
-        for line in (f"{mode}: {text}" for text in (*found, *lost)):
+    def share(self, label: str, requests: list[Request], part: float) -> dict[Request, Any]:
+        """Prints what goes wrong at once, in case the run is cut short."""
+        crew = self.checked.get(label, self.scouts)
+        deadline = self.started + part * self.arguments.seconds
+        answers = crew.share(requests, deadline, PATIENCE_SECONDS)
+        lost = [f"LOST a worker in {request[1:]}: {why}" for request, why in crew.deaths.items()]
+        for line in (f"{label}: {text}" for text in (*problems(self.log(label)), *lost)):
             if line not in self.told:
                 self.told.add(line)
                 print(line, flush=True)
+        return answers
+
+    def run_tasks(self, label: str, tasks: Iterable[Task], part: float) -> Digests:
+        answers = self.share(label, batches(tasks), part)
+        digests = {
+            (request[1], dtype): answer[dtype]
+            for request, answer in answers.items()
+            for dtype in answer
+        }
+        self.say(f"{label}: {len(digests):,} tasks ran")
+        return digests
+
+    def settle(self, unequal: dict[str, list[Task]]) -> dict[str, dict[str, list[Task]]]:
+        """Each mode's tasks, by their verdicts."""
+
+        def ask(label: str, tasks: list[Task], seconds: float, part: float) -> dict[Any, Any]:
+            answers = self.share(label, [("settle", *task, seconds) for task in tasks], part)
+            return {request[1:3]: answer for request, answer in answers.items()}
+
+        def verdicts(mode: str) -> dict[str, list[Task]]:
+            checked, found = ask(mode, unequal[mode], 0, 1), defaultdict(list)
+            for task in unequal[mode]:
+                found[judge(task[1], unpatched.get(task), checked.get(task))].append(task)
+            return found
+
+        with self.adder:
+            tasks = sorted({task for some in unequal.values() for task in some})
+            unpatched = ask("unpatched", tasks, REPEAT_SECONDS, SETTLED_SHARE)
+        return dict(zip(self.modes, side_by_side(verdicts, self.modes), strict=True))
 
     def keep_modules(self, mode: str) -> None:
         wanted = {
@@ -148,49 +153,45 @@ class Trial:
             if miss["digest"] in wanted and module.stat().st_size <= KEPT_BYTES:
                 shutil.copy(module, self.arguments.keep)
 
-    def report(self, number: int, tasks: list[Request], first: list[Digests], second: Any) -> bool:
-        mode = self.arguments.bounds[number]
-        native, checked = first[0], first[2 + number]
-        same = [task for task in checked if checked[task] == native[task]]
-        verdicts = defaultdict(list)
-        for task in set(checked) - set(same):
-            runs = [
-                digests.get((*task[:-1], True)) for digests in (*second[:2], second[2 + number])
-            ]
-            if None in runs:
-                verdicts["NOT SETTLED in time"].append(task)
-            elif runs[0] == runs[2]:
-                verdicts["identical with deterministic algorithms"].append(task)
-            elif differs(*runs) and differs(native[task], first[1][task], checked[task]):
-                verdicts["DIFFERENT"].append(task)
-            else:
-                verdicts["different between two native runs too"].append(task)
-
-        samples = [digest for task in checked for digest in native[task]]
+    def report(self, mode: str, total: int, ran: Digests, verdicts: dict[str, list[Task]]) -> bool:
+        samples = [digest for digests in ran.values() for digest in digests]
         loads = {load["digest"] for load in events(self.log(mode), "load")}
         print(
-            f"\n{mode}: {len(checked):,} of {len(tasks):,} tasks, {len({t[1] for t in checked})} "
+            f"\n{mode}: {len(ran):,} of {total:,} tasks, {len({op for op, _ in ran})} "
             f"operators, {len(samples):,} samples ({sum(d[0] == '!' for d in samples):,} of which "
-            f"PyTorch refuses), {len(loads):,} modules\n{len(same):,} tasks identical"
+            f"PyTorch refuses), {len(loads):,} modules\n"
+            f"{len(ran) - sum(map(len, verdicts.values())):,} tasks identical"
         )
         for verdict, found in sorted(verdicts.items()):
             print(f"{len(found)} {verdict}: {names(found)}")
         found_problems, deaths = problems(self.log(mode)), self.checked[mode].deaths
-        print(f"{len(found_problems)} findings, {len(deaths)} workers lost")
+        print(f"{len(found_problems)} findings, {len(deaths)} workers lost", flush=True)
         explain_gaps(self.log(mode), self.cache, mode)
         if self.arguments.keep:
             self.keep_modules(mode)
-        wrong = found_problems or deaths or verdicts.keys() & {"DIFFERENT", "NOT SETTLED in time"}
-        return bool(loads) and not wrong and len(checked) == len(tasks) - len(self.native.deaths)
+        wrong = found_problems or deaths or verdicts.keys() & {DIFFERENT, NOT_SETTLED}
+        return bool(loads) and not wrong and len(ran) == total
 
     def run(self) -> bool:
-        tasks = self.tasks()
-        first = self.round(tasks, self.arguments.seconds)
-        unequal = {task for run in first[2:] for task in run if run[task] != first[0][task]}
-        again = [(*task[:-1], True) for task in tasks if task in unequal]
-        second = self.round(again, SECOND_ROUND_SHARE * self.arguments.seconds)
-        modes = range(len(self.arguments.bounds))
-        return all([self.report(number, tasks, first, second) for number in modes])
+        ops, dtypes = self.arguments.op, self.arguments.dtype
+        tasks = [
+            (op, dtype)
+            for op, dtype in self.scouts.workers[0].ask("tasks")
+            if (not ops or op in ops) and (not dtypes or dtype in dtypes)
+        ]
+        self.say(f"{len(tasks):,} tasks")
+        with self.adder:
+            unpatched = self.run_tasks("unpatched", tasks, UNPATCHED_SHARE)
+            size = self.arguments.jobs // len(self.modes)
+            self.checked = {mode: self.crew(size, *self.launcher(mode)) for mode in self.modes}
+        self.say("their modules were added")
+        runs = side_by_side(lambda mode: self.run_tasks(mode, unpatched, CHECKED_SHARE), self.modes)
+        checked = dict(zip(self.modes, runs, strict=True))
+        verdicts = self.settle(
+            {mode: [t for t in ran if ran[t] != unpatched[t]] for mode, ran in checked.items()}
+        )
+        self.say("done")
+        return all([self.report(m, len(tasks), checked[m], verdicts[m]) for m in self.modes])
 
 
 def main() -> int:
@@ -201,7 +202,7 @@ def main() -> int:
     parser.add_argument("--dtype", action="append", help="such as float32; default: all")
     parser.add_argument("--op", action="append", help="such as linalg.qr; default: all")
     parser.add_argument(
-        "--seconds", type=float, default=1800, help="for the native runs; later tasks are left out"
+        "--seconds", type=float, default=3600, help="for the whole run; later tasks are left out"
     )
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--cache", type=Path, help="default: a new one")
@@ -213,7 +214,7 @@ def main() -> int:
         try:
             return 0 if trial.run() else 1
         finally:
-            side_by_side(Crew.kill, [trial.native, trial.scouts, *trial.checked.values()])
+            side_by_side(Crew.kill, [trial.scouts, *trial.checked.values()])
 
 
 if __name__ == "__main__":

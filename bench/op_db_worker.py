@@ -3,6 +3,8 @@
 import hashlib
 import importlib
 import os
+import time
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,7 +23,6 @@ def tensors(tree: Any) -> Iterator[Any]:
 
 
 def bits(tensor: Any) -> bytes:
-    tensor = tensor.detach().cpu().to_dense().resolve_conj().resolve_neg()
     flat = torch.empty(tensor.numel(), dtype=tensor.dtype).copy_(tensor.flatten())
     return bytes(flat.view(torch.uint8).numpy())
 
@@ -37,16 +38,44 @@ def results(op: Any, sample: Any) -> list[Any]:
     return [outputs, torch.autograd.grad(roots, leaves, weights, allow_unused=True)]
 
 
-def digest(op: Any, sample: Any) -> str:
-    """A sample that PyTorch refuses has the name of its exception in place of a hash."""
-    try:
-        leaves = pytree.tree_leaves(results(op, sample))
-        parts = [bits(x) if isinstance(x, torch.Tensor) else repr(x).encode() for x in leaves]
-    except Exception as error:
-        if DEVICE == "cuda":
-            torch.cuda.synchronize()  # after a fault on the GPU, this ends the worker
-        return f"!{type(error).__name__}"
+def fetch(leaf: Any) -> Any:
+    """Each wait gives the GPU to another worker, so a task's copies are all waited for at once."""
+    if not isinstance(leaf, torch.Tensor):
+        return repr(leaf).encode()
+    if leaf.layout != torch.strided:
+        return leaf.detach().cpu().to_dense()
+    return leaf.detach().resolve_conj().resolve_neg().contiguous().to("cpu", non_blocking=True)
+
+
+def outcomes(op: Any, dtype_name: str) -> list[Any]:
+    """For each sample, what it gave. One that PyTorch refuses has the name of its exception."""
+    dtype = getattr(torch, dtype_name)
+    gradients = dtype in WITH_GRADIENTS and dtype in op.supported_backward_dtypes(DEVICE)
+    found: list[Any] = []
+    for sample in op.sample_inputs(DEVICE, dtype, requires_grad=gradients):  # which seeds each
+        try:
+            found.append([fetch(leaf) for leaf in pytree.tree_leaves(results(op, sample))])
+        except Exception as error:
+            found.append(f"!{type(error).__name__}")
+    if DEVICE == "cuda":
+        torch.cuda.synchronize()  # after a fault on the GPU, this ends the worker
+    return found
+
+
+def digest(outcome: Any) -> str:
+    if isinstance(outcome, str):
+        return outcome
+    parts = (part if isinstance(part, bytes) else bits(part) for part in outcome)
     return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
+
+
+def norm(outcome: Any) -> float:
+    """A number that rounding hardly changes. Its weights differ, so a value's place counts too."""
+    total = 0.0
+    for tensor in tensors(outcome):
+        values = tensor.to(torch.complex128).abs().flatten().nan_to_num(0, 0, 0)
+        total += float((values * torch.linspace(1, 2, len(values))).sum())
+    return total
 
 
 class Worker:
@@ -62,13 +91,24 @@ class Worker:
             for dtype in sorted(str(d).removeprefix("torch.") for d in op.supported_dtypes(DEVICE))
         ]
 
-    def run(self, name: str, dtype_name: str, deterministic: bool) -> list[str]:
-        """One digest a sample. Deterministic mode also fills memory that is not initialised."""
-        op, dtype = self.ops[name], getattr(torch, dtype_name)
-        gradients = dtype in WITH_GRADIENTS and dtype in op.supported_backward_dtypes(DEVICE)
-        torch.use_deterministic_algorithms(deterministic, warn_only=True)
-        samples = op.sample_inputs(DEVICE, dtype, requires_grad=gradients)  # which seeds each
-        return [digest(op, sample) for sample in samples]
+    def run(self, name: str, *dtypes: str) -> dict[str, list[str]]:
+        """For each type, one digest a sample."""
+        return {dtype: list(map(digest, outcomes(self.ops[name], dtype))) for dtype in dtypes}
+
+    def settle(self, name: str, dtype: str, repeat_seconds: float) -> dict[str, Any]:
+        """With deterministic algorithms, and then over and over, to see which samples vary."""
+        torch.use_deterministic_algorithms(True, warn_only=True)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            first = outcomes(self.ops[name], dtype)
+        samples = [{"digest": digest(each), "norm": norm(each), "varies": False} for each in first]
+        end = time.monotonic() + repeat_seconds
+        while time.monotonic() < end:
+            for sample, again in zip(samples, self.run(name, dtype)[dtype], strict=True):
+                sample["varies"] = sample["varies"] or again != sample["digest"]
+        torch.use_deterministic_algorithms(False)
+        warns = any("not have a deterministic impl" in str(each.message) for each in caught)
+        return {"samples": samples, "warns": warns}
 
 
 if __name__ == "__main__":
