@@ -199,6 +199,7 @@ def memory_bugs():
         ("far-overflow", "writes"),
         ("far-underflow", "writes"),
         ("shared-overflow", "writes"),
+        ("local-overflow", "writes"),
         ("read-overflow", "all"),
         ("far-read-overflow", "all"),
         ("copied-pointer-read", "all"),

@@ -1,27 +1,22 @@
 """The other suites' programs under bounds: the same bits, and the same hijacks stopped."""
 
-import importlib.util
-import json
-import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support.bounded import MODES, Bounded
+from support.frameworks import Framework, report_of, share_cache
 from support.kernels import program
 from support.process import run
-from support.runs import WORKLOADS
 from support.samples import configure
 
 pytestmark = pytest.mark.gpu
 
-TORCHRUN = "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=1"
 RECORD_GAPS = "--on-gap", "record"  # so that a gap, which fails the test, hides nothing else
 
 
-def in_both_modes(folder, command, env=lambda _: {}, **options):
-    """The native run's output, and a run in each mode, all at once."""
+def in_both_modes(folder, command, natively, env=lambda _: {}, **options):
+    """What `natively` gives, and a run in each mode, all at once."""
 
     def bounded(bounds):
         return Bounded(
@@ -30,7 +25,7 @@ def in_both_modes(folder, command, env=lambda _: {}, **options):
 
     with ThreadPoolExecutor() as pool:
         runs = pool.map(bounded, MODES)
-        native = run(*command, env=env("native")).stdout
+        native = natively()
         runs = dict(zip(MODES, runs, strict=True))
     complaints = [f"{bounds}: {text}" for bounds in MODES for text in runs[bounds].complaints()]
     complaints += [
@@ -57,7 +52,8 @@ def test_program(name, build, tmp_path, monkeypatch, record_property):
         # No parameter can be added to 32,764 bytes of them, nor to a launch from the device.
         _, config = configure(tmp_path, "accept_gap_reason = no-parameter\n")
         monkeypatch.setenv("WARPGUARD_CONFIG", str(config))
-    native, runs = in_both_modes(tmp_path, [program(name, build)])
+    path = program(name, build)
+    native, runs = in_both_modes(tmp_path, [path], lambda: run(path).stdout)
     for each in runs.values():
         assert each.result.stdout.splitlines() == native.splitlines()
     record_property("row", f"{native.count('hash=')} results identical in both modes")
@@ -86,22 +82,16 @@ def test_a_hijack_is_still_stopped(source, case, build, tmp_path):
     ],
 )
 def test_framework(name, tmp_path, cache, monkeypatch, record_property):
-    package = name.partition("_")[0].replace("nccl", "torch")
-    if not importlib.util.find_spec(package):
-        pytest.skip(f"{package} is not installed")
-    # They load many of the same modules, so tests/gpu/run gives them one cache.
-    monkeypatch.setenv("WARPGUARD_CACHE", os.environ.get("WARPGUARD_TEST_CACHE", str(cache)))
-    command = sys.executable, *(TORCHRUN if name == "nccl_job" else ()), WORKLOADS / f"{name}.py"
+    framework = Framework(name, tmp_path)
+    share_cache(monkeypatch, cache)
 
-    def environment(home):
-        caches = "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUPY_CACHE_DIR"
-        env = {variable: tmp_path / home / variable for variable in caches}
-        return env | {"OMP_NUM_THREADS": 1, "PYTORCH_CUDA_ALLOC_CONF": "backend:native"}
+    def environment(bounds):
+        return framework.fresh(tmp_path) if bounds == "all" else framework.compiled()
 
-    native, runs = in_both_modes(tmp_path, command, environment, timeout=300)
+    native, runs = in_both_modes(
+        tmp_path, framework.command, framework.native, environment, timeout=300
+    )
     for bounds, each in runs.items():
-        assert json.loads(each.result.stdout.splitlines()[-1]) == json.loads(
-            native.splitlines()[-1]
-        )
+        assert report_of(each.result) == native
         launches = f"{each.count('patched_launches')} of {each.count('launches')} launches checked"
         record_property(bounds, f"{bounds}: {len(each.events('load'))} modules, {launches}")

@@ -3,25 +3,19 @@
 What each test records is its row of the table in docs/compatibility.md.
 """
 
-import importlib.util
-import json
-import sys
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from shim.scenario import read_lines
 
+from support.frameworks import Framework, report_of
 from support.paths import WARPGUARD
 from support.process import run
 
 pytestmark = pytest.mark.gpu
 
-TORCHRUN = ("-m", "torch.distributed.run", "--standalone", "--nproc-per-node=1")
-Workload = namedtuple(
-    "Workload", "package launcher profiled second_mode", defaults=((), True, "strict")
-)
+Workload = namedtuple("Workload", "package profiled second_mode", defaults=(True, "strict"))
 WORKLOADS = {
     "torch_convnet": Workload("torch"),
     "torch_transformer": Workload("torch"),
@@ -30,7 +24,7 @@ WORKLOADS = {
     # The profiler counts each replay of a graph, and the shim only its capture.
     "torch_compile": Workload("triton", profiled=False),
     "triton_kernel": Workload("triton"),
-    "nccl_job": Workload("torch", TORCHRUN),
+    "nccl_job": Workload("torch"),
     "cupy_raw": Workload("cupy", profiled=False),
     # XLA's code varies from run to run.
     "jax_mlp": Workload("jax", profiled=False, second_mode="auto"),
@@ -38,19 +32,17 @@ WORKLOADS = {
 Outcome = namedtuple("Outcome", "report events")
 
 
-def run_workload(name, folder, mode=None, profile=False):
-    # The native run compiles for itself, so that it can go on at the same time.
-    home = folder / ("guarded" if mode else "native")
-    home.mkdir(parents=True, exist_ok=True)
+def run_workload(name, folder, mode=None, profile=False, compiles=False):
+    framework, home = Framework(name, folder), folder / "guarded"
+    if not mode:
+        return Outcome(framework.native(), [])
+    home.mkdir(exist_ok=True)
     log = home / "log.jsonl"
     log.unlink(missing_ok=True)
-    caches = ["WARPGUARD_CACHE", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUPY_CACHE_DIR"]
-    env = {variable: home / variable for variable in caches}
-    env |= {"WORKLOAD_PROFILE": "1" if profile else "", "OMP_NUM_THREADS": 1}
-    guard = [WARPGUARD, "run", "--mode", mode, "--log", log, "--"] if mode else []
-    program = Path(__file__).with_name("workloads") / f"{name}.py"
-    result = run(*guard, sys.executable, *WORKLOADS[name].launcher, program, env=env)
-    return Outcome(json.loads(result.stdout.splitlines()[-1]), read_lines(log))
+    env = framework.fresh(home) if compiles else framework.compiled()
+    env |= {"WARPGUARD_CACHE": home / "WARPGUARD_CACHE", "WORKLOAD_PROFILE": "1" if profile else ""}
+    result = run(WARPGUARD, "run", "--mode", mode, "--log", log, "--", *framework.command, env=env)
+    return Outcome(report_of(result), read_lines(log))
 
 
 def total(outcome, counter):
@@ -60,12 +52,12 @@ def total(outcome, counter):
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_workload(name, tmp_path, record_property):
     workload = WORKLOADS[name]
-    if not importlib.util.find_spec(workload.package):
-        pytest.skip(f"{workload.package} is not installed")
     with ThreadPoolExecutor() as pool:
         native_run = pool.submit(run_workload, name, tmp_path)
-        first = run_workload(name, tmp_path, "auto")
-        second = run_workload(name, tmp_path, workload.second_mode, workload.profiled)
+        first = run_workload(name, tmp_path, "auto", compiles=True)
+        second = run_workload(
+            name, tmp_path, workload.second_mode, workload.profiled, compiles=True
+        )
         native = native_run.result()
     for outcome in (first, second):
         assert outcome.report["results"] == native.report["results"]

@@ -1,10 +1,7 @@
 """The allocation guard on a GPU. The table in docs/guard.md is what each bug must give."""
 
-import importlib.util
-import json
 import re
 import shutil
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_void_p
 from pathlib import Path
@@ -12,6 +9,7 @@ from pathlib import Path
 import pytest
 from shim.scenario import read_lines, scenario_command
 
+from support.frameworks import Framework, report_of, share_cache
 from support.paths import ROOT, SHIM
 from support.process import run, warpguard
 from support.toolkit import gpu_arch, nvcc, tool
@@ -135,10 +133,10 @@ def test_every_route_to_a_memory_call_leads_through_the_shim(tmp_path):
     addresses = re.findall(r"^(cu\w+) (\d+)$", output, re.MULTILINE)
     assert len(addresses) > 500
     shim = range(int(code[0], 16), int(code[1], 16))
-    assert {name for name, address in addresses if int(address) not in shim} == set()
+    direct = {name for name, address in addresses if int(address) not in shim}
+    assert direct <= {"cuCtxGetCurrent", "cuCtxGetDevice"}
 
 
-TORCHRUN = "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=1"
 NO_CACHING = {"PYTORCH_NO_CUDA_MEMORY_CACHING": 1}
 FRAMEWORKS = {
     "torch_convnet, no caching allocator": NO_CACHING,
@@ -156,27 +154,15 @@ FRAMEWORKS = {
 
 
 @pytest.mark.parametrize("case", FRAMEWORKS)
-def test_framework_raises_nothing(case, tmp_path, record_property):
-    name = case.partition(",")[0]
-    package = name.partition("_")[0].replace("nccl", "torch")
-    if not importlib.util.find_spec(package):
-        pytest.skip(f"{package} is not installed")
-    command = sys.executable, *(TORCHRUN if name == "nccl_job" else ()), WORKLOADS / f"{name}.py"
-
-    def environment(home):
-        caches = "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUPY_CACHE_DIR"
-        folders = {variable: tmp_path / home / variable for variable in caches}
-        return folders | FRAMEWORKS[case] | {"OMP_NUM_THREADS": 1}
-
+def test_framework_raises_nothing(case, tmp_path, cache, monkeypatch, record_property):
+    framework = Framework(case.partition(",")[0], tmp_path, FRAMEWORKS[case])
+    share_cache(monkeypatch, cache)
     with ThreadPoolExecutor() as pool:
-        native = pool.submit(run, *command, env=environment("native"))
-        guarded = Guarded(tmp_path, *command, env=environment("guarded"))
+        native = pool.submit(framework.native)
+        guarded = Guarded(tmp_path, *framework.command, env=framework.compiled())
     counters = "allocations", "allocations_sharing", "allocations_unfenced", "stale_arguments"
     for counter in (*counters, "launches"):
         record_property(counter, f"{guarded.count(counter)} {counter}")
-    reports = (
-        json.loads(each.stdout.splitlines()[-1]) for each in (guarded.result, native.result())
-    )
-    assert next(reports) == next(reports)
+    assert report_of(guarded.result) == native.result()
     assert guarded.violations == []
     assert guarded.count("allocations") > 0

@@ -9,6 +9,7 @@ from support.kernels import events, program
 from support.process import run, warpguard
 from support.samples import cached
 from support.stored import write_parts
+from support.toolkit import gpu_arch
 
 pytestmark = pytest.mark.gpu
 
@@ -88,7 +89,7 @@ def add_without_privileged_handlers(path, folder):
 )
 def test_attack(build, source, case, site_class, function, tmp_path, record_property):
     path = program(f"hijack_{source}", build)
-    warpguard("add", path)
+    warpguard("add", "--arch", gpu_arch(), path)  # so that it need not start the driver
     if (case, build) == ("wrong_site", "whole"):
         add_without_privileged_handlers(path, tmp_path)
 

@@ -11,7 +11,8 @@
 enum {
     PAGE = 2 << 20,
     NEIGHBOURS = 4,
-    ARRAY_WORDS = 16
+    ARRAY_WORDS = 16,
+    STACK_WORDS = 256
 };
 
 static bool bug;
@@ -74,12 +75,13 @@ __global__ void store_shared(long index)
     sink = array[0];
 }
 
+// The compiler would keep a small array, or one that is read at a known place, in registers.
 __global__ void store_local(long index)
 {
-    volatile int array[ARRAY_WORDS] = {};
+    volatile int array[STACK_WORDS] = {};
 
     array[index] = 7;
-    sink = array[0];
+    sink = array[threadIdx.x];
 }
 
 static int *allocate(size_t size = bytes)
@@ -303,7 +305,7 @@ static const struct {
     {"stream-delayed-after-free", [] { stream_ordered(true); }},
     {"mapped-after-free", mapped_after_free},
     {"shared-overflow", [] { store_shared<<<1, 1>>>(ARRAY_WORDS - 1 + bug); }},
-    {"local-overflow", [] { store_local<<<1, 1>>>(ARRAY_WORDS - 1 + bug); }},
+    {"local-overflow", [] { store_local<<<1, 1>>>(STACK_WORDS - 1 + bug); }},
 };
 
 int main(int count, char **arguments)
