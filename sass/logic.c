@@ -57,7 +57,7 @@ static bool compare(const struct sass_arch *arch, const struct sass_instruction 
     struct sass_insn insn = instruction->bits;
     bool uniform = instruction->form->uniform;
 
-    logic->words = 1 + sass_get(insn, HAS_64_BITS);
+    logic->words = arch->wide_integers && sass_get(insn, HAS_64_BITS) ? 2 : 1;
     logic->orders = sass_get(insn, ORDERS);
     logic->is_signed = sass_get(insn, IS_SIGNED);
 

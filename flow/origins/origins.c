@@ -1,7 +1,7 @@
 /* Lists a function's accesses, and runs the stages on them. See docs/analysis.md. */
 #include "flow/origins/origins.h"
 
-#include "flow/origins/choices.h"
+#include "flow/origins/launch/choices.h"
 #include "flow/origins/leaves.h"
 #include "flow/origins/pairs.h"
 #include "flow/origins/proofs.h"

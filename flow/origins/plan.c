@@ -1,6 +1,6 @@
 #include "flow/origins/plan.h"
 
-#include "flow/origins/guesses.h"
+#include "flow/origins/launch/guesses.h"
 #include "flow/origins/roots.h"
 
 uint32_t plan_add_holder(struct plan *plan, uint32_t source)

@@ -1,7 +1,7 @@
 /* The accesses that depend on a broken holder get lenient shadows instead. */
 #include "flow/origins/shadows.h"
 
-#include "flow/origins/guesses.h"
+#include "flow/origins/launch/guesses.h"
 #include "flow/origins/plan.h"
 
 enum {

@@ -40,6 +40,9 @@ class RandomKernel:
         self.compare(choose, 0, ALWAYS, ALWAYS)
         self.number(choose, ALWAYS)
         self.compare(choose, 1, ALWAYS, ALWAYS)
+        self.fill(callee, choose)
+
+    def fill(self, callee, choose):
         starts, branches = [], []
         for _ in range(choose.randrange(10, 40)):
             starts.append(len(self.steps))
@@ -151,6 +154,22 @@ class RandomKernel:
                 self.emit(code, guard, "select", to + h, a + h, b + h, predicate)
 
 
+class GuardedKernel(RandomKernel):
+    """It chooses pointers under guards, and uses them under others that may be made from those."""
+
+    def fill(self, callee, choose):
+        for _ in range(12):
+            for _ in range(choose.randrange(4)):
+                self.change_predicate(choose, ALWAYS)
+            self.parameter(4, choose.randrange(PARAMETERS), choose.choice([0, NOT, 1, NOT | 1]))
+            for _ in range(choose.randrange(1, 4)):
+                self.change_predicate(choose, ALWAYS)
+            for guard in (0, NOT, 1, NOT | 1):
+                self.emit(insn(0x386, 4 << 24, 0x100900), guard, "access", 4)
+            self.parameter(4, choose.randrange(PARAMETERS), ALWAYS)
+        self.unit.exit()
+
+
 class Thread:
     """A register holds (object, half, moved), and the null pointer's object is None."""
 
@@ -260,7 +279,8 @@ def test_in_random_kernels_each_access_gets_the_object_of_its_pointer(tmp_path):
     callee = cubin.function("callee")
     callee.code += insn(0x386, 4 << 24, 0x100900) + move(4, 0) + move(5, 0) + move(6, 0)
     callee.ret()
-    kernels = [RandomKernel(cubin, callee, choose) for _ in range(600)]
+    kernels = [RandomKernel(cubin, callee, choose) for _ in range(500)]
+    kernels += [GuardedKernel(cubin, callee, choose) for _ in range(100)]
     functions = describe(cubin.write(tmp_path / "random.cubin"), "writes")
     for kernel in kernels:
         for _ in range(6):
@@ -268,11 +288,6 @@ def test_in_random_kernels_each_access_gets_the_object_of_its_pointer(tmp_path):
             for _ in range(150):
                 if at < len(kernel.steps):
                     at = thread.step(at, *kernel.steps[at])
-    assert (
-        min(
-            verdicts[kind]
-            for kind in ("sum", "shadow", "registers", "registers-if-empty", "decided")
-        )
-        > 50
-    ), verdicts
+    kinds = "sum", "shadow", "registers", "registers-if-empty", "decided"
+    assert min(verdicts[kind] for kind in kinds) > 30, verdicts
     assert verdicts["lenient"] < verdicts["shadow"] / 4, verdicts

@@ -163,6 +163,9 @@ def test_a_review_cannot_change_or_misstate_an_access(tmp_path):
         (layout, {"limits": []}, "cannot change"),
         (layout, {"origins": []}, "there is no origin"),
         (layout, {"origins": [{"stores": True, "words": [{"where": 0}] * 5}]}, "at most 4"),
+        (layout, {"origins": [{"stores": True, "words": [], "facts": [{}] * 5}]}, "at most 4"),
+        (layout, {"origins": [{"stores": True, "words": [], "facts": [{}]}]}, "facts[0]"),
+        (layout, {"origins": [{"stores": True, "words": [], "has_next_case": True}]}, "next case"),
         ((), {"variables": []}, "there is no variable"),
         ((), {"bounds": "off"}, "has no bounds checks"),
     ]:

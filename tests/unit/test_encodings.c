@@ -73,7 +73,8 @@ static struct bounded_roster bounded_roster(void)
 {
     return (struct bounded_roster){
         {"table", UINT64_C(5) << 32, true},
-        {true, 2, .words = {{.where = 128}, {.is_variable = true, .negated = true}}},
+        {true, 2, .words = {{.where = 128}, {.is_variable = true, .negated = true}},
+         .condition = {1, {{135, 0xff, 1, UINT32_MAX}}}},
         {{LIMIT_OBJECT, 96, 0, -4, 8}, {LIMIT_SHARED, 112, 0, 0, 4}, {LIMIT_TENSOR, 116, 8, 1, 0}},
         {"kernel", 2, 136, 136,
          .bounds = {.private_bytes = 120, .origin_count = 1, .limit_count = 3}},
@@ -108,6 +109,8 @@ static void a_roster_keeps_its_bounds(void **state)
     assert_true(roster_decode(buffer_bytes(&encoded), &decoded, &error));
     assert_memory_equal(decoded.kernels[0].bounds.limits, parts.limits, sizeof(parts.limits));
     assert_true(decoded.kernels[0].bounds.origins[0].words[1].negated);
+    assert_true(bounds_same_condition(&decoded.kernels[0].bounds.origins[0].condition,
+                                      &parts.origin.condition));
     assert_int_equal(decoded.variables[0].size_bytes, parts.variable.size_bytes);
     roster_free(&decoded);
     buffer_free(&encoded);
@@ -126,6 +129,9 @@ static void a_roster_cannot_send_the_shim_out_of_its_buffers(void **state)
         CHANGE(origin.words[0].where, 129),
         CHANGE(origin.words[0].where, UINT32_MAX),
         CHANGE(origin.words[1].where, 1),
+        CHANGE(origin.condition.facts[0].where, 136),
+        CHANGE(origin.has_next_case, true),
+        CHANGE(origin.is_guess, true),
         CHANGE(limits[0].kind, LIMIT_KIND_COUNT),
         CHANGE(limits[0].origin, 1),
         CHANGE(limits[0].place, 88),

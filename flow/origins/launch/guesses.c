@@ -1,4 +1,4 @@
-#include "flow/origins/guesses.h"
+#include "flow/origins/launch/guesses.h"
 
 #include "flow/origins/leaves.h"
 

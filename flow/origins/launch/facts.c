@@ -2,7 +2,7 @@
  * Parameters are the same in every thread and on every turn of a loop. So a fact holds throughout
  * if one thread has once passed a branch that needs it, whatever else that branch depends on.
  */
-#include "flow/origins/facts.h"
+#include "flow/origins/launch/facts.h"
 
 #include "flow/origins/premises.h"
 

@@ -1,6 +1,6 @@
 /* What a launch's parameters must be like for any thread to take some way through its kernel. */
-#ifndef WARPGUARD_FLOW_ORIGINS_FACTS_H
-#define WARPGUARD_FLOW_ORIGINS_FACTS_H
+#ifndef WARPGUARD_FLOW_ORIGINS_LAUNCH_FACTS_H
+#define WARPGUARD_FLOW_ORIGINS_LAUNCH_FACTS_H
 
 #include "flow/origins/nodes.h"
 

@@ -1,6 +1,6 @@
 /* Where the host may find a pointer that the kernel captures, and so spare it a search. */
-#ifndef WARPGUARD_FLOW_ORIGINS_GUESSES_H
-#define WARPGUARD_FLOW_ORIGINS_GUESSES_H
+#ifndef WARPGUARD_FLOW_ORIGINS_LAUNCH_GUESSES_H
+#define WARPGUARD_FLOW_ORIGINS_LAUNCH_GUESSES_H
 
 #include "flow/origins/nodes.h"
 

@@ -1,6 +1,6 @@
 /* The cases of a pointer that is chosen at run time, where the launch may leave only one open. */
-#ifndef WARPGUARD_FLOW_ORIGINS_CHOICES_H
-#define WARPGUARD_FLOW_ORIGINS_CHOICES_H
+#ifndef WARPGUARD_FLOW_ORIGINS_LAUNCH_CHOICES_H
+#define WARPGUARD_FLOW_ORIGINS_LAUNCH_CHOICES_H
 
 #include "flow/origins/shadows.h"
 

@@ -1,6 +1,6 @@
-#include "flow/origins/choices.h"
+#include "flow/origins/launch/choices.h"
 
-#include "flow/origins/facts.h"
+#include "flow/origins/launch/facts.h"
 
 enum {
     MAX_REACHED = 64,
