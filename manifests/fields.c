@@ -31,7 +31,6 @@ const struct manifest_field manifest_head_fields[] = {
     {FIELD("direct_calls", FIELD_WIDE_NUMBER, direct_call_count)},
     NESTED("surface"),
     NESTED("kernels"),
-    NESTED("moves"),
     NESTED("exports"),
     NESTED("sites"),
     NESTED("variables"),
@@ -54,18 +53,6 @@ const struct manifest_field manifest_kernel_fields[] = {
     REQUIRED(FIELD_NUMBER, added_stack_bytes),
     OPTIONAL(FIELD_NUMBER, identity, 0),
     NESTED("bounds"),
-    {0},
-};
-#undef OBJECT
-
-#define OBJECT struct manifest_move
-const struct manifest_field manifest_move_fields[] = {
-    REQUIRED(FIELD_TEXT, function),
-    REQUIRED(FIELD_NUMBER, section),
-    REQUIRED(FIELD_NUMBER, offset),
-    {FIELD("insertion", FIELD_CHOICE, insertion), CHOICES(insertion_names)},
-    REQUIRED(FIELD_NUMBER, spaces),
-    OPTIONAL(FIELD_TEXT, reason, 0),
     {0},
 };
 #undef OBJECT

@@ -32,7 +32,6 @@ struct manifest_field {
 
 extern const struct manifest_field manifest_head_fields[];
 extern const struct manifest_field manifest_kernel_fields[];
-extern const struct manifest_field manifest_move_fields[];
 extern const struct manifest_field manifest_export_fields[];
 extern const struct manifest_field manifest_site_fields[];
 extern const struct manifest_field manifest_rewrite_fields[];

@@ -3,7 +3,6 @@
 #include "abi/private_param.h"
 #include "manifests/accesses.h"
 
-const char *const insertion_names[INSERT_COUNT] = {"nothing", "nop", "read", "detour"};
 const char *const limit_kind_names[LIMIT_KIND_COUNT] = {"object", "shared", "tensor"};
 const char *const rewrite_form_names[FORM_COUNT] = {"none", "set", "path", "chain", "kernel"};
 const char *const precision_names[PRECISION_COUNT] = {"none", "exact", "set"};
@@ -61,14 +60,9 @@ void manifest_free(struct manifest *manifest)
     }
     for (size_t i = 0; i < manifest->kernel_count; i++)
         free(manifest->kernels[i].name);
-    for (size_t i = 0; i < manifest->move_count; i++) {
-        free(manifest->moves[i].function);
-        free(manifest->moves[i].reason);
-    }
     for (size_t i = 0; i < manifest->export_count; i++)
         free(manifest->exports[i].function);
     free(manifest->exports);
-    free(manifest->moves);
     free(manifest->sites);
     free(manifest->kernels);
     *manifest = (struct manifest){0};

@@ -65,16 +65,6 @@ enum precision {
     PRECISION_COUNT,
 };
 
-/* What is put before a moved function's memory instructions. None of these changes any value. */
-enum insertion {
-    INSERT_NOTHING,
-    INSERT_NOP,
-    INSERT_READ,   /* a comparison of the address, whose result is dropped */
-    INSERT_DETOUR, /* a branch to cold code, and one back */
-    INSERT_COUNT,
-};
-
-extern const char *const insertion_names[INSERT_COUNT];
 extern const char *const limit_kind_names[LIMIT_KIND_COUNT];
 extern const char *const rewrite_form_names[FORM_COUNT];
 extern const char *const precision_names[PRECISION_COUNT];
@@ -179,16 +169,6 @@ struct manifest_variable {
     bool read_only;
 };
 
-/* A function that is emitted again at its section's end, to make room for inline code. */
-struct manifest_move {
-    char *function;
-    uint32_t section;
-    uint32_t offset; /* of its entry */
-    enum insertion insertion;
-    uint32_t spaces; /* of the accesses that get it, with a bit for each enum sass_space */
-    char *reason;    /* why it stays where it is, with nothing inserted; otherwise NULL */
-};
-
 /* A place that another module's code may go to. See abi/exports.h. */
 struct manifest_export {
     char *function;
@@ -209,8 +189,6 @@ struct manifest {
     size_t site_count;
     struct manifest_kernel *kernels;
     size_t kernel_count;
-    struct manifest_move *moves; /* by section and offset */
-    size_t move_count;
     struct manifest_export *exports;
     size_t export_count;
 

@@ -158,9 +158,6 @@ static bool read_manifest(json_t *root, struct manifest *manifest, struct error 
         !manifest_read_object(manifest_head_fields, root, manifest, error) ||
         !manifest_read_list(manifest_kernel_fields, root, "kernels", &manifest->kernels,
                             &manifest->kernel_count, sizeof(*manifest->kernels), error) ||
-        (json_object_get(root, "moves") &&
-         !manifest_read_list(manifest_move_fields, root, "moves", &manifest->moves,
-                             &manifest->move_count, sizeof(*manifest->moves), error)) ||
         (json_object_get(root, "exports") &&
          !manifest_read_list(manifest_export_fields, root, "exports", &manifest->exports,
                              &manifest->export_count, sizeof(*manifest->exports), error)) ||

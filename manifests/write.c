@@ -108,9 +108,6 @@ bool manifest_to_json(const struct manifest *manifest, bool indented, struct buf
     bool written = put(root, "surface", json_string(manifest_surface(manifest))) &&
                    manifest_put_list(root, "kernels", manifest_kernel_fields, manifest->kernels,
                                      manifest->kernel_count, sizeof(*manifest->kernels)) &&
-                   (!manifest->move_count ||
-                    manifest_put_list(root, "moves", manifest_move_fields, manifest->moves,
-                                      manifest->move_count, sizeof(*manifest->moves))) &&
                    (!manifest->export_count ||
                     manifest_put_list(root, "exports", manifest_export_fields, manifest->exports,
                                       manifest->export_count, sizeof(*manifest->exports))) &&
