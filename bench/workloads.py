@@ -48,30 +48,52 @@ class Rounds:
         while len(self.seconds) < MIN_ROUNDS:
             self.take_turns()
 
+    def burst(self, label: str, worker: Worker) -> None:
+        try:
+            self.bursts[label].append(worker.ask("burst", self.name, seconds=20))
+        except WorkerError as error:
+            print(f"FAILED while timing {self.name} with {label}: {error}", flush=True)
+            side_by_side(Worker.kill, self.groups[label])
+            self.groups[label].clear()  # for every workload
+            if label in (NATIVE, CONTROL):
+                raise
+
     def take_turns(self) -> None:
-        workers = sum(self.groups.values(), [])
+        """A group that loses a worker keeps its times so far, and the others go on."""
+        turns = [(label, worker) for label, group in self.groups.items() for worker in group]
         end = time.perf_counter() + SLICE_SECONDS
         while time.perf_counter() < end:
-            random.shuffle(workers)
-            bursts = {worker: worker.ask("burst", self.name, seconds=20) for worker in workers}
-            self.seconds.append({})
-            for label, group in self.groups.items():
-                times = (bursts[worker]["seconds"] for worker in group)
-                self.seconds[-1][label] = statistics.geometric_mean(times)
-                self.bursts[label] += [bursts[worker] for worker in group]
+            random.shuffle(turns)
+            for label, worker in turns:
+                if self.groups[label]:
+                    self.burst(label, worker)
+            self.seconds.append(
+                {
+                    label: statistics.geometric_mean(
+                        burst["seconds"] for burst in self.bursts[label][-len(group) :]
+                    )
+                    for label, group in self.groups.items()
+                    if group
+                }
+            )
+
+    def has(self, label: str) -> bool:
+        return sum(label in times for times in self.seconds) > 1
 
     def native_seconds(self) -> float:
         return statistics.median(times[NATIVE] for times in self.seconds)
 
     def ratio(self, label: str) -> Ratio:
-        return mean_ratio([times[label] / times[NATIVE] for times in self.seconds])
+        return mean_ratio(
+            [times[label] / times[NATIVE] for times in self.seconds if label in times]
+        )
 
     def host_seconds(self, label: str) -> float:
         """Until the step's last call returns."""
         return float(statistics.median(burst["host_seconds"] for burst in self.bursts[label]))
 
     def noise(self) -> float:
-        return max(self.ratio(label).error for label in self.groups)
+        return max(self.ratio(label).error for label, group in self.groups.items() if group)
 
     def checked_share(self, label: str) -> float | None:
         """Of the timed launches, how many carried the private parameter. A replay has none."""
@@ -83,14 +105,9 @@ class Rounds:
 def measure(groups: dict[str, Groups], seconds: float) -> list[Rounds]:
     """The time that is left goes to whichever workload is the noisiest. Every burst counts."""
     end = time.perf_counter() + seconds
-    workloads = []
-    try:
-        for name, able in groups.items():
-            workloads.append(Rounds(name, able))
-        while time.perf_counter() < end:
-            max(workloads, key=Rounds.noise).take_turns()
-    except WorkerError as error:
-        print(f"FAILED while timing: {error}")
+    workloads = [Rounds(name, able) for name, able in groups.items()]
+    while time.perf_counter() < end:
+        max(workloads, key=Rounds.noise).take_turns()
     return workloads
 
 
@@ -110,13 +127,13 @@ def print_table(workloads: list[Rounds], modes: list[str], sanitized: dict[str, 
     print(f"| Workload | {' | '.join(heads)} |\n|---|{'--:|' * len(heads)}")
     for rounds in workloads:
         cells = [rounds.name, f"{1000 * rounds.native_seconds():.2f}"]
-        cells += [str(rounds.ratio(g)) if g in rounds.groups else "FAILED" for g in labels]
+        cells += [str(rounds.ratio(g)) if rounds.has(g) else "FAILED" for g in labels]
         if slowed:
             cells.append(f"{slowed[rounds.name]:.1f}" if rounds.name in slowed else "FAILED")
         share = rounds.checked_share(modes[0])
         print(f"| {' | '.join(cells)} | {'' if share is None else f'{share:.0%}'} |")
     for label in labels:
-        able = [rounds for rounds in workloads if label in rounds.groups]
+        able = [rounds for rounds in workloads if rounds.has(label)]
         print_means(label, [rounds.ratio(label).mean for rounds in able])
     print_means(SANITIZER, list(slowed.values()))
 
@@ -285,10 +302,10 @@ class Bench:
             self.say("the cache is filled")
         return names, groups
 
-    def explain(self, workloads: list[Rounds]) -> None:
+    def explain(self, workloads: list[Rounds], modes: list[str]) -> None:
         self.say("profiling")
-        profiles = take_profiles(workloads, [CONTROL, *self.modes])
-        for mode in self.modes:
+        profiles = take_profiles(workloads, [CONTROL, *modes])
+        for mode in modes:
             print(
                 "\nBelow each workload: a kernel's part, its own ratio, native µs, runs in a step"
             )
@@ -316,10 +333,10 @@ class Bench:
         able = {name: {g: groups[g] for g in groups if name in working[g]} for name in names}
         workloads = measure(able, arguments.seconds)
         print_table(workloads, self.modes, sanitized)
-        whole = [mode for mode in self.modes if working[mode] == names]
+        whole = [mode for mode in self.modes if working[mode] == names and groups[mode]]
         print_memory(groups, whole)
         if arguments.quick or arguments.profile:
-            self.explain(workloads)
+            self.explain(workloads, [mode for mode in self.modes if groups[mode]])
         self.say("done")
         for mode in whole:
             if not statistics.median_low(each.checked_share(mode) or 0 for each in workloads):
@@ -327,7 +344,7 @@ class Bench:
                     f"most workloads ran no patched code with {mode}, so this measured nothing"
                 )
         is_sanitized = not sanitizers or len(sanitized) == len(names)
-        return whole == self.modes and len(workloads) == len(names) and is_sanitized
+        return whole == self.modes and is_sanitized
 
 
 def main() -> int:
