@@ -273,18 +273,42 @@ static bool is_behind(const struct spreader *spreader, const struct flight *flig
     return false;
 }
 
-static bool is_ready(const struct spreader *spreader, const struct flight *flight)
+static uint32_t ready_time(const struct spreader *spreader, const struct flight *flight)
 {
-    const struct sass_arch *arch = spreader->planner->program->arch;
     const struct verdict *verdict = &spreader->verdicts[flight->access->check.verdict];
     const struct sass_op *op = &flight->listing.ops[flight->issued];
+    uint32_t time = later(flight->ready, spreader->arrival + flight->wait.cycles);
 
-    if (spreader->clock < later(flight->ready, spreader->arrival + flight->wait.cycles))
+    if (!decides(flight, op))
+        return time;
+    if (is_behind(spreader, flight))
+        return UINT32_MAX;
+    return verdict->written
+               ? later(time, verdict->written + latency(spreader->planner->program->arch,
+                                                        &verdict->last_written, op))
+               : time;
+}
+
+/*
+ * Whether its branch is going to wait for it in any case. Then a short stall now is better than
+ * letting a slower instruction go first, and one that waits for memory hides the rest for nothing.
+ */
+static bool is_pressing(const struct spreader *spreader, const struct flight *flight)
+{
+    const struct verdict *verdict = &spreader->verdicts[flight->access->check.verdict];
+    uint32_t ready = ready_time(spreader, flight);
+    uint32_t needed = 0;
+
+    if (ready == UINT32_MAX || ready - spreader->clock >= likely_duration(spreader))
         return false;
-    return !decides(flight, op) ||
-           (!is_behind(spreader, flight) &&
-            (!verdict->written ||
-             spreader->clock >= verdict->written + latency(arch, &verdict->last_written, op)));
+    for (size_t i = flight->issued; i < flight->listing.count; i++) {
+        const struct sass_op *op = &flight->listing.ops[i];
+
+        needed += latency(spreader->planner->program->arch, op,
+                          i + 1 < flight->listing.count ? op + 1 : NULL);
+    }
+    return needed + cycles_until(spreader, spreader->offset + SASS_INSN_BYTES) >
+           cycles_until(spreader, offset_of(verdict->first)) + ready - spreader->clock;
 }
 
 static bool issue(struct spreader *spreader, struct flight *flight)
@@ -318,7 +342,8 @@ static bool issue(struct spreader *spreader, struct flight *flight)
 static bool must_wait(const struct spreader *spreader)
 {
     for (size_t i = 0; i < spreader->flight_count; i++) {
-        if (spreader->flights[i].finish_by == spreader->offset)
+        if (spreader->flights[i].finish_by == spreader->offset ||
+            is_pressing(spreader, &spreader->flights[i]))
             return true;
     }
     for (const struct verdict *verdict = spreader->verdicts; verdict < spreader->verdicts + SASS_PT;
@@ -340,7 +365,8 @@ bool spread_before_instruction(struct spreader *spreader)
     for (;;) {
         struct flight *flight = spreader->flights;
 
-        while (flight < spreader->flights + spreader->flight_count && !is_ready(spreader, flight))
+        while (flight < spreader->flights + spreader->flight_count &&
+               ready_time(spreader, flight) > spreader->clock)
             flight++;
         if (flight < spreader->flights + spreader->flight_count) {
             size_t before = spreader->flight_count;

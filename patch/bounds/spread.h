@@ -77,6 +77,8 @@ MUST_CHECK bool spread_before_instruction(struct spreader *spreader);
 /* Whether `candidate` is a test that may start here. */
 bool next_candidate(struct spreader *spreader);
 uint32_t cycles_until(const struct spreader *spreader, uint32_t offset);
+/* Of the instruction itself, with a guess at its waits. */
+uint32_t likely_duration(const struct spreader *spreader);
 /* The last anchor, up to `until`, at which a spare register would keep its value; or FLOW_NONE. */
 uint32_t spare_until(const struct spreader *spreader, uint32_t number, uint32_t until);
 /* Each gives MANIFEST_NONE, or else lowers `until` to where its result is needed again. */

@@ -4,6 +4,7 @@
 #include "flow/register_set.h"
 
 enum {
+    LIKELY_WAIT = 8,    /* cycles, for a scoreboard */
     TEMPORARY_LIFE = 8, /* instructions, which is enough for any test */
 };
 
@@ -43,6 +44,14 @@ uint32_t cycles_until(const struct spreader *spreader, uint32_t offset)
     for (uint32_t at = spreader->offset; at < offset; at += SASS_INSN_BYTES)
         cycles += slot_at(spreader, at)->stall;
     return cycles;
+}
+
+uint32_t likely_duration(const struct spreader *spreader)
+{
+    struct sass_insn insn = flow_insn(planner_unit(spreader->planner), spreader->offset);
+
+    return slot_at(spreader, spreader->offset)->stall +
+           (sass_get(insn, SASS_WAIT_MASK) ? LIKELY_WAIT : 0U);
 }
 
 uint32_t spare_until(const struct spreader *spreader, uint32_t number, uint32_t until)
@@ -110,11 +119,6 @@ static uint32_t find_lasting(const struct spreader *spreader, struct sass_set sp
 uint32_t find_temporary(struct spreader *spreader, uint32_t words, uint32_t *until)
 {
     struct scratch scratch = scratch_at(spreader->planner, spreader->offset);
-
-    /* A comparison of pairs holds its operands until its result is there. */
-    for (uint32_t at = spreader->offset; words == 2 && at < *until; at += SASS_INSN_BYTES)
-        registers_remove(&scratch.spare, &slot_at(spreader, at)->writes);
-
     uint32_t first = find_lasting(spreader, scratch.spare, words, scratch.end, until);
 
     scratch.spare = (struct sass_set){0};

@@ -237,7 +237,6 @@ bool verify_inline_code(struct proof *proof)
     const struct flow_function *function = proof->function;
     struct walk walk = {.proof = proof, .anchor.captures_end = proof->origins.captures};
 
-    memset(proof->warp->held, 0, sizeof(proof->warp->held));
     for (uint32_t offset = function->start; offset < function->end; offset += SASS_INSN_BYTES) {
         uint8_t marks = flow_slot_at(&verifier->survey, function->unit, offset)->marks;
         bool is_join = marks & (FLOW_SLOT_JOIN | FLOW_SLOT_POINTED);

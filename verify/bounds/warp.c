@@ -350,14 +350,6 @@ static void execute(struct warp *warp, const struct sass_op *op, struct shadow_s
         keep_effect(warp, op, condition, &effect);
 }
 
-static void hold_operands(struct warp *warp, const struct sass_op *op)
-{
-    uint32_t reads[SASS_OP_MAX_READS];
-
-    for (size_t i = sass_op_reads(op, reads); i-- > 0 && reads[i] <= SASS_RZ;)
-        warp->held[reads[i]] = warp->timing.cycle + SASS_PAIR_LATENCY;
-}
-
 const char *warp_step(struct warp *warp, const struct line *line, struct shadow_store *store)
 {
     uint32_t waits = sass_get(line->insn, SASS_WAIT_MASK);
@@ -365,8 +357,6 @@ const char *warp_step(struct warp *warp, const struct line *line, struct shadow_
     timing_wait(&warp->timing, waits);
     if (warp->elapsed >= warp->unseen)
         warp->unawaited &= (uint8_t)~waits;
-    if (sass_op_in_double_unit(&line->op))
-        hold_operands(warp, &line->op);
     complain(warp, timing_issue(&warp->timing, warp->arch, line->insn, &line->op));
     if (line->op.kind == OP_LOAD_SHARED) {
         warp->has_loaded = true;
@@ -401,10 +391,6 @@ const char *warp_check_timing(const struct warp *warp, const struct sass_instruc
             meets |= timing->registers[number].late > timing->cycle;
         else if (number - SASS_P0 < SASS_PT)
             meets |= timing->predicates[number - SASS_P0].late > timing->cycle;
-    }
-    EACH_REGISTER(number, &instruction->writes)
-    {
-        meets |= number < SASS_UR0 && warp->held[number] > timing->cycle;
     }
     return meets ? "the program goes on while results of the check are under way" : NULL;
 }
@@ -441,7 +427,6 @@ void warp_part(const struct warp *warp, struct detour *detour)
     if (detour->is_timed) {
         detour->timing = warp->timing;
         detour->unread = warp->unread;
-        memcpy(detour->held, warp->held, sizeof(warp->held));
     }
 }
 
@@ -464,7 +449,6 @@ void warp_turn_back(struct warp *warp, struct detour *detour)
     if (detour->is_timed) {
         warp->timing = detour->timing;
         warp->unread = detour->unread;
-        memcpy(warp->held, detour->held, sizeof(warp->held));
     }
     warp->passed = NULL;
     warp->has_loaded = false;

@@ -47,10 +47,9 @@ struct warp {
     uint32_t changed[FLOW_MAX_SHADOWS];  /* by a capture or the judge */
     uint32_t captured[FLOW_MAX_SHADOWS]; /* by a capture */
 
-    /* Results may be under way, and operands held, while the program's own instructions run. */
+    /* Results may be under way while the program's own instructions run. */
     struct timing timing;
     struct sass_set unread; /* results that no op has shown to have landed */
-    uint32_t held[SASS_RZ + 1];
 
     /* Of the code before one instruction. */
     uint32_t anchor;
@@ -76,7 +75,6 @@ struct detour {
     bool is_timed; /* results were under way at the branch, and so the rest counts */
     struct timing timing;
     struct sass_set unread;
-    uint32_t held[SASS_RZ + 1];
 };
 
 /* Forgets all values, as where paths meet. */
@@ -105,7 +103,7 @@ void warp_use_stack(struct warp *warp, uint32_t depth);
  * `store`. Both return what is wrong, or NULL.
  */
 const char *warp_step(struct warp *warp, const struct line *line, struct shadow_store *store);
-/* Whether the program's next instruction would meet a result or an operand of the checks'. */
+/* Whether the program's next instruction would meet a result of the checks'. */
 const char *warp_check_timing(const struct warp *warp, const struct sass_instruction *instruction);
 /* Whether this instruction of the program could run next. */
 const char *warp_check_leaving(struct warp *warp, const struct sass_instruction *instruction);
