@@ -9,19 +9,24 @@ uint32_t judge_label(struct assembler *out, struct judge *judge)
     return judge->label;
 }
 
+/* The address is there already. */
 static void put_away(const struct judging *judging)
 {
-    for (uint32_t i = 0; i < JUDGE_ARGUMENT_COUNT; i += 2)
+    for (uint32_t i = JUDGE_RETURN; i < JUDGE_ARGUMENT_COUNT; i += 2)
         emit(judging->out, op_store_below(W(JUDGE_FRAME), BOUNDS_DEPTH_ARGUMENTS - 4 * i, W(i)));
     for (uint32_t i = 0; i < 4; i += 2)
         emit(judging->out,
              op_store_below(W(JUDGE_FRAME), BOUNDS_DEPTH_OBJECT - 4 * i, W(JUDGE_START + i)));
 }
 
-static void take_back_arguments(const struct judging *judging)
+static void put_address_away(const struct judging *judging)
 {
-    for (uint32_t i = 0; i < JUDGE_ARGUMENT_COUNT; i += 2)
-        emit(judging->out, op_load_below(W(i), W(JUDGE_FRAME), BOUNDS_DEPTH_ARGUMENTS - 4 * i));
+    emit(judging->out, op_store_below(W(JUDGE_FRAME), BOUNDS_DEPTH_ARGUMENTS, W(JUDGE_ADDRESS)));
+}
+
+static void take_back(const struct judging *judging, uint32_t pair)
+{
+    emit(judging->out, op_load_below(W(pair), W(JUDGE_FRAME), BOUNDS_DEPTH_ARGUMENTS - 4 * pair));
 }
 
 static void test_kind(const struct judging *judging, uint32_t to, uint32_t bits)
@@ -29,15 +34,17 @@ static void test_kind(const struct judging *judging, uint32_t to, uint32_t bits)
     emit(judging->out, op_has_bits(to, W(JUDGE_KIND), bits));
 }
 
-/* to = the frame less the kind's place. It overwrites the register after it. */
-static void emit_shadow_address(const struct judging *judging, uint32_t to)
+/* to = whether the kind has one of these bits, or `predicate` holds. */
+static void test_kind_or(const struct judging *judging, uint32_t to, uint32_t bits,
+                         uint32_t predicate)
 {
-    emit(judging->out, op_shift_right(to, W(JUDGE_KIND), ACCESS_KIND_PLACE_SHIFT));
-    emit(judging->out, op_set(to + 1, UINT32_MAX));
-    emit(judging->out, op_multiply_add(to, to, to + 1, W(JUDGE_FRAME)));
+    struct sass_op op = op_has_bits(to, W(JUDGE_KIND), bits);
+
+    op.predicate_src = predicate;
+    emit(judging->out, op);
 }
 
-/* A lane without a place gets the range from 0 to 0. */
+/* A lane without a place gets a range that ends at 0. No load waits for the other of its two. */
 static void load_object(const struct judging *judging)
 {
     struct assembler *out = judging->out;
@@ -46,12 +53,14 @@ static void load_object(const struct judging *judging)
 
     test_kind(judging, P_A, ACCESS_KIND_SHADOW);
     emit(out, op_shift_right(end, W(JUDGE_KIND), ACCESS_KIND_PLACE_SHIFT));
-    emit(out, op_and(NOT(P_A), op_test(P_B, end, COMPARE_NOT_EQUAL, 0)));
+    emit(out, op_shift_right(start, W(JUDGE_KIND), ACCESS_KIND_PLACE_SHIFT));
     emit(out, op_set(end + 1, 0));
-    emit_shadow_address(judging, start);
-    emit(out, op_when(P_A, op_load_below(end, start, -8)));
+    emit(out, op_and(NOT(P_A), op_test(P_B, end, COMPARE_NOT_EQUAL, 0)));
+    emit(out, op_when(P_A, op_subtract(start, W(JUDGE_FRAME), start)));
+    emit(out, op_when(P_A, op_subtract(end, W(JUDGE_FRAME), end)));
     emit(out, op_when(P_A, op_load_below(start, start, 0)));
-    emit(out, op_when(P_B, op_load_bank_pair(start, end, judging->judge->private_slot)));
+    emit(out, op_when(P_A, op_load_below(end, end, -8)));
+    emit(out, op_when(P_B, op_load_bank_pair(start, start, judging->judge->private_slot)));
     emit(out, op_when(P_B, op_load_bank_pair(end, end, judging->judge->private_slot + 8)));
 }
 
@@ -62,20 +71,19 @@ static void load_narrow_object(const struct judging *judging)
     uint32_t start = W(JUDGE_START);
     uint32_t end = W(JUDGE_END);
 
-    emit(out, op_mask(start, W(JUDGE_KIND), ACCESS_KIND_SPACE));
-    emit(out, op_test(P_A, start, COMPARE_EQUAL, ACCESS_SHARED));
-    emit(out, op_test(P_B, start, COMPARE_EQUAL, ACCESS_LOCAL));
+    test_kind(judging, P_B, ACCESS_LOCAL);
     emit(out, op_load_bank(end, HEAD(shared_limit)));
-    emit(out, op_shift_right(end, end, BOUNDS_SHARED_SHIFT));
-    emit(out, op_when(P_B, op_load_bank(end, out->arch->stack_slot)));
+    emit(out, op_mask(W(JUDGE_ADDRESS), W(JUDGE_ADDRESS), NARROW_ADDRESS_MASK));
+    emit(out, op_set(W(JUDGE_ADDRESS + 1), 0));
     emit(out, op_select(start, P_B, W(JUDGE_FRAME), 0));
     emit(out, op_set(start + 1, 0));
     emit(out, op_set(end + 1, 0));
-    emit(out, op_mask(W(JUDGE_ADDRESS), W(JUDGE_ADDRESS), NARROW_ADDRESS_MASK));
-    emit(out, op_set(W(JUDGE_ADDRESS + 1), 0));
+    put_address_away(judging);
+    emit(out, op_shift_right(end, end, BOUNDS_SHARED_SHIFT));
+    emit(out, op_when(P_B, op_load_bank(end, out->arch->stack_slot)));
 }
 
-/* For want of another pair, it puts the address away and adds the size to it. */
+/* For want of another pair, it adds the size to the address. */
 static void compare(const struct judging *judging)
 {
     struct assembler *out = judging->out;
@@ -83,7 +91,6 @@ static void compare(const struct judging *judging)
 
     emit_compare_pairs(out, P_A, address, COMPARE_AT_LEAST, W(JUDGE_START), SASS_PT);
     emit_compare_pairs(out, P_A, address, COMPARE_LESS, W(JUDGE_END), P_A);
-    emit(out, op_store_below(W(JUDGE_FRAME), BOUNDS_DEPTH_ARGUMENTS, address));
     emit_add_pairs(out, address, address, W(JUDGE_SIZE), SASS_RZ, P_C);
     emit_compare_pairs(out, P_A, address, COMPARE_AT_MOST, W(JUDGE_END), P_A);
     emit(out, op_and(NOT(P_A), op_test(LANE_FAILS, W(JUDGE_KIND), COMPARE_NOT_EQUAL, 0)));
@@ -96,18 +103,16 @@ static void compare(const struct judging *judging)
 static void choose_seekers(const struct judging *judging)
 {
     struct assembler *out = judging->out;
+    uint32_t flags = W(JUDGE_RETURN);
 
-    test_kind(judging, P_B, ACCESS_KIND_LENIENT);
+    emit(out, op_mask(flags, W(JUDGE_KIND), ACCESS_KIND_ADDRESS_SOUGHT));
     emit(out, op_overlaps(P_A, W(JUDGE_END), UINT32_MAX));
-    emit(out, op_when(P_B, op_copy_predicate(P_A, NOT(SASS_PT))));
-    test_kind(judging, P_C, ACCESS_KIND_ADDRESS_SOUGHT);
-    emit(out, op_when(P_C, op_copy_predicate(P_A, SASS_PT)));
-    emit(out, op_copy_predicate(LANE_SEEKS, LANE_FAILS));
-    emit(out, op_when(P_A, op_copy_predicate(LANE_SEEKS, NOT(SASS_PT))));
-    test_kind(judging, P_A, ACCESS_KIND_SHADOW);
-    test_kind(judging, P_C, ACCESS_KIND_LENIENT | ACCESS_KIND_ROOT_SOUGHT);
-    emit(out, op_copy_predicate(LANE_BY_ROOT, P_A));
-    emit(out, op_when(P_C, op_copy_predicate(LANE_BY_ROOT, NOT(SASS_PT))));
+    emit(out, op_and(LANE_FAILS, op_test(LANE_SEEKS, flags, COMPARE_EQUAL, 0)));
+    test_kind_or(judging, P_A, ACCESS_KIND_LENIENT, NOT(P_A));
+    emit(out, op_mask(flags, W(JUDGE_KIND),
+                      ACCESS_KIND_SHADOW | ACCESS_KIND_LENIENT | ACCESS_KIND_ROOT_SOUGHT));
+    emit(out, op_when(LANE_SEEKS, op_copy_predicate(LANE_SEEKS, P_A)));
+    emit(out, op_and(LANE_SEEKS, op_test(LANE_BY_ROOT, flags, COMPARE_EQUAL, ACCESS_KIND_SHADOW)));
 }
 
 /* A shadow serves stores too, so it never keeps an object that is read-only. */
@@ -117,13 +122,12 @@ static void keep_object(const struct judging *judging)
     uint32_t end_high = W(JUDGE_END + 1);
     uint32_t shadow = W(JUDGE_ADDRESS);
 
-    emit(out,
-         op_load_below(W(JUDGE_KIND), W(JUDGE_FRAME), BOUNDS_DEPTH_ARGUMENTS - 4 * JUDGE_KIND));
-    test_kind(judging, P_A, ACCESS_KIND_LENIENT);
-    emit(out, op_when(LANE_BY_ROOT, op_copy_predicate(P_A, SASS_PT)));
+    take_back(judging, JUDGE_KIND);
+    test_kind_or(judging, P_A, ACCESS_KIND_LENIENT, LANE_BY_ROOT);
     emit(out, op_and(LANE_HAS_FOUND, op_test(P_B, end_high, COMPARE_AT_MOST, INT32_MAX)));
     emit(out, op_when(NOT(P_A), op_copy_predicate(P_B, NOT(SASS_PT))));
-    emit_shadow_address(judging, shadow);
+    emit(out, op_shift_right(shadow, W(JUDGE_KIND), ACCESS_KIND_PLACE_SHIFT));
+    emit(out, op_subtract(shadow, W(JUDGE_FRAME), shadow));
     emit(out, op_when(P_B, op_store_below(shadow, 0, W(JUDGE_START))));
     emit(out, op_when(P_B, op_store_below(shadow, -8, W(JUDGE_END))));
 
@@ -138,6 +142,7 @@ static void keep_object(const struct judging *judging)
 static void seek(const struct judging *judging)
 {
     struct assembler *out = judging->out;
+    uint32_t kind = W(JUDGE_KIND);
 
     emit(out, op_when(LANE_BY_ROOT, op_move(W(JUDGE_ADDRESS), W(JUDGE_START))));
     emit(out, op_when(LANE_BY_ROOT, op_move(W(JUDGE_ADDRESS + 1), W(JUDGE_START + 1))));
@@ -146,14 +151,12 @@ static void seek(const struct judging *judging)
     for (uint32_t i = 0; i < 4; i += 2)
         emit(out, op_when(NOT(LANE_SEEKS), op_load_below(W(JUDGE_START + i), W(JUDGE_FRAME),
                                                          BOUNDS_DEPTH_OBJECT - 4 * i)));
-    take_back_arguments(judging);
-    emit(out, op_copy_predicate(P_A, LANE_SEEKS));
-    emit(out, op_when(LANE_BY_ROOT, op_copy_predicate(P_A, NOT(SASS_PT))));
-    emit(out,
-         op_when(P_A, op_add_number(W(JUDGE_KIND), W(JUDGE_KIND), ACCESS_KIND_ADDRESS_SOUGHT)));
-    emit(out, op_when(NOT(LANE_SEEKS), op_copy_predicate(LANE_BY_ROOT, NOT(SASS_PT))));
-    emit(out, op_when(LANE_BY_ROOT,
-                      op_add_number(W(JUDGE_KIND), W(JUDGE_KIND), ACCESS_KIND_ROOT_SOUGHT)));
+    emit(out, op_when(LANE_BY_ROOT, op_add_number(kind, kind, ACCESS_KIND_ROOT_SOUGHT)));
+    emit(out, op_when(LANE_BY_ROOT, op_copy_predicate(LANE_SEEKS, NOT(SASS_PT))));
+    emit(out, op_when(LANE_SEEKS, op_add_number(kind, kind, ACCESS_KIND_ADDRESS_SOUGHT)));
+    take_back(judging, JUDGE_ADDRESS);
+    take_back(judging, JUDGE_OFFSET);
+    take_back(judging, JUDGE_RETURN);
 }
 
 /* Nothing that a kernel can write lets an enforced thread go on. */
@@ -163,7 +166,9 @@ static void pass_sentence(const struct judging *judging, uint32_t leave)
     uint32_t mode = W(JUDGE_START);
     uint32_t trap = new_label(out);
 
-    take_back_arguments(judging);
+    take_back(judging, JUDGE_KIND);
+    take_back(judging, JUDGE_OFFSET);
+    take_back(judging, JUDGE_RETURN);
     emit(out, op_load_bank(mode, HEAD(mode)));
     emit(out, op_test(P_A, mode, COMPARE_EQUAL, PRIVATE_MODE_CONTINUE));
     emit_branch(out, P_A, leave);
@@ -186,7 +191,6 @@ static void emit_return(const struct judging *judging)
         emit(out, op_load_below(W(i), W(JUDGE_FRAME), BOUNDS_DEPTH_WINDOW - 4 * i));
     emit(out, op_restore_predicates(W(JUDGE_PREDICATES)));
     emit(out, op_set(W(JUDGE_RETURN + 1), 0));
-    emit_pause(out, out->arch->condition_latency);
     emit(out, SASS_OP(OP_BRANCH_INDEXED, .a = W(JUDGE_RETURN)));
 }
 
@@ -195,34 +199,37 @@ void emit_judge(struct assembler *out, void *context)
     const struct judging *judging = &(struct judging){out, context};
     uint32_t narrow = new_label(out);
     uint32_t again = new_label(out);
+    uint32_t fails = new_label(out);
     uint32_t violation = new_label(out);
     uint32_t leave = new_label(out);
 
     emit_label(out, judge_label(out, context));
     for (uint32_t i = JUDGE_START; i < BOUNDS_WINDOW_REGISTERS; i += 2)
         emit(out, op_store_below(W(JUDGE_FRAME), BOUNDS_DEPTH_WINDOW - 4 * i, W(i)));
+    put_address_away(judging);
     test_kind(judging, P_A, ACCESS_KIND_ADDRESS_SOUGHT);
     emit_branch_if_any(out, P_A, P_A, narrow);
     load_object(judging);
 
     emit_label(out, again);
     compare(judging);
-    emit_branch_if_none(out, LANE_FAILS, leave);
-    emit(out, op_load_below(W(JUDGE_ADDRESS), W(JUDGE_FRAME), BOUNDS_DEPTH_ARGUMENTS));
+    emit_branch_if_any(out, LANE_FAILS, P_C, fails);
+    emit_label(out, leave);
+    emit_return(judging);
+
+    emit_label(out, narrow);
+    load_narrow_object(judging);
+    emit_branch(out, SASS_PT, again);
+
+    emit_label(out, fails);
+    take_back(judging, JUDGE_ADDRESS);
     put_away(judging);
     choose_seekers(judging);
     emit_branch_if_none(out, LANE_SEEKS, violation);
     seek(judging);
     emit_branch(out, SASS_PT, again);
 
-    emit_label(out, narrow);
-    load_narrow_object(judging);
-    emit_branch(out, SASS_PT, again);
-
     emit_label(out, violation);
     emit_access_record(judging);
     pass_sentence(judging, leave);
-
-    emit_label(out, leave);
-    emit_return(judging);
 }

@@ -67,9 +67,9 @@ static void search_table(const struct judging *judging, uint32_t done)
 /* P_A = the lanes that still seek something that can be an address. */
 static void find_unlucky(const struct judging *judging)
 {
-    emit(judging->out, op_and(LANE_SEEKS, op_test(P_A, W(KEY + 1), COMPARE_NOT_EQUAL, 0)));
-    emit(judging->out, op_and(P_A, op_test(P_A, W(KEY + 1), COMPARE_LESS, HIGH_WORD_END)));
-    emit(judging->out, op_when(LANE_HAS_FOUND, op_copy_predicate(P_A, NOT(SASS_PT))));
+    emit(judging->out, op_and(NOT(LANE_HAS_FOUND), op_test(P_A, W(KEY + 1), COMPARE_NOT_EQUAL, 0)));
+    emit(judging->out,
+         op_when(P_A, op_and(LANE_SEEKS, op_test(P_A, W(KEY + 1), COMPARE_LESS, HIGH_WORD_END))));
 }
 
 /* Its count may change, so lanes can differ in it. Entries are tried until none has one left. */

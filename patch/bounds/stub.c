@@ -25,9 +25,9 @@ enum {
 
     SIZE_BITS = 8,
 
-    /* Until a line starts, and then until its window is saved. */
-    LEAST_CYCLES = SASS_LONGEST_LATENCY - SASS_BRANCH_STALL - SASS_MAX_STALL,
-    WINDOW_PAUSE = SASS_MAX_STALL,
+    /* No line saves its window sooner: it first stores the link, and then a kind in its place. */
+    LINE_LEAST_CYCLES = SASS_REGISTER_LATENCY + 3 * 2,
+    LEAST_CYCLES = SASS_LONGEST_LATENCY - LINE_LEAST_CYCLES,
 };
 
 struct question {
@@ -117,7 +117,6 @@ static void open_window(struct question *question)
     uint32_t offset = W(JUDGE_OFFSET);
     uint32_t mark = mark_before(question->check->pointer.offset);
 
-    ADD(SASS_OP(OP_NOP, .value = WINDOW_PAUSE));
     for (uint32_t i = 0; i < JUDGE_ARGUMENT_COUNT; i += 2)
         ADD(op_store_below(FRAME, BOUNDS_DEPTH_WINDOW - 4 * i, W(i)));
     ADD(op_load_below(W(JUDGE_ADDRESS), FRAME, DEPTH_BASE));

@@ -47,16 +47,10 @@ static struct match match_line(const struct assembler *out, struct tails *tails,
 
 static void emit_op(struct assembler *out, struct sass_op op)
 {
-    if (op.kind == OP_BRANCH) {
+    if (op.kind == OP_BRANCH)
         emit_branch(out, SASS_PT, op.value);
-        return;
-    }
-
-    uint32_t end = out->cycle + op.value;
-
-    emit(out, op);
-    if (op.kind == OP_NOP && end > out->cycle)
-        emit_pause(out, end - out->cycle);
+    else
+        emit(out, op);
 }
 
 /* A branch leaves nothing under way, so whatever schedule a tail has serves those who join it. */

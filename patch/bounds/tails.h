@@ -9,7 +9,7 @@ enum {
     LINE_MOST_OPS = 64,
 };
 
-/* Only its last op branches, and a direct one names a label. A NOP pauses for its `value`. */
+/* Only its last op branches, and a direct one names a label. */
 struct op_line {
     size_t count;
     struct sass_op ops[LINE_MOST_OPS];

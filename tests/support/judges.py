@@ -53,11 +53,7 @@ class Judge:
         frame = f"MOV R{self.window + 3}, R"
         branch = next(i for i in itertools.count(saves) if self.lines[i].startswith(frame)) + 1
         self.entry = int(self.lines[branch].split()[-1], 16)
-        self.end = next(
-            at + INSN
-            for at in range(self.entry, len(self.code), INSN)
-            if self.lines[at // INSN].startswith("RET")
-        )
+        self.end = INSN * (self.lines.index("BPT.TRAP 0x1", self.entry // INSN) + 2)
 
 
 class Trial:

@@ -23,6 +23,8 @@ class Lane:
     def read(self, name):
         if name.startswith("!"):
             return not self.read(name[1:])
+        if name.startswith("-R"):
+            return -self.read(name[1:]) & WORD
         if name in ("RZ", "PT"):
             return int(name == "PT")
         if name.startswith("c["):

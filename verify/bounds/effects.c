@@ -194,6 +194,7 @@ static term calculate(const struct lane *lane, const struct sass_op *op, struct 
     case OP_ADD_HIGH_UNIFORM:
         a = term_make(terms, TERM_ADD, a, last);
         return term_make(terms, TERM_ADD, a, lane_predicate(lane, op->predicate_src, false));
+    case OP_SUBTRACT:
     case OP_SUBTRACT_UNIFORM:
         return term_make(terms, TERM_ADD, term_by(terms, TERM_MULTIPLY, a, UINT32_MAX), last);
     case OP_FUNNEL_LEFT:
