@@ -99,8 +99,9 @@ static void name_kind(struct question *question)
 {
     const struct access_check *check = question->check;
     uint32_t kind = question->link;
+    uint32_t word = check->access.needed_bytes < check->access.size_bytes ? ACCESS_KIND_WORD : 0;
 
-    ADD(op_select(kind, check->guard ^ SASS_NOT, SASS_RZ, check->kind));
+    ADD(op_select(kind, check->guard ^ SASS_NOT, SASS_RZ, check->kind | word));
     if (check->access.predicate != SASS_PT)
         ADD(op_select(kind, check->access.predicate, kind, 0));
     ADD(op_set(kind + 1,

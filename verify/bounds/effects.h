@@ -2,26 +2,12 @@
 #ifndef WARPGUARD_VERIFY_BOUNDS_EFFECTS_H
 #define WARPGUARD_VERIFY_BOUNDS_EFFECTS_H
 
-#include "sass/instruction.h"
-#include "sass/op.h"
-#include "verify/machine/terms.h"
-
-struct lane {
-    struct terms *terms;
-    /* `number` is in any file, and never that of RZ or PT. */
-    term (*read)(void *context, uint32_t number);
-    void *context;
-};
+#include "verify/machine/lane.h"
 
 struct effect {
     term words[4]; /* from `dst` on */
     term predicate;
 };
-
-term lane_register(const struct lane *lane, uint32_t reg);
-term lane_pair(const struct lane *lane, uint32_t reg);
-/* `predicate` may have SASS_NOT. */
-term lane_predicate(const struct lane *lane, uint32_t predicate, bool uniform);
 
 static inline term term_bank(struct terms *terms, uint32_t bank, uint32_t slot)
 {

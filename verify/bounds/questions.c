@@ -139,9 +139,11 @@ static bool names_object(struct proof *proof, const struct question *question,
 static bool is_about(struct warp *warp, const struct question *question,
                      const struct pending_access *pending)
 {
-    uint32_t expected = ACCESS_KIND_CHECKED | access_space_of(pending->access) |
-                        (pending->access->stores ? ACCESS_KIND_STORES : 0) |
-                        (question->mapped ? ACCESS_KIND_TENSOR : 0);
+    uint32_t expected =
+        ACCESS_KIND_CHECKED | access_space_of(pending->access) |
+        (pending->access->stores ? ACCESS_KIND_STORES : 0) |
+        (question->mapped ? ACCESS_KIND_TENSOR : 0) |
+        (pending->access->needed_bytes < pending->access->size_bytes ? ACCESS_KIND_WORD : 0);
     uint32_t found = question->kind & LOW_FLAGS & ~(uint32_t)(OBJECT_FLAGS | ACCESS_KIND_FINAL);
 
     return !pending->is_settled && (found == expected || !question->kind) &&

@@ -2,26 +2,40 @@
 #include "verify/machine/machine.h"
 
 #include "abi/private_param.h"
+#include "verify/machine/lane.h"
+
+struct operands {
+    struct terms *terms;
+    const struct machine_state *state;
+};
+
+static term read_operand(void *context, uint32_t number)
+{
+    const struct operands *operands = context;
+    bool is_predicate = number >= SASS_P0;
+
+    if (number >= SASS_UR0 && !is_predicate)
+        return term_leaf(operands->terms, TERM_UNIFORM, number - SASS_UR0);
+
+    uint32_t which = is_predicate ? number - SASS_P0 : number;
+    term value = (is_predicate ? operands->state->predicates : operands->state->registers)[which];
+
+    return value ? value
+                 : term_leaf(operands->terms, is_predicate ? TERM_PREDICATE : TERM_REGISTER, which);
+}
+
+#define LANE(machine, state)                                                                       \
+    (&(struct lane){&(machine)->terms, read_operand, &(struct operands){&(machine)->terms, state}})
 
 term machine_register(struct machine *machine, const struct machine_state *state, uint32_t reg)
 {
-    if (reg == SASS_RZ)
-        return term_constant(&machine->terms, 0);
-    return state->registers[reg] ? state->registers[reg]
-                                 : term_leaf(&machine->terms, TERM_REGISTER, reg);
+    return lane_register(LANE(machine, state), reg);
 }
 
 term machine_predicate(struct machine *machine, const struct machine_state *state,
                        uint32_t predicate)
 {
-    uint32_t which = predicate & SASS_PT;
-    term value = state->predicates[which];
-
-    if (which == SASS_PT)
-        value = term_constant(&machine->terms, true);
-    else if (value == NO_TERM)
-        value = term_leaf(&machine->terms, TERM_PREDICATE, which);
-    return predicate & SASS_NOT ? term_not(&machine->terms, value) : value;
+    return lane_predicate(LANE(machine, state), predicate, false);
 }
 
 term machine_known(const struct machine *machine, const struct machine_state *state, term value)
@@ -60,70 +74,27 @@ term machine_record_is_empty(struct machine *machine)
     return term_by(&machine->terms, TERM_EQUAL, term_leaf(&machine->terms, TERM_RECORD_WORD, 0), 0);
 }
 
-static term immediate(struct machine *machine, const struct listing_line *line)
+static term last_operand(const struct lane *lane, const struct listing_line *line)
 {
     if (!line->relocated)
-        return term_constant(&machine->terms, line->op.value);
-    return term_make(&machine->terms, line->high ? TERM_ADDRESS_HIGH : TERM_ADDRESS_LOW,
+        return lane_last_operand(lane, &line->op);
+    return term_make(lane->terms, line->high ? TERM_ADDRESS_HIGH : TERM_ADDRESS_LOW,
                      line->address.section, line->address.offset);
-}
-
-/* The op's last operand: a register, a uniform register or an immediate. */
-static term last_operand(struct machine *machine, const struct machine_state *state,
-                         const struct listing_line *line)
-{
-    const struct sass_op *op = &line->op;
-
-    if (op->kind == OP_MOVE_UNIFORM || op->kind == OP_COMPARE_UNIFORM)
-        return term_leaf(&machine->terms, TERM_UNIFORM, op->value);
-    return sass_op_has(op, ROLE_B) ? machine_register(machine, state, op->b)
-                                   : immediate(machine, line);
-}
-
-static const char *set_predicate(struct machine *machine, struct machine_state *state,
-                                 const struct sass_op *op, term result, bool with_or)
-{
-    term other = machine_predicate(machine, state, op->predicate_src);
-
-    if (!(machine->listing->writable_predicates >> op->predicate_dst & 1))
-        return "it writes a predicate other than the manifest's";
-    state->predicates[op->predicate_dst] =
-        with_or ? term_either(&machine->terms, result, other)
-                : term_make(&machine->terms, TERM_BOTH, result, other);
-    return NULL;
 }
 
 static const char *compare(struct machine *machine, struct machine_state *state,
                            const struct listing_line *line)
 {
+    const struct lane *lane = LANE(machine, state);
     const struct sass_op *op = &line->op;
-    struct terms *terms = &machine->terms;
-    bool ordered = op->comparison == COMPARE_LESS || op->comparison == COMPARE_AT_LEAST;
-    bool negated = op->comparison == COMPARE_AT_LEAST || op->comparison == COMPARE_NOT_EQUAL;
-    term result =
-        term_make(terms, ordered ? TERM_LESS : TERM_EQUAL, machine_register(machine, state, op->a),
-                  last_operand(machine, state, line));
+    term result = lane_decide(lane, op, last_operand(lane, line));
 
-    if (!ordered && !negated && op->comparison != COMPARE_EQUAL)
+    if (result == NO_TERM || comparison_swaps(op->comparison))
         return "a comparison that no check may have";
-    return set_predicate(machine, state, op, negated ? term_not(terms, result) : result,
-                         op->combination == COMBINE_OR);
-}
-
-static const char *test_pair(struct machine *machine, struct machine_state *state,
-                             const struct sass_op *op)
-{
-    struct terms *terms = &machine->terms;
-    term low = machine_register(machine, state, op->a);
-    term low_is_right =
-        op->kind == OP_DIFFERS
-            ? term_by(terms, TERM_EQUAL, low, op->value)
-            : term_by(terms, TERM_EQUAL, term_by(terms, TERM_AND, low, op->value), 0);
-    term high_is_zero = term_by(terms, TERM_EQUAL, machine_register(machine, state, op->c), 0);
-
-    return set_predicate(machine, state, op,
-                         term_not(terms, term_make(terms, TERM_BOTH, low_is_right, high_is_zero)),
-                         true);
+    if (!(machine->listing->writable_predicates >> op->predicate_dst & 1))
+        return "it writes a predicate other than the manifest's";
+    state->predicates[op->predicate_dst] = result;
+    return NULL;
 }
 
 static term pack_predicates(struct machine *machine, const struct machine_state *state)
@@ -204,43 +175,19 @@ static term compute(struct machine *machine, const struct machine_state *state,
                     const struct listing_line *line)
 {
     const struct sass_op *op = &line->op;
-    struct terms *terms = &machine->terms;
-    term a = machine_register(machine, state, op->a);
-    term c = machine_register(machine, state, op->c);
-    term last = last_operand(machine, state, line);
+    const struct lane *lane = LANE(machine, state);
 
     switch (op->kind) {
-    case OP_MOVE:
-    case OP_MOVE_IMMEDIATE:
-    case OP_MOVE_UNIFORM:
-        return last;
-    case OP_ADD:
-        return term_make(terms, TERM_ADD, a, last);
-    case OP_XOR:
-        return term_make(terms, TERM_XOR, a, last);
-    case OP_OR:
-        return term_make(terms, TERM_OR, a, last);
-    case OP_AND_IMMEDIATE:
-        return term_make(terms, TERM_AND, a, last);
-    case OP_MULTIPLY_ADD:
-        return term_make(terms, TERM_ADD, term_make(terms, TERM_MULTIPLY, a, last), c);
-    case OP_APPEND:
-    case OP_APPEND_IMMEDIATE:
-        return term_make(terms, TERM_ADD, term_by(terms, TERM_SHIFT_LEFT, a, op->shift), last);
-    case OP_SHIFT_RIGHT:
-        return term_make(terms, TERM_SHIFT_RIGHT, c, last);
-    case OP_FUNNEL_LEFT:
-        return a == c ? term_make(terms, TERM_ROTATE_LEFT, a, last) : NO_TERM;
     case OP_SAVE_PREDICATES:
         return pack_predicates(machine, state);
     case OP_READ_SPECIAL:
-        return term_leaf(terms, TERM_SPECIAL, op->value);
+        return term_leaf(lane->terms, TERM_SPECIAL, op->value);
     case OP_LOAD_BANK:
         return machine->listing->private_slot == MANIFEST_NONE || op->value % 4
                    ? NO_TERM
                    : bank_word(machine, op->value);
     default:
-        return NO_TERM;
+        return lane_calculate(lane, op, last_operand(lane, line));
     }
 }
 
@@ -255,10 +202,9 @@ const char *machine_execute(struct machine *machine, struct machine_state *state
     case OP_COMPARE:
     case OP_COMPARE_IMMEDIATE:
     case OP_COMPARE_UNIFORM:
-        return compare(machine, state, line);
     case OP_DIFFERS:
     case OP_OVERLAPS:
-        return test_pair(machine, state, op);
+        return compare(machine, state, line);
     case OP_RESTORE_PREDICATES:
         return unpack_predicates(machine, state, machine_register(machine, state, op->a));
     case OP_LOAD_LOCAL:

@@ -138,8 +138,7 @@ static bool reads_forbidden(struct inquiry *inquiry, const struct lane *lane,
                op->value < PRIVATE_SLOT;
     if (op->kind == OP_LOAD_BANK || op->kind == OP_LOAD_BANK_PAIR)
         return op->value - PRIVATE_SLOT < BOUNDS_HEAD_OFFSET;
-    return op->kind == OP_MOVE_UNIFORM || op->kind == OP_ADD_UNIFORM ||
-           op->kind == OP_COMPARE_UNIFORM || op->kind == OP_FROM_UNIFORM_PREDICATE;
+    return sass_op_reads_uniform(op) || op->kind == OP_FROM_UNIFORM_PREDICATE;
 }
 
 static const char *compute(struct search *search, struct course *course,
