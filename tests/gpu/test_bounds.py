@@ -65,8 +65,7 @@ def expected_fields(name, case):
         fields |= {"size": size, "distance": -offset if offset < 0 else max(offset - size, 0)}
     if " by one thread" in name:
         fields |= {"block": 2, "thread": 37}
-    # Of a 32-bit compare-and-swap, only the first byte must be inside.
-    if not name.startswith("an asynchronous") and not (SWAPS.match(name) and case["size"] == 4):
+    if not name.startswith("an asynchronous"):
         fields["access_bytes"] = case["size"]
     return fields
 

@@ -1,0 +1,38 @@
+"""The cold code of checks on memory is small, and still right where sections are large."""
+
+import pytest
+
+from support.sass import INSN, elf, patch
+from support.synthetic import Cubin, insn, load, move
+from support.verifier import verdicts
+
+MARK_SLOTS = 15 << 12  # a link counts from the last multiple of this
+
+
+def store(offset):
+    return insn(0x386, 2 << 24 | 6 << 32 | offset << 40, 0x100900)
+
+
+def kernel_of(code, folder):
+    """The patched kernel's count of instructions, once the verifier has accepted it."""
+    cubin = Cubin()
+    kernel = cubin.kernel()
+    kernel.code += move(2, 0) + move(3, 0) + code
+    kernel.exit()
+    result = patch(cubin.write(folder / "stubs.cubin"), folder, "--bounds", "all")
+    assert verdicts(result, folder) == ["accepted"]
+    (function,) = result.manifest["functions"]
+    assert "unchecked" not in function["counts"]["global"]
+    return elf(result.patched.read_bytes()).get_section(function["section"])["sh_size"] // INSN
+
+
+@pytest.mark.parametrize(("access", "most"), [(lambda _: load(8), 5), (store, 9)], ids=["load", "store"])
+def test_a_further_access_costs_few_instructions(access, most, tmp_path):
+    """That counts the access itself, and what it has inline."""
+    few, many = (kernel_of(b"".join(access(4 * i) for i in range(n)), tmp_path) for n in (64, 128))
+    assert 64 * 3 <= many - few <= 64 * most
+
+
+def test_accesses_and_stubs_on_both_sides_of_a_mark(tmp_path):
+    accesses = b"".join(load(8) + store(4 * i) for i in range(40))
+    assert kernel_of(accesses + move(6, 1) * (MARK_SLOTS - 120) + accesses, tmp_path) > MARK_SLOTS
