@@ -3,7 +3,7 @@
 #define WARPGUARD_PATCH_BOUNDS_STUB_H
 
 #include "flow/room.h"
-#include "patch/bounds/tails.h"
+#include "patch/bounds/cold/tails.h"
 
 struct stub_plan {
     uint32_t link;         /* a spare pair that it overwrites, or MANIFEST_NONE to borrow one */

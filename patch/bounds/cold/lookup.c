@@ -1,5 +1,5 @@
 /* The part of the judge that finds the object around an address. */
-#include "patch/bounds/judging.h"
+#include "patch/bounds/cold/judging.h"
 
 enum {
     KEY = JUDGE_ADDRESS,

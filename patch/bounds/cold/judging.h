@@ -1,7 +1,7 @@
 /* What the parts of the judge share. Its lanes never part: each branch takes all of them or none.
  */
-#ifndef WARPGUARD_PATCH_BOUNDS_JUDGING_H
-#define WARPGUARD_PATCH_BOUNDS_JUDGING_H
+#ifndef WARPGUARD_PATCH_BOUNDS_COLD_JUDGING_H
+#define WARPGUARD_PATCH_BOUNDS_COLD_JUDGING_H
 
 #include "patch/bounds/check.h"
 

@@ -1,6 +1,6 @@
 /* Straight lines of ops that end alike share their end: the later one branches into the earlier. */
-#ifndef WARPGUARD_PATCH_BOUNDS_TAILS_H
-#define WARPGUARD_PATCH_BOUNDS_TAILS_H
+#ifndef WARPGUARD_PATCH_BOUNDS_COLD_TAILS_H
+#define WARPGUARD_PATCH_BOUNDS_COLD_TAILS_H
 
 #include "rewrite/assembler.h"
 

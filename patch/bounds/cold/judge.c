@@ -1,5 +1,5 @@
 /* The exact check, which all of a section's stubs share. */
-#include "patch/bounds/judging.h"
+#include "patch/bounds/cold/judging.h"
 
 uint32_t judge_label(struct assembler *out, struct judge *judge)
 {

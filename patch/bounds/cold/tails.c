@@ -1,4 +1,4 @@
-#include "patch/bounds/tails.h"
+#include "patch/bounds/cold/tails.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* The part of the judge that tells the host of a violation. */
-#include "patch/bounds/judging.h"
+#include "patch/bounds/cold/judging.h"
 
 enum {
     RECORD = JUDGE_START, /* a pair */
