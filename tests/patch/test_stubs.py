@@ -26,7 +26,9 @@ def kernel_of(code, folder):
     return elf(result.patched.read_bytes()).get_section(function["section"])["sh_size"] // INSN
 
 
-@pytest.mark.parametrize(("access", "most"), [(lambda _: load(8), 5), (store, 9)], ids=["load", "store"])
+@pytest.mark.parametrize(
+    ("access", "most"), [(lambda _: load(8), 5), (store, 9)], ids=["load", "store"]
+)
 def test_a_further_access_costs_few_instructions(access, most, tmp_path):
     """That counts the access itself, and what it has inline."""
     few, many = (kernel_of(b"".join(access(4 * i) for i in range(n)), tmp_path) for n in (64, 128))
