@@ -59,13 +59,12 @@ static bool add_checks(struct progress *next, uint32_t section, struct edit_list
 static bool apply_to_section(struct rewrite *rewrite, struct progress *next, uint32_t section,
                              struct error *error)
 {
-    struct edit_list edits = {0};
     uint32_t registers = 0;
-    bool applied =
-        (!next->bounds || bounds_add_edits(next->bounds, section, &edits, &registers, error)) &&
-        add_checks(next, section, &edits, &registers, error) &&
-        (!edits.count || rewrite_section(rewrite, section, &edits, error)) &&
-        (!registers || rewrite_raise_registers(rewrite, section, registers, error));
+    struct edit_list edits =
+        next->bounds ? bounds_edits_take(next->bounds, section, &registers) : (struct edit_list){0};
+    bool applied = add_checks(next, section, &edits, &registers, error) &&
+                   (!edits.count || rewrite_section(rewrite, section, &edits, error)) &&
+                   (!registers || rewrite_raise_registers(rewrite, section, registers, error));
 
     edit_list_free(&edits);
     return applied;
@@ -106,25 +105,18 @@ static bool apply(struct bytes cubin, const struct manifest *manifest,
     return applied;
 }
 
-static bool survey_and_apply(struct bytes cubin, const struct manifest *manifest,
-                             struct buffer *patched, struct error *error)
+static bool survey_and_apply(struct bytes cubin, struct patch *patch, struct buffer *patched,
+                             struct error *error)
 {
     struct flow_program program;
     struct flow_survey survey;
 
-    if (!(manifest->bounds ? flow_open_whole : flow_open_for)(cubin, manifest->profile, NULL,
-                                                              &program, error))
+    if (!flow_open_whole(cubin, patch->manifest.profile, NULL, &program, error))
         return false;
 
-    struct bounds_edits *bounds = NULL;
-    bool applied = flow_survey(&program, &survey, error);
+    bool applied = flow_survey(&program, &survey, error) &&
+                   apply(cubin, &patch->manifest, &survey, patch->edits, patched, error);
 
-    if (applied && manifest->bounds) {
-        bounds = bounds_edits_new(&program, &survey, manifest, error);
-        applied = bounds != NULL;
-    }
-    applied = applied && apply(cubin, manifest, &survey, bounds, patched, error);
-    bounds_edits_free(bounds);
     flow_survey_free(&survey);
     flow_close(&program);
     return applied;
@@ -141,15 +133,17 @@ static bool has_checked_access(const struct manifest *manifest)
     return checked > 0;
 }
 
-bool patch_apply(struct bytes cubin, const struct manifest *manifest, struct buffer *patched,
+bool patch_apply(struct bytes cubin, struct patch *patch, struct buffer *patched,
                  struct error *error)
 {
+    const struct manifest *manifest = &patch->manifest;
+
     for (size_t i = 0; i < manifest->kernel_count; i++) {
         if (manifest->kernels[i].bounds.private_bytes)
-            return survey_and_apply(cubin, manifest, patched, error);
+            return survey_and_apply(cubin, patch, patched, error);
     }
     if (has_checked_access(manifest))
-        return survey_and_apply(cubin, manifest, patched, error);
+        return survey_and_apply(cubin, patch, patched, error);
     for (size_t i = 0; i < manifest->site_count; i++) {
         if (manifest->sites[i].rewrite.form != FORM_NONE)
             return apply(cubin, manifest, NULL, NULL, patched, error);

@@ -1,4 +1,4 @@
-/* The rewriter's whole interface. Both calls are safe on several threads at once. */
+/* The rewriter's whole interface. All calls are safe on several threads at once. */
 #ifndef WARPGUARD_PATCH_PATCH_H
 #define WARPGUARD_PATCH_PATCH_H
 
@@ -19,9 +19,19 @@ MUST_CHECK bool patch_plan(struct bytes cubin, enum profile profile, enum bounds
                            const struct manifest *reviewed, struct manifest *manifest,
                            struct error *error);
 
-/* Carries out a plan from patch_plan. `patched` starts empty, and stays so if the plan changes
- * nothing. */
-MUST_CHECK bool patch_apply(struct bytes cubin, const struct manifest *manifest,
-                            struct buffer *patched, struct error *error);
+/* A plan, and with bounds the checks on memory, which its manifest does not spell out. */
+struct patch {
+    struct manifest manifest;
+    struct bounds_edits *edits;
+};
+
+/* As patch_plan, for a plan that is to be carried out. */
+MUST_CHECK bool patch_prepare(struct bytes cubin, enum profile profile, enum bounds_mode bounds,
+                              const struct manifest *reviewed, struct patch *patch,
+                              struct error *error);
+/* It can be done once. `patched` starts empty, and stays so if the plan changes nothing. */
+MUST_CHECK bool patch_apply(struct bytes cubin, struct patch *patch, struct buffer *patched,
+                            struct error *error);
+void patch_free(struct patch *patch);
 
 #endif

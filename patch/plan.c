@@ -4,6 +4,7 @@
 #include "flow/digest.h"
 #include "flow/flow.h"
 #include "manifests/precedent.h"
+#include "patch/bounds/edits.h"
 #include "patch/patch.h"
 
 static struct plan_site decide(const struct plan *plan, const struct flow_site *site)
@@ -75,8 +76,10 @@ static bool run_stages(struct plan *plan, struct manifest *manifest, struct erro
            flow_policy_digest(program, plan->profile, &manifest->policy_digest, error);
 }
 
-bool patch_plan(struct bytes cubin, enum profile profile, enum bounds_mode bounds,
-                const struct manifest *reviewed, struct manifest *manifest, struct error *error)
+/* `edits` may be NULL. The caller frees them, after a failure too. */
+static bool make_plan(struct bytes cubin, enum profile profile, enum bounds_mode bounds,
+                      const struct manifest *reviewed, struct manifest *manifest,
+                      struct bounds_edits **edits, struct error *error)
 {
     struct flow_program program;
     struct plan plan = {.program = &program, .profile = profile, .bounds = bounds};
@@ -86,6 +89,12 @@ bool patch_plan(struct bytes cubin, enum profile profile, enum bounds_mode bound
     if (!(bounds ? flow_open_whole : flow_open_for)(cubin, profile, reviewed ? &precedent : NULL,
                                                     &program, error))
         return false;
+
+    if (bounds && edits &&
+        !(*edits = plan.edits = bounds_edits_new(program.cubin.section_count, error))) {
+        flow_close(&program);
+        return false;
+    }
 
     bool planned = run_stages(&plan, manifest, error) &&
                    (!reviewed || plan_apply_review(manifest, reviewed, error));
@@ -103,4 +112,27 @@ bool patch_plan(struct bytes cubin, enum profile profile, enum bounds_mode bound
     flow_reach_free(&plan.reach);
     flow_close(&program);
     return planned;
+}
+
+bool patch_plan(struct bytes cubin, enum profile profile, enum bounds_mode bounds,
+                const struct manifest *reviewed, struct manifest *manifest, struct error *error)
+{
+    return make_plan(cubin, profile, bounds, reviewed, manifest, NULL, error);
+}
+
+bool patch_prepare(struct bytes cubin, enum profile profile, enum bounds_mode bounds,
+                   const struct manifest *reviewed, struct patch *patch, struct error *error)
+{
+    *patch = (struct patch){0};
+    if (make_plan(cubin, profile, bounds, reviewed, &patch->manifest, &patch->edits, error))
+        return true;
+    bounds_edits_free(patch->edits);
+    *patch = (struct patch){0};
+    return false;
+}
+
+void patch_free(struct patch *patch)
+{
+    manifest_free(&patch->manifest);
+    bounds_edits_free(patch->edits);
 }

@@ -36,6 +36,7 @@ struct plan {
     struct plan_site *sites;         /* one for each of the program's */
     struct plan_function *functions; /* likewise */
     struct bounds_layout *layouts;   /* with bounds, one for each unit */
+    struct bounds_edits *edits;      /* with bounds, if the plan is to be carried out */
     struct flow_list kernels;        /* functions: the kernels that may have checks */
     struct flow_reach reach;         /* for any stage to use */
 };

@@ -70,18 +70,18 @@ static bool check_plan(const struct manifest *plan, struct session *session, str
     return true;
 }
 
-/* The caller frees `plan` and `entry`, after a failure too. */
+/* The caller frees `patch` and `entry`, after a failure too. */
 static bool build_kernel(const struct config *config, const struct self_test *test,
-                         struct manifest *plan, struct cache_entry *entry, struct error *error)
+                         struct patch *patch, struct cache_entry *entry, struct error *error)
 {
     static const char text[] = EMBEDDED_SELF_TEST_PTX;
     const struct ptx_job job = {.gpu_sm = test->sm,
                                 .text = {(const uint8_t *)text, sizeof(text) - 1}};
     struct buffer cubin = {0};
     bool ok = compile_ptx(config->driver, &job, &cubin, error) &&
-              patch_plan(buffer_bytes(&cubin), PROFILE_FULL,
-                         test->of_bounds ? BOUNDS_WRITES : BOUNDS_OFF, NULL, plan, error) &&
-              protect_cubin(buffer_bytes(&cubin), plan, entry, error);
+              patch_prepare(buffer_bytes(&cubin), PROFILE_FULL,
+                            test->of_bounds ? BOUNDS_WRITES : BOUNDS_OFF, NULL, patch, error) &&
+              protect_cubin(buffer_bytes(&cubin), patch, entry, error);
 
     buffer_free(&cubin);
     return ok;
@@ -209,10 +209,10 @@ static bool run_violation(struct session *session, struct error *error)
 bool self_test_run(const struct config *config, struct self_test *test, struct error *error)
 {
     struct cache_entry entry = {0};
-    struct manifest plan = {0};
+    struct patch patch = {0};
     struct session session = {.driver = real_driver_open(config->driver, error)};
-    bool ok = session.driver && build_kernel(config, test, &plan, &entry, error) &&
-              check_plan(&plan, &session, error) &&
+    bool ok = session.driver && build_kernel(config, test, &patch, &entry, error) &&
+              check_plan(&patch.manifest, &session, error) &&
               open_session(&session, test->ordinal, entry.parts[PART_PAYLOAD].data, error) &&
               run_control(&session, error);
 
@@ -220,6 +220,6 @@ bool self_test_run(const struct config *config, struct self_test *test, struct e
     test->has_no_records = !session.evidence;
     ok = ok && (test->skipped_trap || run_violation(&session, error));
     cache_entry_free(&entry);
-    manifest_free(&plan);
+    patch_free(&patch);
     return ok;
 }

@@ -4,32 +4,32 @@
 
 #include "patch/bounds/warm.h"
 
-struct bounds_edits {
-    struct planner planner;
-    const struct manifest *manifest;
-    size_t next_function;
-    struct judge *judges[SASS_RZ]; /* of the section, by window */
+struct section_edits {
+    struct edit_list list;
+    uint32_t registers;
 };
 
-struct bounds_edits *bounds_edits_new(struct flow_program *program,
-                                      const struct flow_survey *survey,
-                                      const struct manifest *manifest, struct error *error)
-{
-    struct bounds_edits *bounds = array_new(1, sizeof(*bounds), error);
+struct bounds_edits {
+    uint32_t section;              /* that is being added to */
+    struct judge *judges[SASS_RZ]; /* of that, by window */
+    size_t section_count;
+    struct section_edits sections[];
+};
 
-    if (!bounds)
-        return NULL;
-    bounds->manifest = manifest;
-    if (planner_open(&bounds->planner, program, survey, manifest->bounds, error))
-        return bounds;
-    bounds_edits_free(bounds);
-    return NULL;
+struct bounds_edits *bounds_edits_new(size_t section_count, struct error *error)
+{
+    struct bounds_edits *bounds =
+        array_new(1, sizeof(*bounds) + section_count * sizeof(*bounds->sections), error);
+
+    if (bounds)
+        bounds->section_count = section_count;
+    return bounds;
 }
 
 void bounds_edits_free(struct bounds_edits *bounds)
 {
-    if (bounds)
-        planner_close(&bounds->planner);
+    for (size_t i = 0; bounds && i < bounds->section_count; i++)
+        edit_list_free(&bounds->sections[i].list);
     free(bounds);
 }
 
@@ -49,7 +49,7 @@ static struct judge *judge_for(struct bounds_edits *bounds, const struct access_
     *judge = edit->context;
     (*judge)->window = check->window;
     (*judge)->private_slot = check->private_slot;
-    (*judge)->section = planner_unit(&bounds->planner)->section;
+    (*judge)->section = bounds->section;
     return *judge;
 }
 
@@ -127,9 +127,10 @@ static bool add_steps(const struct planner *planner, struct edit_list *edits, st
 }
 
 /* At one anchor, captures come before tests, and branches last. */
-static bool add_function(struct bounds_edits *bounds, struct edit_list *edits, struct error *error)
+static bool add_function(struct bounds_edits *bounds, const struct planner *planner,
+                         struct edit_list *edits)
 {
-    const struct planner *planner = &bounds->planner;
+    struct error *error = planner->error;
 
     if (!add_warming(planner, edits))
         return false;
@@ -154,44 +155,25 @@ static bool add_function(struct bounds_edits *bounds, struct edit_list *edits, s
     return true;
 }
 
-static uint32_t kernel_slot(const struct bounds_edits *bounds, uint32_t section)
+bool bounds_edits_add(struct bounds_edits *bounds, const struct planner *planner)
 {
-    const struct manifest *manifest = bounds->manifest;
+    uint32_t section = planner_unit(planner)->section;
+    struct section_edits *own = &bounds->sections[section];
 
-    for (size_t i = bounds->next_function;
-         i < manifest->function_count && manifest->functions[i].section == section; i++) {
-        if (manifest->functions[i].private_slot != MANIFEST_NONE)
-            return manifest->functions[i].private_slot;
-    }
-    return MANIFEST_NONE;
+    if (section != bounds->section)
+        memset(bounds->judges, 0, sizeof(bounds->judges));
+    bounds->section = section;
+    if (planner->registers > own->registers)
+        own->registers = planner->registers;
+    return add_function(bounds, planner, &own->list);
 }
 
-bool bounds_add_edits(struct bounds_edits *bounds, uint32_t section, struct edit_list *edits,
-                      uint32_t *registers, struct error *error)
+struct edit_list bounds_edits_take(struct bounds_edits *bounds, uint32_t section,
+                                   uint32_t *registers)
 {
-    const struct manifest *manifest = bounds->manifest;
-    struct planner *planner = &bounds->planner;
-    uint32_t unit = planner->program->unit_of_section[section];
+    struct section_edits taken = bounds->sections[section];
 
-    if (unit == FLOW_NONE)
-        return true;
-    for (size_t i = 0; i < ARRAY_LENGTH(bounds->judges); i++)
-        bounds->judges[i] = NULL;
-    planner_start_unit(planner, unit, kernel_slot(bounds, section));
-    for (; bounds->next_function < manifest->function_count &&
-           manifest->functions[bounds->next_function].section == section;
-         bounds->next_function++) {
-        const struct manifest_function *function = &manifest->functions[bounds->next_function];
-        uint32_t index =
-            flow_function_at(planner->program, (struct flow_place){section, function->offset});
-
-        if (index == FLOW_NONE)
-            return error_set(error, REASON_PATCH_FAILED, "no function starts at %#x",
-                             function->offset);
-        if (!planner_choose(planner, index, function->private_slot) ||
-            !add_function(bounds, edits, error))
-            return false;
-        *registers = planner->registers > *registers ? planner->registers : *registers;
-    }
-    return true;
+    bounds->sections[section] = (struct section_edits){0};
+    *registers = taken.registers;
+    return taken.list;
 }

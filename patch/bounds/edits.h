@@ -1,22 +1,19 @@
-/* Turns a manifest's checks on memory into edits. */
+/* Turns the checks on memory that the planner has chosen into edits, and keeps those. */
 #ifndef WARPGUARD_PATCH_BOUNDS_EDITS_H
 #define WARPGUARD_PATCH_BOUNDS_EDITS_H
 
-#include "flow/slots.h"
-#include "manifests/manifest.h"
 #include "rewrite/edit.h"
 
 struct bounds_edits;
+struct planner;
 
-/* `program` is from flow_open_whole. Later failures set this `error` too. */
-MUST_CHECK struct bounds_edits *bounds_edits_new(struct flow_program *program,
-                                                 const struct flow_survey *survey,
-                                                 const struct manifest *manifest,
-                                                 struct error *error);
+MUST_CHECK struct bounds_edits *bounds_edits_new(size_t section_count, struct error *error);
 void bounds_edits_free(struct bounds_edits *bounds);
 
-/* Ask for the sections in order. It raises `registers` to the count that the edits need. */
-MUST_CHECK bool bounds_add_edits(struct bounds_edits *bounds, uint32_t section,
-                                 struct edit_list *edits, uint32_t *registers, struct error *error);
+/* Those of the planner's function. The functions of a section come one after another. */
+MUST_CHECK bool bounds_edits_add(struct bounds_edits *bounds, const struct planner *planner);
+/* Gives a section's edits away, with the count of registers that they need. */
+struct edit_list bounds_edits_take(struct bounds_edits *bounds, uint32_t section,
+                                   uint32_t *registers);
 
 #endif

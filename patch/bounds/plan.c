@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "patch/bounds/edits.h"
 #include "patch/bounds/planner.h"
 #include "patch/bounds/variables.h"
 
@@ -118,7 +119,8 @@ static bool plan_unit(struct plan *plan, struct planner *planner, uint32_t index
         if (i == unit->first_function)
             planner_start_unit(planner, index, plan->functions[i].private_slot);
         if (!planner_choose(planner, i, plan->functions[i].private_slot) ||
-            (planner->access_count && !list_accesses(planner, manifest)))
+            (planner->access_count && !list_accesses(planner, manifest)) ||
+            (planner->access_count && plan->edits && !bounds_edits_add(plan->edits, planner)))
             return false;
         note_needs(planner, &plan->functions[i]);
     }

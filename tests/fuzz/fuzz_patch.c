@@ -7,9 +7,9 @@
 #include "tests/fuzz/in_place.h"
 #include "verify/verify.h"
 
-static bool patch_and_verify(struct bytes cubin, const struct manifest *manifest,
-                             struct error *error)
+static bool patch_and_verify(struct bytes cubin, struct patch *patch, struct error *error)
 {
+    const struct manifest *manifest = &patch->manifest;
     struct manifest copy;
     struct buffer patched = {0};
     struct buffer json = {0};
@@ -17,7 +17,7 @@ static bool patch_and_verify(struct bytes cubin, const struct manifest *manifest
 
     require(manifest_to_json(manifest, false, &json, error));
     if (manifest_from_json(buffer_bytes(&json), &copy, error)) {
-        if (patch_apply(cubin, manifest, &patched, error)) {
+        if (patch_apply(cubin, patch, &patched, error)) {
             accepted = verify_patch(cubin, buffer_bytes(&patched), manifest, error);
             require(accepted == verify_patch(cubin, buffer_bytes(&patched), &copy, error));
         }
@@ -39,14 +39,14 @@ static bool try_variant(struct bytes cubin, uint32_t variant, struct error *erro
 {
     enum bounds_mode bounds =
         variant < UNBOUNDED ? BOUNDS_OFF : variant - UNBOUNDED + BOUNDS_WRITES;
-    struct manifest manifest;
+    struct patch patch;
 
-    if (!patch_plan(cubin, variant % PROFILE_COUNT, bounds, NULL, &manifest, error))
+    if (!patch_prepare(cubin, variant % PROFILE_COUNT, bounds, NULL, &patch, error))
         return false;
 
-    bool accepted = patch_and_verify(cubin, &manifest, error);
+    bool accepted = patch_and_verify(cubin, &patch, error);
 
-    manifest_free(&manifest);
+    patch_free(&patch);
     return accepted;
 }
 

@@ -74,20 +74,20 @@ static unsigned bounds;
 static bool protect(struct bytes cubin, struct buffer *result, const char **stage,
                     struct error *error)
 {
-    struct manifest planned = {0};
+    struct patch planned = {0};
     struct manifest read = {0};
     struct buffer json = {0};
 
 #define STAGE(function, ...) (*stage = #function, function(__VA_ARGS__, error))
-    bool done = STAGE(patch_plan, cubin, PROFILE_FULL, bounds, NULL, &planned) &&
+    bool done = STAGE(patch_prepare, cubin, PROFILE_FULL, bounds, NULL, &planned) &&
                 STAGE(patch_apply, cubin, &planned, result) &&
-                STAGE(manifest_to_json, &planned, true, &json) &&
+                STAGE(manifest_to_json, &planned.manifest, true, &json) &&
                 STAGE(manifest_from_json, buffer_bytes(&json), &read) &&
                 STAGE(verify_patch, cubin, buffer_bytes(result), &read) &&
                 STAGE(manifest_to_json, &read, false, result) &&
                 STAGE(manifest_to_roster, &read, result);
 
-    manifest_free(&planned);
+    patch_free(&planned);
     manifest_free(&read);
     buffer_free(&json);
     return done;

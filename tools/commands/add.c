@@ -184,30 +184,30 @@ static enum handled add_cubin(struct addition *addition, const struct module *mo
 {
     const struct review *review = find_review(addition, &module->key.digest);
     struct cache_entry entry = {.record = {.key = module->key, .reviewed = review != NULL}};
-    struct manifest plan;
+    struct patch patch;
 
-    if (!patch_plan(cubin, module->key.profile, module->key.bounds,
-                    review ? &review->manifest : NULL, &plan, error)) {
+    if (!patch_prepare(cubin, module->key.profile, module->key.bounds,
+                       review ? &review->manifest : NULL, &patch, error)) {
         if (review)
             error_prepend(error, "%s", review->path);
         return HANDLED_FAILED;
     }
 
-    bool ok = plan.relocatable ||
+    bool ok = patch.manifest.relocatable ||
               (list_sources(addition, module, &entry.sources, error) &&
-               protect_cubin(cubin, &plan, &entry, error) && entry_pack(&entry, cubin, error));
+               protect_cubin(cubin, &patch, &entry, error) && entry_pack(&entry, cubin, error));
     enum handled handled = ok ? HANDLED_OK : HANDLED_FAILED;
 
     pthread_mutex_lock(&addition->mutex);
-    addition->relocatable_count += plan.relocatable;
-    if (handled == HANDLED_OK && !plan.relocatable) {
+    addition->relocatable_count += patch.manifest.relocatable;
+    if (handled == HANDLED_OK && !patch.manifest.relocatable) {
         count_sites(addition, &entry.record);
         if (!batch_add(&addition->batch, &entry, error))
             handled = HANDLED_FATAL;
     }
     pthread_mutex_unlock(&addition->mutex);
     cache_entry_free(&entry);
-    manifest_free(&plan);
+    patch_free(&patch);
     return handled;
 }
 

@@ -16,8 +16,8 @@
  * entry_pack. The caller has set the record's key and `reviewed`, and frees the entry after a
  * failure too.
  */
-MUST_CHECK bool protect_cubin(struct bytes cubin, const struct manifest *plan,
-                              struct cache_entry *entry, struct error *error);
+MUST_CHECK bool protect_cubin(struct bytes cubin, struct patch *patch, struct cache_entry *entry,
+                              struct error *error);
 
 /* Runs the verifier on a whole entry, and checks that all the shim reads follows from its manifest.
  */

@@ -82,13 +82,13 @@ static bool verify_and_summarize(struct bytes cubin, struct cache_entry *entry, 
     return ok;
 }
 
-bool protect_cubin(struct bytes cubin, const struct manifest *plan, struct cache_entry *entry,
+bool protect_cubin(struct bytes cubin, struct patch *patch, struct cache_entry *entry,
                    struct error *error)
 {
     struct buffer *payload = &entry->parts[PART_PAYLOAD];
 
-    if (!manifest_to_json(plan, false, &entry->parts[PART_MANIFEST], error) ||
-        !patch_apply(cubin, plan, payload, error) || !verify_and_summarize(cubin, entry, error))
+    if (!manifest_to_json(&patch->manifest, false, &entry->parts[PART_MANIFEST], error) ||
+        !patch_apply(cubin, patch, payload, error) || !verify_and_summarize(cubin, entry, error))
         return false;
     /* For PTX the shim has no cubin of its own to load. */
     if (entry->record.key.ptx_sm && payload->size == 0 &&
