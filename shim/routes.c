@@ -86,7 +86,8 @@ static bool ignores_traps(unsigned index)
 {
     return index == ROUTE_cuCtxGetCurrent || index == ROUTE_cuCtxGetDevice ||
            index == ROUTE_cuCtxGetDevice_v2 || index == ROUTE_cuDeviceGetAttribute ||
-           index == ROUTE_cuDevicePrimaryCtxGetState || index == ROUTE_cuKernelGetName;
+           index == ROUTE_cuDevicePrimaryCtxGetState || index == ROUTE_cuDriverGetVersion ||
+           index == ROUTE_cuGetErrorString || index == ROUTE_cuKernelGetName;
 }
 
 static void route_to_driver(void *library)

@@ -5,6 +5,7 @@
  */
 #include "shim/bounds/lanes.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -24,14 +25,17 @@ enum {
     INLINE_COPY_BYTES = 1 << 16,
 };
 
+#define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
+#define LEGACY_STREAM_ID ULLONG_MAX
+
 /* Slots of one size, in blocks of device memory. */
 struct shelf {
     size_t slot_bytes;
     size_t block_bytes;
     size_t block_count;
     CUdeviceptr blocks[MAX_BLOCKS];
-    size_t used_count; /* of the slots that have been written */
-    size_t last_found; /* the next one wanted is most often this, or the one after */
+    size_t used_count;            /* of the slots that have been written */
+    uint8_t hints[4 * MAX_SLOTS]; /* by a hash of what a slot holds, one that may */
     struct slot {
         struct object_digest digest;
         struct snapshot_scope scope;
@@ -120,7 +124,7 @@ static void widen_slots(struct shelf *shelf, size_t needed_bytes, bool keeps_man
     size_t block_bytes = keeps_many ? BLOCK_BYTES : MIN_SLOT_BYTES;
 
     shelf->slot_bytes = align_up(needed_bytes + needed_bytes / 8, MIN_SLOT_BYTES);
-    shelf->used_count = shelf->last_found = 0;
+    shelf->used_count = 0;
     while (block_bytes < shelf->slot_bytes)
         block_bytes *= 2;
     if (block_bytes > shelf->block_bytes) {
@@ -157,8 +161,8 @@ static void add_block(struct station *station, struct shelf *shelf)
     }
 }
 
-/* A slot for the draft, as `last_found`. False if there is none. */
-static bool choose_slot(struct station *station, struct lane *lane, struct shelf *shelf)
+/* A slot for the draft, or NULL. */
+static struct slot *choose_slot(struct station *station, struct lane *lane, struct shelf *shelf)
 {
     bool keeps_many = !lane->event && shelf == &lane->for_kernels;
 
@@ -166,23 +170,21 @@ static bool choose_slot(struct station *station, struct lane *lane, struct shelf
         widen_slots(shelf, draft_bytes(lane), keeps_many);
     if (shelf->used_count == slot_count(shelf, keeps_many) && may_grow(station, shelf, keeps_many))
         add_block(station, shelf);
-    /* In a cycle that is too long for the shelf, the oldest would be the next one wanted. */
     if (shelf->used_count < slot_count(shelf, keeps_many))
-        shelf->last_found = shelf->used_count++;
-    else if (shelf->used_count > 0)
-        shelf->last_found =
-            (++lane->upload_count * UINT64_C(0x9e3779b97f4a7c15) >> 32) % shelf->used_count;
-    return shelf->used_count > 0;
+        return &shelf->slots[shelf->used_count++];
+    if (shelf->used_count == 0)
+        return NULL;
+    /* In a cycle that is too long for the shelf, the oldest would be the next one wanted. */
+    return &shelf->slots[(++lane->upload_count * GOLDEN >> 32) % shelf->used_count];
 }
 
-static uint64_t upload(const struct lane *lane, struct shelf *shelf, CUstream stream,
-                       struct snapshot_scope scope)
+static uint64_t upload(const struct lane *lane, const struct shelf *shelf, struct slot *slot,
+                       CUstream stream, struct snapshot_scope scope)
 {
     size_t per_block = shelf->block_bytes / shelf->slot_bytes;
     size_t size = draft_bytes(lane);
-    struct slot *slot = &shelf->slots[shelf->last_found];
-    uint64_t address = shelf->blocks[shelf->last_found / per_block] +
-                       shelf->last_found % per_block * shelf->slot_bytes;
+    size_t index = (size_t)(slot - shelf->slots);
+    uint64_t address = shelf->blocks[index / per_block] + index % per_block * shelf->slot_bytes;
 
     slot->address = 0;
     for (size_t at = 0; at < size; at += INLINE_COPY_BYTES) {
@@ -203,42 +205,59 @@ static bool holds(const struct slot *slot, struct object_digest digest, struct s
            slot->address;
 }
 
+static const struct slot *find_slot(struct shelf *shelf, struct snapshot_scope scope)
+{
+    const struct object_digest digest = objects_digest(scope);
+    uint8_t *hint =
+        &shelf->hints[((digest.words[0] + scope.owner) * GOLDEN >> 32) % sizeof(shelf->hints)];
+
+    if (*hint < shelf->used_count && holds(&shelf->slots[*hint], digest, scope))
+        return &shelf->slots[*hint];
+    for (size_t i = 0; i < shelf->used_count; i++) {
+        if (holds(&shelf->slots[i], digest, scope)) {
+            *hint = (uint8_t)i;
+            return &shelf->slots[i];
+        }
+    }
+    return NULL;
+}
+
 /* 0 on failure. */
 static uint64_t find_table(struct station *station, struct lane *lane, CUstream stream,
                            const struct snapshot_scope *wanted)
 {
     struct shelf *shelf = wanted ? &lane->for_kernels : &lane->for_graphs;
     struct snapshot_scope scope = wanted ? *wanted : (struct snapshot_scope){0};
-    const struct object_digest digest = objects_digest(scope);
+    const struct slot *found;
+    struct slot *slot;
     struct error ignored;
 
     /* A kernel can find what its snapshot leaves out only in the list in host memory. */
     if (!station->device_address)
         scope.owner = 0;
-    for (size_t i = 0; i < shelf->used_count; i++) {
-        if (holds(&shelf->slots[shelf->last_found], digest, scope))
-            return shelf->slots[shelf->last_found].address;
-        shelf->last_found = shelf->last_found + 1 < shelf->used_count ? shelf->last_found + 1 : 0;
-    }
-    if (!objects_snapshot(scope, &lane->draft, &ignored) || !choose_slot(station, lane, shelf))
+    if ((found = find_slot(shelf, scope)))
+        return found->address;
+    if (!objects_snapshot(scope, &lane->draft, &ignored) ||
+        !(slot = choose_slot(station, lane, shelf)))
         return 0;
     lane->draft.table->later = station_later(station);
-    return upload(lane, shelf, stream, scope);
+    return upload(lane, shelf, slot, stream, scope);
 }
 
 bool lanes_take(struct station *station, CUstream stream, const struct snapshot_scope *scope,
                 struct lane_hold *hold, uint64_t *table, struct error *error)
 {
     CUstreamCaptureStatus status;
-    unsigned long long stream_id;
+    unsigned long long stream_id = LEGACY_STREAM_ID;
+    bool is_legacy = stream == CU_STREAM_LEGACY; /* a context has one, and it is never captured */
 
     *hold = (struct lane_hold){.stream = stream};
     *table = station_standing_table(station);
     /* A launch into a stream that cannot be asked gets the driver's own error. */
-    if (driver.cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS ||
-        status != CU_STREAM_CAPTURE_STATUS_NONE)
+    if (!is_legacy && (driver.cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS ||
+                       status != CU_STREAM_CAPTURE_STATUS_NONE))
         return true;
-    if (driver.cuStreamGetId(stream, &stream_id) == CUDA_SUCCESS &&
+    if ((is_legacy || driver.cuStreamGetId(stream, &stream_id) == CUDA_SUCCESS) &&
         (hold->lane = lock_lane(station, stream_id))) {
         uint64_t snapshot = find_table(station, hold->lane, stream, scope);
 

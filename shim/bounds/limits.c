@@ -340,13 +340,13 @@ static void log_origin(const struct seat *seat, const struct given *given,
     report_known("unresolved", seat->station->gpu, fields, ARRAY_LENGTH(fields));
 }
 
-void limits_log_unresolved(const struct seat *seat, const struct given *given,
+void limits_log_unresolved(struct seat *seat, const struct given *given,
                            const uint8_t *private_param)
 {
     struct plan *plan = seat->plan;
     uint32_t logged = UINT32_MAX;
 
-    if (plan->has_logged || atomic_exchange(&plan->has_logged, true) ||
+    if (seat->has_logged || atomic_exchange(&seat->has_logged, true) ||
         !config_has_events(&process.config))
         return;
     for (size_t i = 0; i < plan->kernel->layout->bounds.limit_count; i++) {

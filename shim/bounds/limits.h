@@ -59,7 +59,7 @@ enum table_need limits_fill(const struct seat *seat, const struct given *given,
  * For a launch that has been filled and needs a snapshot. The first such of each kernel logs the
  * origins whose accesses are only confined, since the words stand for no one object.
  */
-void limits_log_unresolved(const struct seat *seat, const struct given *given,
+void limits_log_unresolved(struct seat *seat, const struct given *given,
                            const uint8_t *private_param);
 
 /* Its parts, for a graph's nodes. */

@@ -66,6 +66,7 @@ struct seat {
     uint64_t owner;                /* of the module's variables */
     bool guesses_content;          /* as some origin does */
     _Atomic uint32_t launch_count; /* only if so */
+    atomic_bool has_logged;
     struct plan *plan;
     struct seat *next;
 };
@@ -74,7 +75,6 @@ struct plan {
     const struct kernel *kernel;
     struct seat *_Atomic seats;
     uint32_t id;
-    atomic_bool has_logged;
     struct plan_origin *origins;
     struct plan_limit *limits; /* by kind and origin, and then one of LIMIT_KIND_COUNT */
     struct extent {

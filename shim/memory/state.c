@@ -94,11 +94,6 @@ any_function guard_route(const char *name, any_function target)
     return target;
 }
 
-const struct callers *guard_callers(void)
-{
-    return callers_keep(&guard.callers);
-}
-
 static void count(const struct allocation *model, bool is_added)
 {
     CUdevice device;
@@ -155,6 +150,10 @@ void guard_track_merged(struct allocation model)
 
 void guard_end(struct allocation *allocation)
 {
+    if (allocation->is_piece) {
+        table_end_piece(&guard.table, allocation, guard_callers());
+        return;
+    }
     table_mark_freed(&guard.table, allocation, guard_callers());
     table_retire(&guard.table, allocation);
 }

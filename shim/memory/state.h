@@ -57,7 +57,10 @@ void guard_lock(void);
 void guard_unlock(void);
 
 /* The stack of the call in progress. NULL if memory runs out. */
-const struct callers *guard_callers(void);
+static inline const struct callers *guard_callers(void)
+{
+    return callers_keep(&guard.callers);
+}
 
 /*
  * Enters what the driver has placed, as allocated by the call in progress. The span may be left

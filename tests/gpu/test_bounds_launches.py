@@ -89,11 +89,13 @@ def test_the_calls_that_bypass_the_shim_cannot_tell_of_a_trap(tmp_path):
             cuda.cuCtxGetDevice_v2(out, context),
             cuda.cuDeviceGetAttribute(out, 1, 0),
             cuda.cuDevicePrimaryCtxGetState(0, out, out),
+            cuda.cuDriverGetVersion(out),
+            cuda.cuGetErrorString(0, out),
             cuda.cuKernelGetName(out, kernel),
         )
 
     guarded = Guarded(tmp_path, "auto", *script(scenario, cubin()), env=BOUNDS, status=None)
-    assert guarded.result.stdout.split() == ["0"] * 6
+    assert guarded.result.stdout.split() == ["0"] * 8
 
 
 @pytest.mark.parametrize("way", ["captured", "cloned", "child", "conditional", "updated"])

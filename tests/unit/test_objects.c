@@ -79,6 +79,10 @@ static struct allocation *add_model(struct allocation model)
 
 static void end(struct allocation *allocation)
 {
+    if (allocation->is_piece) {
+        table_end_piece(&table, allocation, NULL);
+        return;
+    }
     table_mark_freed(&table, allocation, NULL);
     table_retire(&table, allocation);
 }
@@ -323,18 +327,21 @@ static void change_pieces(uint64_t *seed, uint64_t block)
     uint64_t start = block + CELL_BYTES * draw(seed, BLOCK_CELLS);
     struct range span = {start, start + CELL_BYTES * (1 + draw(seed, draw(seed, 50) ? 2 : 70))};
     struct allocation *there = table_find_piece(&table, start);
+    const struct allocation *pool = table_find_pool(&table, span);
 
+    if (there && (there->is_freed || there->start != start))
+        there = NULL;
     assert_int_equal(there != NULL, cells[start / CELL_BYTES].span.low == start);
     if (there && draw(seed, 8)) {
         fill_cells(there->span, (struct cell){0});
         end(there);
-    } else if (table_find_pool(&table, span)) {
+    } else if (pool) {
         uint64_t size = span.high - start - (draw(seed, 2) ? 0 : 1 + draw(seed, CELL_BYTES - 1));
 
         for (uint64_t at = span.low; at < span.high; at += CELL_BYTES)
             fill_cells(cells[at / CELL_BYTES].span, (struct cell){0});
         fill_cells(span, (struct cell){span, start + size});
-        assert_non_null(table_add_piece(&table, &(struct piece){span, .size = size}));
+        assert_non_null(table_add_piece(&table, &(struct piece){span, .size = size, .pool = pool}));
     }
 }
 
@@ -366,6 +373,20 @@ static void pieces_are_found_whatever_they_have_replaced(void **state)
             }
         }
     }
+}
+
+static void only_older_pieces_are_forgotten(void **state)
+{
+    const uint64_t last = (uint64_t)3 * TABLE_HISTORY_LIMIT * CELL_BYTES;
+    struct allocation *first = ADD(.start = CELL_BYTES, .size = 8, .is_piece = true);
+
+    (void)state;
+    for (uint64_t start = (uint64_t)2 * CELL_BYTES; start <= last; start += CELL_BYTES)
+        end(ADD(.start = start, .size = 8, .is_piece = true));
+    assert_in_range(table.freed_piece_count, TABLE_HISTORY_LIMIT / 2, 2 * TABLE_HISTORY_LIMIT);
+    ASSERT_FINDS(first->start, OBJECT_LIVE, CELL_BYTES, CELL_BYTES + 8);
+    ASSERT_FINDS((uint64_t)2 * CELL_BYTES, OBJECT_UNKNOWN, 0, 0);
+    ASSERT_FINDS(last, OBJECT_FREED, last, last + 8);
 }
 
 static _Atomic bool is_changing;
@@ -494,6 +515,7 @@ int main(void)
         TEST(the_digest_depends_only_on_what_is_live),
         TEST(lookups_snapshots_and_notices_agree),
         TEST(pieces_are_found_whatever_they_have_replaced),
+        TEST(only_older_pieces_are_forgotten),
         TEST(a_reader_without_the_lock_is_never_misled),
         TEST(spacing_is_bought_only_where_needed_and_within_the_budget),
         TEST(a_tensor_maps_bytes_give_its_tile_and_its_span),

@@ -3,6 +3,10 @@
 #include <stdatomic.h>
 #include <string.h>
 
+enum {
+    LINE_BYTES = 64,
+};
+
 const char *const allocation_kind_names[ALLOCATION_KIND_COUNT] = {
     "plain",      "pitched",  "managed", "stream-ordered", "mapped",      "pinned", "imported",
     "registered", "external", "graph",   "variable",       "device-heap", "pooled",
@@ -12,7 +16,6 @@ void table_init(struct table *table)
 {
     *table = (struct table){.hull = {UINT64_MAX, 0}};
     TAILQ_INIT(&table->history);
-    TAILQ_INIT(&table->pieces);
     TAILQ_INIT(&table->spare);
 }
 
@@ -27,37 +30,6 @@ struct allocation *table_first(const struct table *table, bool is_piece, struct 
 struct allocation *table_find(const struct table *table, uint64_t address)
 {
     return table_first(table, false, (struct range){address, address + 1});
-}
-
-static bool is_pool_around(const struct allocation *block, struct range range)
-{
-    return block && block->is_pool && !block->is_freed && range.low >= block->start &&
-           range.high <= block->start + block->size;
-}
-
-const struct allocation *table_find_pool(struct table *table, struct range range)
-{
-    const struct allocation **guess =
-        &table->pools[(range.low >> TABLE_FILTER_SHIFT) % ARRAY_LENGTH(table->pools)];
-
-    if (!is_pool_around(*guess, range))
-        *guess = table_find(table, range.low);
-    return is_pool_around(*guess, range) ? *guess : NULL;
-}
-
-static bool is_live_piece(const struct allocation *allocation, uint64_t start)
-{
-    return allocation && allocation->is_piece && allocation->start == start &&
-           !allocation->is_freed;
-}
-
-struct allocation *table_find_piece(const struct table *table, uint64_t start)
-{
-    struct allocation *piece = table->shortcuts[table_shortcut(start)];
-
-    if (!is_live_piece(piece, start))
-        piece = table_first(table, true, (struct range){start, start + 1});
-    return is_live_piece(piece, start) ? piece : NULL;
 }
 
 /* Gives the generation that the change will bring. An x86-64 keeps stores in order by itself. */
@@ -129,20 +101,29 @@ static uint64_t fold(uint64_t left, uint64_t right)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* `sign` is 1 or -1. The digest is a sum over what is live. */
-static inline void count_as_live(struct table *table, const struct allocation *allocation, int sign)
+static void derive_digest(const struct table *table, struct allocation *allocation)
 {
-    struct object_digest *digest = &table->digests[allocation->is_piece];
+    uint64_t owner = allocation->is_piece ? 0 : allocation->owner;
     uint64_t rest = allocation->size << 4 | allocation->is_minor << 3 | allocation->is_piece << 2 |
                     allocation->is_pool << 1 | allocation->is_read_only;
 
-    for (size_t i = 0; i < ARRAY_LENGTH(digest->words); i++) {
+    for (size_t i = 0; i < ARRAY_LENGTH(allocation->digest.words); i++) {
         const uint64_t *key = table->digest_keys[i];
         uint64_t inner = fold(allocation->start ^ key[0], rest ^ key[1]);
 
-        digest->words[i] += (uint64_t)sign * fold(inner ^ key[1], allocation->owner ^ key[0]);
+        allocation->digest.words[i] = fold(inner ^ key[1], owner ^ key[0]);
     }
-    table->spacing_bytes += (uint64_t)sign * allocation->spacing_bytes;
+}
+
+/* `sign` is 1 or -1. A layer's digest is the sum of those of what is live. */
+static inline void count_as_live(struct table *table, const struct allocation *allocation, int sign)
+{
+    struct object_digest *digest = &table->digests[allocation->is_piece];
+
+    for (size_t i = 0; i < ARRAY_LENGTH(digest->words); i++)
+        digest->words[i] += (uint64_t)sign * allocation->digest.words[i];
+    if (allocation->spacing_bytes)
+        table->spacing_bytes += (uint64_t)sign * allocation->spacing_bytes;
 }
 
 static bool can_join(const struct allocation *left, const struct allocation *right)
@@ -189,8 +170,12 @@ static void join(struct table *table, struct allocation *allocation, struct allo
     table->history_count += list == &table->history;
 }
 
-static void leave(struct table *table, struct allocation *allocation)
+static inline void leave(struct table *table, struct allocation *allocation)
 {
+    if (!allocation->list) {
+        table->freed_piece_count--;
+        return;
+    }
     TAILQ_REMOVE(allocation->list, allocation, link);
     table->history_count -= allocation->list == &table->history;
 }
@@ -201,6 +186,7 @@ static inline void expire(struct table *table, struct allocation *allocation, ui
     allocation->freed_generation = generation;
     allocation->is_freed = true;
     allocation->freed_at = callers;
+    table->freed_piece_count += allocation->is_piece;
     count_as_live(table, allocation, -1);
 }
 
@@ -215,13 +201,18 @@ static void end_life(struct table *table, struct allocation *allocation,
     notify(table, allocation, &before);
 }
 
-/* If memory runs out, a report only says less. */
-static void remember(struct table *table, const struct allocation *allocation)
+/* Its pages are all taken now, and not one by one while the program is at work. */
+__attribute__((cold)) static bool make_past(struct table *table)
 {
-    /* Its pages are all taken now, and not one by one while the program is at work. */
-    if (!table->past && (table->past = malloc(TABLE_PAST_LIMIT * sizeof(*table->past))))
+    if ((table->past = malloc(TABLE_PAST_LIMIT * sizeof(*table->past))))
         explicit_bzero(table->past, TABLE_PAST_LIMIT * sizeof(*table->past));
-    if (table->past) {
+    return table->past;
+}
+
+/* If memory runs out, a report only says less. */
+static inline void remember(struct table *table, const struct allocation *allocation)
+{
+    if (table->past || make_past(table)) {
         table->past[table->past_count++ % TABLE_PAST_LIMIT] = allocation_lifetime(allocation);
         __builtin_prefetch(&table->past[(table->past_count + 1) % TABLE_PAST_LIMIT], 1);
     }
@@ -278,7 +269,7 @@ static struct allocation *insert(struct table *table, bool is_piece, struct rang
 
     if (record)
         leave(table, record);
-    else if (!(record = malloc(sizeof(*record))))
+    else if (!(record = aligned_alloc(LINE_BYTES, align_up(sizeof(*record), LINE_BYTES))))
         return NULL;
     *record = (struct allocation){.span = span, .is_freed = true, .is_piece = is_piece};
     if (ordered_insert(&table->layers[is_piece], span.high, record))
@@ -331,11 +322,14 @@ struct allocation *table_add(struct table *table, const struct allocation *model
         *allocation = *model;
         allocation->serial = ++table->last_serial;
         allocation->added_generation = generation;
+        derive_digest(table, allocation);
         count_as_live(table, allocation, 1);
         rejoin(table, allocation);
         widen_hull(table, model->span);
         drop_shortcut(table, model->start + model->size);
-        table->shortcuts[table_shortcut(model->start)] = is_apart ? allocation : NULL;
+        drop_shortcut(table, model->start);
+        if (is_apart && !model->is_minor)
+            table->shortcuts[table_shortcut(model->start)] = allocation;
     }
     end_change(table);
     if (!allocation) {
@@ -347,7 +341,7 @@ struct allocation *table_add(struct table *table, const struct allocation *model
     return allocation;
 }
 
-static void displace(struct table *table, struct allocation *piece, uint64_t generation)
+static inline void displace(struct table *table, struct allocation *piece, uint64_t generation)
 {
     if (!piece->is_freed)
         expire(table, piece, generation, NULL);
@@ -356,8 +350,10 @@ static void displace(struct table *table, struct allocation *piece, uint64_t gen
 }
 
 /* Takes over the record of the first piece in the span, and forgets the others. */
-static struct allocation *place_piece(struct table *table, struct range span, uint64_t generation)
+__attribute__((noinline)) static struct allocation *
+place_piece(struct table *table, const struct piece *given, uint64_t generation)
 {
+    const struct range span = given->span;
     struct ordered_cursor cursor;
     struct allocation *piece = ordered_first(&table->layers[true], span.low, &cursor);
     const struct allocation *before = ordered_before(&cursor);
@@ -379,10 +375,11 @@ static struct allocation *place_piece(struct table *table, struct range span, ui
     piece->before = before && before->span.high == span.low ? before : NULL;
     if (next && next->span.low == span.high)
         next->before = piece;
+    piece->size = 0;
     widen_hull(table, span);
 
-    bool is_apart = table_find_pool(table, (struct range){span.low - 1, span.low}) ||
-                    !is_usable(table, false, span.low - 1);
+    bool is_apart =
+        (given->pool && given->pool->start < span.low) || !is_usable(table, false, span.low - 1);
 
     table->shortcuts[table_shortcut(span.low)] = is_apart ? piece : NULL;
     return piece;
@@ -395,38 +392,55 @@ struct allocation *table_add_piece(struct table *table, const struct piece *give
     struct allocation *piece = table->shortcuts[table_shortcut(object.low)];
     uint64_t generation = begin_change(table);
 
-    if (piece && piece->is_piece && piece->list == &table->history &&
-        piece->span.low == given->span.low && piece->span.high == given->span.high)
+    if (piece && piece->is_piece && !piece->list && piece->span.low == given->span.low &&
+        piece->span.high == given->span.high)
         displace(table, piece, generation);
     else
-        piece = place_piece(table, given->span, generation);
+        piece = place_piece(table, given, generation);
     if (piece) {
-        piece->start = object.low;
-        piece->size = given->size;
-        piece->object = object;
+        if (piece->size != given->size || piece->is_read_only != given->is_read_only) {
+            piece->start = object.low;
+            piece->size = given->size;
+            piece->object = object;
+            piece->is_read_only = given->is_read_only;
+            derive_digest(table, piece);
+        }
         piece->kind = given->kind;
         piece->is_freed = false;
-        piece->is_read_only = given->is_read_only;
         piece->added_generation = generation;
         piece->allocated_at = given->allocated_at;
         count_as_live(table, piece, 1);
-        join(table, piece, &table->pieces);
-        if (!table_find_pool(table, (struct range){object.low, object.high + 1}))
+        if (!given->pool || object.high == given->pool->start + given->pool->size)
             drop_shortcut(table, object.high);
     }
     end_change(table);
     return piece;
 }
 
+/* At most half of them can have been freed in that many generations. */
+__attribute__((cold)) static void forget_older_pieces(struct table *table)
+{
+    uint64_t oldest_kept = table->version / 2 - TABLE_HISTORY_LIMIT;
+    struct allocation *piece;
+
+    for (struct range rest = {0, UINT64_MAX}; (piece = table_first(table, true, rest));) {
+        rest.low = piece->span.high;
+        if (piece->is_freed && piece->freed_generation < oldest_kept)
+            forget(table, piece);
+    }
+}
+
+void table_end_piece(struct table *table, struct allocation *piece, const struct callers *callers)
+{
+    expire(table, piece, begin_change(table), callers);
+    end_change(table);
+    if (table->freed_piece_count > (size_t)2 * TABLE_HISTORY_LIMIT)
+        forget_older_pieces(table);
+}
+
 void table_mark_freed(struct table *table, struct allocation *allocation,
                       const struct callers *callers)
 {
-    if (allocation->is_piece) {
-        expire(table, allocation, begin_change(table), callers);
-        end_change(table);
-        return;
-    }
-
     uint64_t first = allocation->start >> TABLE_FILTER_SHIFT;
     uint64_t last = (allocation->start + allocation->size - 1) >> TABLE_FILTER_SHIFT;
 
@@ -454,6 +468,7 @@ static void alter(struct table *table, struct allocation *allocation, bool is_re
     allocation->is_read_only = is_read_only;
     allocation->is_pool = is_pool;
     allocation->size = size;
+    derive_digest(table, allocation);
     count_as_live(table, allocation, 1);
     rejoin(table, allocation);
     drop_shortcut(table, allocation->start + size);
@@ -478,6 +493,7 @@ void table_promote(struct table *table, struct allocation *variable)
     (void)begin_change(table);
     count_as_live(table, variable, -1);
     variable->is_minor = false;
+    derive_digest(table, variable);
     count_as_live(table, variable, 1);
     end_change(table);
 }

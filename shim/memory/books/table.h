@@ -25,7 +25,7 @@ struct range {
     uint64_t high;
 };
 
-enum allocation_kind {
+enum __attribute__((packed)) allocation_kind {
     ALLOCATION_PLAIN,
     ALLOCATION_PITCHED,
     ALLOCATION_MANAGED,
@@ -45,11 +45,17 @@ enum allocation_kind {
 
 TAILQ_HEAD(allocation_list, allocation);
 
+/* Two tables with the same one have the same live objects. */
+struct object_digest {
+    uint64_t words[2];
+};
+
+/* A lookup reads the first 64 bytes, and a pool's calls also the next 64. */
 struct allocation {
     struct range span; /* with its padding and fences; no two spans of a layer overlap */
     uint64_t start;
-    uint64_t size;
     struct range object; /* what kernels may use: itself, or a run of mappings. The table sets it */
+    const struct allocation *before; /* likewise: the last piece whose span ended at this piece */
     enum allocation_kind kind;
     bool is_freed;
     bool is_read_only;
@@ -62,15 +68,16 @@ struct allocation {
     bool syncs_memops;
     uint32_t spacing_bytes; /* what it costs to keep it apart from the next */
 
-    /* The table's. Pools change these and those above most often, so they lie together. */
-    const struct allocation *before; /* of a piece: the last whose span ended at its start */
-    uint64_t added_generation;
-    uint64_t freed_generation;
-    struct allocation_list *list;
-    TAILQ_ENTRY(allocation) link;
-
+    uint64_t size;
     const struct callers *allocated_at;
     const struct callers *freed_at;
+    /* The table's. */
+    struct object_digest digest;
+    uint64_t added_generation;
+    uint64_t freed_generation;
+    struct allocation_list *list; /* NULL for a piece */
+    TAILQ_ENTRY(allocation) link;
+
     uint64_t owner;       /* the handle or address that it ends with, or a mapping's reservation */
     const char *name;     /* of a variable */
     uint32_t last_report; /* a hash of it */
@@ -88,6 +95,7 @@ struct piece {
     enum allocation_kind kind;
     bool is_read_only;
     const struct callers *allocated_at;
+    const struct allocation *pool; /* what table_find_pool() gave for the span, or NULL */
 };
 
 /* What a report needs of an allocation, and so what is kept once its address is used again. */
@@ -101,11 +109,6 @@ struct lifetime {
     enum allocation_kind kind;
     bool is_read_only;
     bool is_pool;
-};
-
-/* Two tables with the same one have the same live objects. */
-struct object_digest {
-    uint64_t words[2];
 };
 
 /*
@@ -125,9 +128,9 @@ struct table {
     struct objects_listener listener; /* or zero */
     uint64_t last_serial;
     _Atomic uint64_t spacing_bytes; /* of all that is live */
-    struct allocation_list pieces;  /* the live ones */
     struct allocation_list history; /* oldest first */
     size_t history_count;
+    size_t freed_piece_count;     /* that are still in their layer */
     struct allocation_list spare; /* never freed, since a reader may still look at one */
     struct lifetime *past;        /* a ring of TABLE_PAST_LIMIT, or NULL */
     size_t past_count;            /* that were ever put there */
@@ -171,7 +174,7 @@ static inline struct lifetime allocation_lifetime(const struct allocation *alloc
         .freed_generation = allocation->is_freed ? allocation->freed_generation : UINT64_MAX,
         .allocated_at = allocation->allocated_at,
         .freed_at = allocation->freed_at,
-        .name = allocation->name,
+        .name = allocation->is_piece ? NULL : allocation->name,
         .kind = allocation->kind,
         .is_read_only = allocation->is_read_only,
         .is_pool = allocation->is_pool,
@@ -201,11 +204,33 @@ struct allocation *table_first(const struct table *table, bool is_piece, struct 
 /* The same for one address, and never a piece. Takes O(log n). */
 struct allocation *table_find(const struct table *table, uint64_t address);
 
-/* The live block of a pool that has all of the range, or NULL. It seldom needs a search. */
-const struct allocation *table_find_pool(struct table *table, struct range range);
+static inline bool allocation_is_pool_of(const struct allocation *block, struct range range)
+{
+    return block && block->is_pool && !block->is_freed && range.low >= block->start &&
+           range.high <= block->start + block->size;
+}
 
-/* The live piece that starts there, or NULL. Likewise. */
-struct allocation *table_find_piece(const struct table *table, uint64_t start);
+/* The live block of a pool that has all of the range, or NULL. It seldom needs a search. */
+static inline const struct allocation *table_find_pool(struct table *table, struct range range)
+{
+    const struct allocation **guess =
+        &table->pools[(range.low >> TABLE_FILTER_SHIFT) % ARRAY_LENGTH(table->pools)];
+
+    if (allocation_is_pool_of(*guess, range))
+        return *guess;
+    *guess = table_find(table, range.low);
+    return allocation_is_pool_of(*guess, range) ? *guess : NULL;
+}
+
+/* The piece whose span has the address, or NULL. Likewise, if it starts there. */
+static inline struct allocation *table_find_piece(const struct table *table, uint64_t address)
+{
+    struct allocation *piece = table->shortcuts[table_shortcut(address)];
+
+    if (piece && piece->is_piece && piece->start == address && !piece->is_freed)
+        return piece;
+    return table_first(table, true, (struct range){address, address + 1});
+}
 
 /* Stores a copy, on one of the caller's lists, and forgets whatever lay in its span before. */
 MUST_CHECK struct allocation *table_add(struct table *table, const struct allocation *model,
@@ -214,7 +239,10 @@ MUST_CHECK struct allocation *table_add(struct table *table, const struct alloca
 /* It replaces only pieces. NULL if memory runs out. */
 struct allocation *table_add_piece(struct table *table, const struct piece *given);
 
-/* Its pieces end with it. */
+/* The table forgets a freed piece once there are too many, and it is among the older. */
+void table_end_piece(struct table *table, struct allocation *piece, const struct callers *callers);
+
+/* This and the next are for no piece. Its pieces end with it. */
 void table_mark_freed(struct table *table, struct allocation *allocation,
                       const struct callers *callers);
 

@@ -29,12 +29,7 @@ typedef CUresult begin_capture_v1(CUstream stream);
 
 WATCHES(CALLS, graph_memory_watches);
 
-static _Atomic long capture_count;
-
-bool graphs_any_capture(void)
-{
-    return capture_count > 0;
-}
+_Atomic long graphs_capture_count;
 
 bool graphs_is_capturing(CUstream stream)
 {
@@ -93,7 +88,7 @@ void objects_revive(uint64_t start, uint64_t size)
     {                                                                                              \
         CUresult result = next_##name(__VA_ARGS__);                                                \
                                                                                                    \
-        capture_count += result == CUDA_SUCCESS;                                                   \
+        graphs_capture_count += result == CUDA_SUCCESS;                                            \
         return result;                                                                             \
     }
 
@@ -119,10 +114,10 @@ static CUresult end_capture(CUresult result)
     struct allocation *piece;
 
     guard_lock();
-    if (capture_count > 0 &&
+    if (graphs_capture_count > 0 &&
         (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
          result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED))
-        capture_count--;
+        graphs_capture_count--;
     for (struct range rest = {0, UINT64_MAX}; (piece = table_first(&guard.table, true, rest));) {
         const struct allocation *block = table_find(&guard.table, piece->start);
 

@@ -5,7 +5,14 @@
 #include "shim/memory/state.h"
 
 bool graphs_is_capturing(CUstream stream);
-bool graphs_any_capture(void);
+
+extern _Atomic long graphs_capture_count;
+
+static inline bool graphs_any_capture(void)
+{
+    return graphs_capture_count > 0;
+}
+
 void graphs_track_captured(uint64_t start, uint64_t size);
 
 /* Host memory may have another address on the GPU. */
@@ -19,7 +26,7 @@ void pools_freed(const void *piece);
 bool torch_is_calling(void);
 
 /* The rest need the guard's lock. */
-void pools_add(struct piece piece);
+void pools_add(struct piece *piece);
 void graphs_end_captured(uint64_t start);
 void imports_end_device_address(uint64_t host_start);
 void variables_end_context(CUcontext context);

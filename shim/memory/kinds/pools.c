@@ -58,41 +58,49 @@ static void cut(struct allocation *first, struct piece piece)
 }
 
 /* A piece lies inside one object. What the table does not know at all is an object by itself. */
-void pools_add(struct piece piece)
+__attribute__((cold)) static void add_anywhere(const struct piece *piece)
 {
-    const struct range range = piece.span;
+    const struct range range = piece->span;
 
-    if (!range.low || range.low >= range.high || range.high > INT64_MAX)
+    if (!range.low || range.high > INT64_MAX)
         return;
-    piece.kind = ALLOCATION_POOLED;
-
-    const struct allocation *pool = table_find_pool(&guard.table, range);
-
-    if (pool && !graphs_any_capture()) {
-        piece.is_read_only = pool->is_read_only;
-        (void)table_add_piece(&guard.table, &piece);
-        return;
-    }
 
     struct allocation *block = first_block(range);
 
     if (!block)
         guard_track((struct allocation){
-            .span = range, .start = range.low, .size = piece.size, .kind = ALLOCATION_POOLED});
+            .span = range, .start = range.low, .size = piece->size, .kind = ALLOCATION_POOLED});
     else if (range.low >= block->object.low && range.high <= block->object.high)
-        cut(block, piece);
+        cut(block, *piece);
+}
+
+void pools_add(struct piece *piece)
+{
+    if (piece->span.low >= piece->span.high)
+        return;
+
+    const struct allocation *pool = table_find_pool(&guard.table, piece->span);
+
+    piece->kind = ALLOCATION_POOLED;
+    if (!pool || graphs_any_capture()) {
+        add_anywhere(piece);
+        return;
+    }
+    piece->pool = pool;
+    piece->is_read_only = pool->is_read_only;
+    (void)table_add_piece(&guard.table, piece);
 }
 
 static void declare(const void *piece, size_t size_bytes)
 {
     guard_lock();
-    pools_add((struct piece){.span = {(uintptr_t)piece, (uintptr_t)piece + size_bytes},
-                             .size = size_bytes,
-                             .allocated_at = guard_callers()});
+    pools_add(&(struct piece){.span = {(uintptr_t)piece, (uintptr_t)piece + size_bytes},
+                              .size = size_bytes,
+                              .allocated_at = guard_callers()});
     guard_unlock();
 }
 
-static struct allocation *find_piece(const void *piece)
+static inline struct allocation *find_piece(const void *piece)
 {
     struct allocation *found = table_find_piece(&guard.table, (uintptr_t)piece);
 

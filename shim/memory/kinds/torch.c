@@ -58,7 +58,7 @@ static void add_block(void *block, size_t size_bytes)
         piece.size = wanted.size_bytes;
         wanted.size_bytes = 0;
     }
-    pools_add(piece);
+    pools_add(&piece);
     guard_unlock();
 }
 
