@@ -1,9 +1,12 @@
 // One of three loads misses its buffer. Each follows a store, whose check moves it.
 #include <cstring>
 
+// A pointer that is passed would get a shadow, and the sanitizer allows no store below the stack.
+__device__ int calls[2];
+
 __device__ __noinline__ int fetch(volatile int *data, int index)
 {
-    data[1] = 2;
+    calls[data[0]] = 1;
     return data[index]; // callee
 }
 
