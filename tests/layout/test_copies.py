@@ -171,7 +171,8 @@ def test_copies(build, arch, bounds, instructions, tmp_path):
     shifted = [
         own for s in sections.values() for at, own in s.own.items() if at < own < len(s.old) * INSN
     ]
-    assert bool(shifted) == (build != "debug"), "-G's variables are described by their old slots"
+    assert shifted or bounds == "writes"
+    assert not shifted or build != "debug", "-G's variables are described by their old slots"
 
     assert_loops_are_aligned(sections)
     tables = {".debug_line": line_rows, ".nv_debug_line_sass": line_rows}
