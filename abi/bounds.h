@@ -153,7 +153,8 @@ static inline bool bounds_same_condition(const struct bounds_condition *left,
 /*
  * A pointer that the kernel chooses has an origin for each case, in a row. A case is open unless
  * one of its facts is false. The choice has an object if all open cases that have one agree, and
- * none is without words: that stands for a pointer which the host cannot read.
+ * none is without words: that stands for a pointer which the host cannot read. The
+ * facts of an origin that is no case say only whether it matters that it has no object.
  */
 struct bounds_origin {
     bool stores; /* so a read-only object counts as an empty one */

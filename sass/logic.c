@@ -139,7 +139,9 @@ bool sass_logic_of_branch(const struct sass_instruction *instruction, struct sas
     bool has_uniform = sass_get(insn, SASS_UNIFORM);
 
     *logic = (struct sass_logic){.inputs[2] = SASS_NO_REGISTER};
-    if (!instruction->form || instruction->form->operation != SASS_BRA ||
+    if (!instruction->form ||
+        (instruction->form->operation != SASS_BRA &&
+         instruction->transfer.flow != SASS_FLOW_EXIT) ||
         sass_get(insn, BRANCH_ASKS_WHO_RUNS) ||
         (has_uniform && sass_get(insn, SASS_SHAPE) != SHAPE_IMMEDIATE_C))
         return false;

@@ -38,7 +38,7 @@ static inline uint8_t sass_rows_with(size_t input)
 bool sass_logic_of(const struct sass_arch *arch, const struct sass_instruction *instruction,
                    uint32_t predicate, struct sass_logic *logic);
 
-/* Whether a direct branch is taken. False for anything else, or if more than predicates decide. */
+/* Whether a direct branch or an exit is taken. False for all else, or unless predicates decide. */
 bool sass_logic_of_branch(const struct sass_instruction *instruction, struct sass_logic *logic);
 
 /*

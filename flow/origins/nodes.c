@@ -49,7 +49,7 @@ void nodes_free(struct nodes *nodes)
     free(nodes->inputs);
 }
 
-static uint32_t condition_at(const struct nodes *nodes, uint32_t time)
+uint32_t node_condition_at(const struct nodes *nodes, uint32_t time)
 {
     struct sass_insn insn = flow_insn(nodes->context->unit, tree_offset(nodes->tree, time));
     uint32_t condition = sass_get(insn, SASS_CONDITION);
@@ -126,7 +126,7 @@ static uint32_t read_location(struct nodes *nodes, uint32_t location, uint32_t t
         if (write.kind != WRITE_INSTRUCTION)
             break;
 
-        uint32_t condition = condition_for(condition_at(nodes, write.time), location);
+        uint32_t condition = condition_for(node_condition_at(nodes, write.time), location);
         enum premise_relation relation =
             premise_relate(nodes->writes, premise_of(nodes, condition, write.time), premise);
 
@@ -141,7 +141,8 @@ static uint32_t read_location(struct nodes *nodes, uint32_t location, uint32_t t
 
 uint32_t node_operand(struct nodes *nodes, uint32_t location, uint32_t time)
 {
-    return read_location(nodes, location, time, premise_of(nodes, condition_at(nodes, time), time));
+    return read_location(nodes, location, time,
+                         premise_of(nodes, node_condition_at(nodes, time), time));
 }
 
 uint32_t node_before(struct nodes *nodes, uint32_t location, uint32_t time)
@@ -351,7 +352,7 @@ static void expand_write(struct nodes *nodes, uint32_t index, struct node *node)
         return;
     }
 
-    uint32_t condition = condition_at(nodes, node->time);
+    uint32_t condition = node_condition_at(nodes, node->time);
 
     if (condition == ALWAYS) {
         expand_result(nodes, node);

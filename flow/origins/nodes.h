@@ -90,6 +90,9 @@ uint32_t node_operand(struct nodes *nodes, uint32_t location, uint32_t time);
 /* The same in all threads. */
 uint32_t node_before(struct nodes *nodes, uint32_t location, uint32_t time);
 
+/* The guard of the instruction at `time`. */
+uint32_t node_condition_at(const struct nodes *nodes, uint32_t time);
+
 /* A copy, since the graph moves as it grows. */
 struct node node_at(struct nodes *nodes, uint32_t index);
 

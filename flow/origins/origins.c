@@ -2,6 +2,7 @@
 #include "flow/origins/origins.h"
 
 #include "flow/origins/launch/choices.h"
+#include "flow/origins/launch/uses.h"
 #include "flow/origins/leaves.h"
 #include "flow/origins/pairs.h"
 #include "flow/origins/proofs.h"
@@ -182,6 +183,8 @@ static void find_objects(struct search *search)
         if (!uses[i].pointer->lenient)
             uses[i].pointer->sum.count = 0;
     }
+    if (count && context->has_sums)
+        uses_find(&search->sources, search->addresses, found, count, search->origins);
     free(forms);
     free(found);
     free(uses);

@@ -14,21 +14,19 @@ enum {
 struct flow_sum {
     uint32_t count;
     struct bounds_word words[BOUNDS_MAX_WORDS];
+    struct bounds_condition condition; /* without which no thread has it as a pointer */
 };
 
 /* The ways by which a pointer that is chosen at run time may arise. See bounds_origin. */
 struct flow_choice {
     uint32_t count;
-    struct flow_case {
-        struct flow_sum sum;
-        struct bounds_condition condition;
-    } cases[BOUNDS_MAX_CASES];
+    struct flow_sum cases[BOUNDS_MAX_CASES];
 };
 
-static inline bool flow_case_is(const struct flow_case *known, const struct bounds_origin *origin)
+static inline bool flow_sum_is(const struct flow_sum *known, const struct bounds_origin *origin)
 {
-    return !origin->is_guess && origin->word_count == known->sum.count &&
-           bounds_same_words(origin->words, known->sum.words, known->sum.count) &&
+    return !origin->is_guess && origin->word_count == known->count &&
+           bounds_same_words(origin->words, known->words, known->count) &&
            bounds_same_condition(&origin->condition, &known->condition);
 }
 

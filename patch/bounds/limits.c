@@ -10,7 +10,7 @@ static bool is_choice(const struct bounds_origin *origins, const struct flow_cho
 
     for (uint32_t i = 0; same && i < choice->count; i++)
         same = origins[i].stores == stores && origins[i].has_next_case == (i + 1 < choice->count) &&
-               flow_case_is(&choice->cases[i], &origins[i]);
+               flow_sum_is(&choice->cases[i], &origins[i]);
     return same;
 }
 
@@ -29,17 +29,17 @@ bool add_choice(struct planner *planner, const struct flow_choice *choice, bool 
         return true;
     }
     for (uint32_t i = 0; i < choice->count; i++) {
-        const struct flow_case *given = &choice->cases[i];
+        const struct flow_sum *given = &choice->cases[i];
         struct bounds_origin *added =
             ARRAY_PUSH(layout->origins, layout->origin_count, planner->error);
 
         if (!added)
             return false;
         *added = (struct bounds_origin){.stores = stores,
-                                        .word_count = given->sum.count,
+                                        .word_count = given->count,
                                         .has_next_case = i + 1 < choice->count,
                                         .condition = given->condition};
-        memcpy(added->words, given->sum.words, sizeof(added->words));
+        memcpy(added->words, given->words, sizeof(added->words));
     }
     return true;
 }
@@ -49,7 +49,7 @@ bool add_origin(struct planner *planner, const struct flow_sum *sum, bool stores
 {
     uint32_t place;
 
-    return add_choice(planner, &(struct flow_choice){1, {{.sum = *sum}}}, stores, origin) &&
+    return add_choice(planner, &(struct flow_choice){1, {*sum}}, stores, origin) &&
            (*origin == FLOW_NONE ||
             add_limit(planner, (struct bounds_limit){.kind = LIMIT_OBJECT, .origin = *origin},
                       &place));

@@ -7,8 +7,8 @@
  *   capture OFFSET CONDITION SHADOW KIND DETAIL...
  *   access OFFSET SPACE load|store:BYTES VERDICT DETAIL...
  *
- * A sum's words are +pOFFSET or -pOFFSET for parameters, and +NAME for variables. Each
- * case of a choice is a bar, a sum or `other`, and its facts as pOFFSET&MASK:FIRST..LAST.
+ * A sum's words are +pOFFSET or -pOFFSET for parameters, and +NAME for variables. Its
+ * facts follow as pOFFSET&MASK:FIRST..LAST. Each case of a choice is a bar, and a sum or `other`.
  */
 #include <stdio.h>
 #include <string.h>
@@ -29,21 +29,19 @@ static void print_sum(const struct cubin *cubin, const struct flow_sum *sum)
         else
             printf("p%u", word->where);
     }
+    for (uint32_t i = 0; i < sum->condition.count; i++) {
+        const struct bounds_fact *fact = &sum->condition.facts[i];
+
+        printf(" p%u&%x:%d..%d", fact->where, fact->mask, (int32_t)fact->first,
+               (int32_t)fact->last);
+    }
 }
 
 static void print_choice(const struct cubin *cubin, const struct flow_choice *choice)
 {
     for (uint32_t i = 0; i < choice->count; i++) {
-        const struct bounds_condition *condition = &choice->cases[i].condition;
-
-        printf(choice->cases[i].sum.count ? " |" : " | other");
-        print_sum(cubin, &choice->cases[i].sum);
-        for (uint32_t k = 0; k < condition->count; k++) {
-            const struct bounds_fact *fact = &condition->facts[k];
-
-            printf(" p%u&%x:%d..%d", fact->where, fact->mask, (int32_t)fact->first,
-                   (int32_t)fact->last);
-        }
+        printf(choice->cases[i].count ? " |" : " | other");
+        print_sum(cubin, &choice->cases[i]);
     }
 }
 
@@ -65,7 +63,7 @@ static void print_capture(const struct cubin *cubin, const struct flow_capture *
     print_sum(cubin, &capture->sum);
     for (uint32_t i = 0; i < capture->guess_count; i++) {
         printf(" guess");
-        print_sum(cubin, &(struct flow_sum){1, {capture->guesses[i].word}});
+        print_sum(cubin, &(struct flow_sum){1, .words = {capture->guesses[i].word}});
         if (capture->guesses[i].word.is_variable)
             printf("@%u", capture->guesses[i].held_at);
     }

@@ -99,6 +99,12 @@ KERNEL by_flags(int *data, bool is_batched, bool is_strided)
     data[threadIdx.x] = 1;
 }
 
+KERNEL by_value_or_address(long value, bool is_address, int count)
+{
+    if (count > 3 && is_address)
+        *(int *)value = 1;
+}
+
 KERNEL by_mode(int *data, int *other, int mode)
 {
     if (mode < -2)

@@ -44,7 +44,9 @@ def last_store(lines):
     """Its verdict, and for a shadow all that is captured but copies and resets."""
     *_, store = (w for w in lines if w[0] == "access" and w[2][0] == "g" and "store" in w[3])
     if store[4] != "shadow":
-        return " ".join(store[4:5] if store[4] == "lenient" else store[4:])
+        return " ".join(
+            store[4:5] if store[4] == "lenient" else (w for w in store[4:] if "&" not in w)
+        )
     return {
         " ".join(w[5:]) if w[4].startswith("sum") else w[4].split("-")[0]
         for w in lines
@@ -108,6 +110,18 @@ def test_the_cases_of_a_choice_that_parameters_decide(arch):
         _, *cases = " ".join(functions[name][-1][4:]).split(" | ")
         found[name] = {" ".join(sorted(case.split())) for case in cases}
     assert found == expected
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90", "sm_120"])
+def test_a_sum_has_the_facts_that_all_its_accesses_need(arch):
+    functions = compiled(arch)
+    assert sorted(functions["by_value_or_address"][-1][5:]) == [
+        "+p0",
+        "p12&ffffffff:4..2147483647",
+        "p8&ff:1..-1",
+    ]
+    (table,) = (words for words in functions["by_flags"] if words[3].startswith("load"))
+    assert table[4:] == ["sum", "+p0"], "the store may use it too"
 
 
 def test_of_two_choices_that_are_added_the_one_with_an_object_counts():

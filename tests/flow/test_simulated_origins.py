@@ -243,7 +243,10 @@ class Thread:
         if verdict == "lenient":
             assert self.shadows[details[0]] is None
         elif name is not None:
-            assert name == (self.shadows[details[0]] if verdict == "shadow" else " ".join(details))
+            assert name == (self.shadows[details[0]] if verdict == "shadow" else details[0])
+        for fact in details[1:] if verdict == "sum" else ():
+            assert self.is_true(fact)
+            self.verdicts["fact"] += 1
 
     def step(self, at, guard, kind, *operands):
         """Returns the next instruction's index."""
@@ -288,6 +291,6 @@ def test_in_random_kernels_each_access_gets_the_object_of_its_pointer(tmp_path):
             for _ in range(150):
                 if at < len(kernel.steps):
                     at = thread.step(at, *kernel.steps[at])
-    kinds = "sum", "shadow", "registers", "registers-if-empty", "decided"
+    kinds = "sum", "shadow", "registers", "registers-if-empty", "decided", "fact"
     assert min(verdicts[kind] for kind in kinds) > 30, verdicts
     assert verdicts["lenient"] < verdicts["shadow"] / 4, verdicts

@@ -131,33 +131,33 @@ const struct bounds_limit *limit_at(const struct proof *proof, uint32_t slot,
     return limit && limit->kind == kind ? limit : NULL;
 }
 
-static bool is_case(const struct proof *proof, struct bounds_origin origin,
-                    const struct flow_case *known)
+static bool is_sum(const struct proof *proof, struct bounds_origin origin,
+                   const struct flow_sum *known)
 {
     for (uint32_t i = 0; i < origin.word_count; i++) {
         if (origin.words[i].is_variable)
             origin.words[i].where =
                 proof->verifier->manifest->variables[origin.words[i].where].symbol;
     }
-    return flow_case_is(known, &origin);
+    return flow_sum_is(known, &origin);
 }
 
 static bool limit_has_cases(const struct proof *proof, const struct bounds_limit *limit,
-                            const struct flow_case *cases, uint32_t count)
+                            const struct flow_sum *cases, uint32_t count)
 {
     const struct bounds_origin *origins = &proof->layout->origins[limit->origin];
     bool same = true;
 
     for (uint32_t i = 0; same && i < count; i++)
         same = origins[i].stores == origins->stores &&
-               origins[i].has_next_case == (i + 1 < count) && is_case(proof, origins[i], &cases[i]);
+               origins[i].has_next_case == (i + 1 < count) && is_sum(proof, origins[i], &cases[i]);
     return same;
 }
 
 bool limit_is_of(const struct proof *proof, const struct bounds_limit *limit,
                  const struct flow_sum *sum)
 {
-    return limit_has_cases(proof, limit, &(struct flow_case){.sum = *sum}, 1);
+    return limit_has_cases(proof, limit, sum, 1);
 }
 
 /*

@@ -138,12 +138,8 @@ static bool describe(struct search *search, struct flow_choice *choice)
     merge_ways(search);
     *choice = (struct flow_choice){.count = search->count};
     for (uint32_t i = 0; i < search->count && i < BOUNDS_MAX_CASES; i++) {
-        struct bounds_condition *condition = &choice->cases[i].condition;
-        uint64_t facts = facts_reduce(search->facts, search->items[i].facts);
-
-        choice->cases[i].sum = search->sources->items[search->items[i].source].sum;
-        for (; facts && condition->count < BOUNDS_MAX_FACTS; facts &= facts - 1)
-            condition->facts[condition->count++] = search->facts->items[__builtin_ctzll(facts)];
+        choice->cases[i] = search->sources->items[search->items[i].source].sum;
+        choice->cases[i].condition = facts_condition(search->facts, search->items[i].facts);
     }
     return choice->count <= BOUNDS_MAX_CASES;
 }

@@ -224,7 +224,7 @@ static void suppose_result(struct inquiry *inquiry, const struct sass_logic *log
     }
 }
 
-static void follow_premises(struct inquiry *inquiry)
+static uint64_t follow_premises(struct inquiry *inquiry)
 {
     const struct writes *writes = inquiry->facts->nodes->writes;
     struct sass_logic logic;
@@ -235,57 +235,77 @@ static void follow_premises(struct inquiry *inquiry)
         if (premise_logic(writes, premise.write, &logic))
             suppose_result(inquiry, &logic, writes->items[premise.write].time, premise.holds);
     }
+    return inquiry->found;
 }
 
-static void pass_edge(struct inquiry *inquiry, uint32_t from, uint32_t to)
+static uint64_t facts_of_edge(struct facts *facts, uint32_t from, uint32_t to)
 {
-    const struct tree *tree = inquiry->facts->nodes->tree;
+    const struct tree *tree = facts->nodes->tree;
     const struct flow_block *blocks = tree->context->blocks;
+    struct inquiry inquiry = {.facts = facts};
     struct sass_instruction branch;
     struct sass_logic logic;
 
     if (!origin_decode(tree->context, blocks[from].end - SASS_INSN_BYTES, &branch) ||
-        !sass_logic_of_branch(&branch, &logic) || branch.transfer.base == blocks[from].end)
-        return;
-    suppose_result(inquiry, &logic, tree_end(tree, from) - 1,
-                   branch.transfer.base == blocks[to].start);
-    follow_premises(inquiry);
+        !sass_logic_of_branch(&branch, &logic) ||
+        (branch.transfer.flow == SASS_FLOW_JUMP && branch.transfer.base == blocks[from].end))
+        return 0;
+    suppose_result(&inquiry, &logic, tree_end(tree, from) - 1,
+                   blocks[to].start != blocks[from].end);
+    return follow_premises(&inquiry);
+}
+
+uint64_t facts_of_entry(struct facts *facts, uint32_t block)
+{
+    const struct tree *tree = facts->nodes->tree;
+
+    return block != 0 && tree->context->blocks[block].predecessor_count == 1
+               ? facts_of_edge(facts, tree->blocks[block].dominator, block)
+               : 0;
 }
 
 /* The branches above the join's dominator are the same for all its inputs. */
-static void reach_join(struct inquiry *inquiry, uint32_t join, uint32_t input)
+static uint64_t facts_of_join(struct facts *facts, uint32_t join, uint32_t input)
 {
-    const struct tree *tree = inquiry->facts->nodes->tree;
+    const struct tree *tree = facts->nodes->tree;
     struct origin_context *context = tree->context;
 
     if (input == context->blocks[join].predecessor_count)
-        return;
+        return 0;
 
     uint32_t block = origin_predecessor(context, join, input);
 
     if (!tree->blocks[block].start)
-        return;
-    pass_edge(inquiry, block, join);
+        return 0;
+
+    uint64_t found = facts_of_edge(facts, block, join);
+
     for (; block != 0 && block != tree->blocks[join].dominator && origin_spend(context, 1);
-         block = tree->blocks[block].dominator) {
-        if (context->blocks[block].predecessor_count == 1)
-            pass_edge(inquiry, tree->blocks[block].dominator, block);
-    }
+         block = tree->blocks[block].dominator)
+        found |= facts_of_entry(facts, block);
+    return found;
+}
+
+static uint64_t facts_of_condition(struct facts *facts, uint32_t condition, uint32_t time)
+{
+    struct inquiry inquiry = {.facts = facts};
+
+    if (condition & CONDITION_UNUSABLE || (condition & SASS_PT) == SASS_PT)
+        return 0;
+    suppose(&inquiry, condition_predicate(condition), time, !(condition & SASS_NOT));
+    return follow_premises(&inquiry);
+}
+
+uint64_t facts_of_guard(struct facts *facts, uint32_t time)
+{
+    return facts_of_condition(facts, node_condition_at(facts->nodes, time), time);
 }
 
 uint64_t facts_of_input(struct facts *facts, const struct node *merge, uint32_t input)
 {
-    struct inquiry inquiry = {.facts = facts};
-
-    if (merge->kind == NODE_JOIN) {
-        reach_join(&inquiry, facts->nodes->tree->block_at[merge->time], input);
-    } else if (!(merge->condition & CONDITION_UNUSABLE) &&
-               (merge->condition & SASS_PT) != SASS_PT) {
-        suppose(&inquiry, condition_predicate(merge->condition), merge->time,
-                (input == 0) == !(merge->condition & SASS_NOT));
-        follow_premises(&inquiry);
-    }
-    return inquiry.found;
+    return merge->kind == NODE_JOIN
+               ? facts_of_join(facts, facts->nodes->tree->block_at[merge->time], input)
+               : facts_of_condition(facts, merge->condition ^ (input ? SASS_NOT : 0), merge->time);
 }
 
 static bool implies(const struct bounds_fact *fact, const struct bounds_fact *other)
@@ -295,13 +315,17 @@ static bool implies(const struct bounds_fact *fact, const struct bounds_fact *ot
                other->last - other->first;
 }
 
-uint64_t facts_reduce(const struct facts *facts, uint64_t set)
+struct bounds_condition facts_condition(const struct facts *facts, uint64_t set)
 {
-    for (uint32_t i = 0; i < facts->count; i++) {
+    struct bounds_condition condition = {0};
+
+    for (uint32_t i = 0; set && i < facts->count; i++) {
         for (uint32_t k = 0; set >> i & 1 && k < facts->count; k++) {
             if (k != i && implies(&facts->items[i], &facts->items[k]))
                 set &= ~(UINT64_C(1) << k);
         }
     }
-    return set;
+    for (; set && condition.count < BOUNDS_MAX_FACTS; set &= set - 1)
+        condition.facts[condition.count++] = facts->items[__builtin_ctzll(set)];
+    return condition;
 }

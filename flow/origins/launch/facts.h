@@ -18,7 +18,13 @@ struct facts {
 /* Those without which a merge does not take this input. */
 uint64_t facts_of_input(struct facts *facts, const struct node *merge, uint32_t input);
 
-/* The same without any that follows from another. */
-uint64_t facts_reduce(const struct facts *facts, uint64_t set);
+/* Those without which a thread does not go on from a block's dominator to the block. */
+uint64_t facts_of_entry(struct facts *facts, uint32_t block);
+
+/* And those without which it skips the instruction at `time`. */
+uint64_t facts_of_guard(struct facts *facts, uint32_t time);
+
+/* As many of a set as fit, but none that follows from another. */
+struct bounds_condition facts_condition(const struct facts *facts, uint64_t set);
 
 #endif
