@@ -8,7 +8,7 @@ import pytest
 
 from support.paths import BUILD
 from support.process import run
-from support.sass import elf
+from support.sass import INSN, disassemble, elf
 from support.toolkit import nvcc
 
 THREADS, WORDS, SIZE_FIELD = 128, 8192, 32
@@ -186,14 +186,39 @@ USUAL = [
     'u x = 0; _Pragma("unroll 1") for (u i = 0; i < n % 99; i++) '
     "{ store(x + t); x = pick(x >= 512, x - 512, x + 256); }",
 ]
+# Each looks like one of those, and can leave its array.
+TEMPTING = [
+    "if (s(w) < 500) store(w);",
+    "if (w < 500 || n < 500) store(w);",
+    "store(least(s, w, 77));",
+    "if (w + 9 < 500) store(w * 64);",
+    "store(s(static_cast<signed char>(w)) * 8);",
+    'u x = n; _Pragma("unroll 1") for (u i = 0; i < b % 9; i++) '
+    "{ u y = x; x = w + i; if (x < 9) store(y); }",
+]
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90", "sm_120"])
 def test_the_usual_is_proved_but_nothing_in_a_byte_less_than_a_run_needs(arch, tmp_path):
     writer = Writer(arch)
-    bodies = USUAL + [writer.body() for _ in range(80)]
+    bodies = USUAL + TEMPTING + [writer.body() for _ in range(70)]
     verdicts = dict(zip(bodies, try_kernels(bodies, arch, tmp_path), strict=True))
     assert [body for body, verdict in verdicts.items() if verdict == "unsound"] == []
     assert [body for body in USUAL if verdicts[body] != "proved"] == []
+    assert [body for body in TEMPTING if verdicts[body] != "outside"] == []
     counts = Counter(verdicts.values())
-    assert counts["outside"] > 5 and counts["proved"] > 3 * counts["open"], counts
+    assert counts["proved"] > 3 * counts["open"], counts
+
+
+def test_a_branch_that_goes_by_other_lanes_proves_nothing(tmp_path):
+    source = tmp_path / "loop.cu"
+    source.write_text(PRELUDE + KERNEL.format(i=0, body=USUAL[5], threads=THREADS, words=WORDS))
+    module = nvcc("loop.cubin", "-cubin", "-w", "-arch=sm_90", source)
+    data = bytearray(module.read_bytes())
+    section = elf(bytes(data)).get_section_by_name(".text.k0")
+    lines = disassemble(section.data(), "sm_90")
+    (back,) = (i for i, line in enumerate(lines) if line.startswith("@") and "BRA" in line)
+    data[section["sh_offset"] + back * INSN + 4] |= 1  # BRA.U
+    (tmp_path / "together.cubin").write_bytes(data)
+    proved = [are_proved(x, [4 * WORDS], tmp_path) for x in (module, tmp_path / "together.cubin")]
+    assert proved == [[True], [False]]
