@@ -237,6 +237,12 @@ static uint32_t tensor_limit(const struct tensor_map *map, struct plan_limit *li
     return first;
 }
 
+/* Whether a check may have to do without the object of an origin that has none. */
+static bool is_missed(const struct given *given, const struct plan_origin *origin)
+{
+    return !origin->is_guess && (origin->has_next_case || is_open(given, origin));
+}
+
 /* The next three each fill the limits of their kind, from `limit` on. */
 static struct plan_limit *fill_objects(const struct seat *seat, const struct given *given,
                                        struct plan_limit *limit, uint8_t *private_param,
@@ -247,7 +253,7 @@ static struct plan_limit *fill_objects(const struct seat *seat, const struct giv
         struct bounds_range object = resolve(seat, given, &seat->origins[origin]).range;
 
         /* Where a choice is not decided, the kernel falls back on a shadow. */
-        if (object.end == BOUNDS_UNKNOWN.end && !seat->origins[origin].is_guess)
+        if (object.end == BOUNDS_UNKNOWN.end && is_missed(given, &seat->origins[origin]))
             *need |= seat->origins[origin].has_next_case ? NEEDS_PIECES : NEEDS_BLOCKS;
         do {
             struct bounds_range range = limits_narrow(object, limit->limit.low, limit->limit.high);
@@ -353,7 +359,8 @@ void limits_log_unresolved(struct seat *seat, const struct given *given,
         const struct bounds_limit *limit = &plan->limits[i].limit;
 
         if (limit->kind == LIMIT_OBJECT && limit->origin != logged &&
-            !plan->origins[limit->origin].has_next_case && !plan->origins[limit->origin].is_guess &&
+            !plan->origins[limit->origin].has_next_case &&
+            is_missed(given, &plan->origins[limit->origin]) &&
             load_u64(private_param + limit->place + sizeof(uint64_t)) == BOUNDS_UNKNOWN.end) {
             logged = limit->origin;
             log_origin(seat, given, &plan->origins[logged]);
