@@ -1,6 +1,7 @@
 /*
- * Finds each old instruction in its function's copy, which gives the map, and then shows that the
- * copy is the original under that map. How the map was found does not matter to that proof.
+ * Follows each function's copy from its old entry, through its hops, and finds every old
+ * instruction in it. That gives the map. It then shows that the copy is the original under that
+ * map, and that each code pointer leads to its place there.
  */
 #include "verify/context.h"
 
