@@ -1,11 +1,6 @@
 #include "shim/memory/books/table.h"
 
-#include <stdatomic.h>
-#include <string.h>
-
-enum {
-    LINE_BYTES = 64,
-};
+#include "shim/memory/books/changing.h"
 
 const char *const allocation_kind_names[ALLOCATION_KIND_COUNT] = {
     "plain",      "pitched",  "managed", "stream-ordered", "mapped",      "pinned", "imported",
@@ -30,21 +25,6 @@ struct allocation *table_first(const struct table *table, bool is_piece, struct 
 struct allocation *table_find(const struct table *table, uint64_t address)
 {
     return table_first(table, false, (struct range){address, address + 1});
-}
-
-/* Gives the generation that the change will bring. An x86-64 keeps stores in order by itself. */
-static uint64_t begin_change(struct table *table)
-{
-    uint64_t version = table->version + 1;
-
-    atomic_store_explicit(&table->version, version, memory_order_relaxed);
-    atomic_signal_fence(memory_order_seq_cst);
-    return version / 2 + 1;
-}
-
-static void end_change(struct table *table)
-{
-    atomic_store_explicit(&table->version, table->version + 1, memory_order_release);
 }
 
 /* The objects that a change to one allocation can touch: its own, and a mapping's neighbours'. */
@@ -94,38 +74,6 @@ static void notify(const struct table *table, const struct allocation *changed,
             table->listener.removed(before->objects[i]);
 }
 
-static uint64_t fold(uint64_t left, uint64_t right)
-{
-    __extension__ unsigned __int128 product = (unsigned __int128)left * right;
-
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-static void derive_digest(const struct table *table, struct allocation *allocation)
-{
-    uint64_t owner = allocation->is_piece ? 0 : allocation->owner;
-    uint64_t rest = allocation->size << 4 | allocation->is_minor << 3 | allocation->is_piece << 2 |
-                    allocation->is_pool << 1 | allocation->is_read_only;
-
-    for (size_t i = 0; i < ARRAY_LENGTH(allocation->digest.words); i++) {
-        const uint64_t *key = table->digest_keys[i];
-        uint64_t inner = fold(allocation->start ^ key[0], rest ^ key[1]);
-
-        allocation->digest.words[i] = fold(inner ^ key[1], owner ^ key[0]);
-    }
-}
-
-/* `sign` is 1 or -1. A layer's digest is the sum of those of what is live. */
-static inline void count_as_live(struct table *table, const struct allocation *allocation, int sign)
-{
-    struct object_digest *digest = &table->digests[allocation->is_piece];
-
-    for (size_t i = 0; i < ARRAY_LENGTH(digest->words); i++)
-        digest->words[i] += (uint64_t)sign * allocation->digest.words[i];
-    if (allocation->spacing_bytes)
-        table->spacing_bytes += (uint64_t)sign * allocation->spacing_bytes;
-}
-
 static bool can_join(const struct allocation *left, const struct allocation *right)
 {
     return left && right && left->kind == ALLOCATION_MAPPED && right->kind == ALLOCATION_MAPPED &&
@@ -170,26 +118,6 @@ static void join(struct table *table, struct allocation *allocation, struct allo
     table->history_count += list == &table->history;
 }
 
-static inline void leave(struct table *table, struct allocation *allocation)
-{
-    if (!allocation->list) {
-        table->freed_piece_count--;
-        return;
-    }
-    TAILQ_REMOVE(allocation->list, allocation, link);
-    table->history_count -= allocation->list == &table->history;
-}
-
-static inline void expire(struct table *table, struct allocation *allocation, uint64_t generation,
-                          const struct callers *callers)
-{
-    allocation->freed_generation = generation;
-    allocation->is_freed = true;
-    allocation->freed_at = callers;
-    table->freed_piece_count += allocation->is_piece;
-    count_as_live(table, allocation, -1);
-}
-
 static void end_life(struct table *table, struct allocation *allocation,
                      const struct callers *callers)
 {
@@ -199,29 +127,6 @@ static void end_life(struct table *table, struct allocation *allocation,
     rejoin(table, allocation);
     end_change(table);
     notify(table, allocation, &before);
-}
-
-/* Its pages are all taken now, and not one by one while the program is at work. */
-__attribute__((cold)) static bool make_past(struct table *table)
-{
-    if ((table->past = malloc(TABLE_PAST_LIMIT * sizeof(*table->past))))
-        explicit_bzero(table->past, TABLE_PAST_LIMIT * sizeof(*table->past));
-    return table->past;
-}
-
-/* If memory runs out, a report only says less. */
-static inline void remember(struct table *table, const struct allocation *allocation)
-{
-    if (table->past || make_past(table)) {
-        table->past[table->past_count++ % TABLE_PAST_LIMIT] = allocation_lifetime(allocation);
-        __builtin_prefetch(&table->past[(table->past_count + 1) % TABLE_PAST_LIMIT], 1);
-    }
-}
-
-static void put_by(struct table *table, struct allocation *record)
-{
-    record->list = &table->spare;
-    TAILQ_INSERT_HEAD(&table->spare, record, link);
 }
 
 static void forget(struct table *table, struct allocation *allocation)
@@ -262,46 +167,6 @@ void table_free(struct table *table)
     table_init(table);
 }
 
-/* A record for a span, in its layer but on no list. NULL if memory runs out. */
-static struct allocation *insert(struct table *table, bool is_piece, struct range span)
-{
-    struct allocation *record = TAILQ_FIRST(&table->spare);
-
-    if (record)
-        leave(table, record);
-    else if (!(record = aligned_alloc(LINE_BYTES, align_up(sizeof(*record), LINE_BYTES))))
-        return NULL;
-    *record = (struct allocation){.span = span, .is_freed = true, .is_piece = is_piece};
-    if (ordered_insert(&table->layers[is_piece], span.high, record))
-        return record;
-    put_by(table, record);
-    return NULL;
-}
-
-static void widen_hull(struct table *table, struct range span)
-{
-    if (span.low < table->hull.low)
-        table->hull.low = span.low;
-    if (span.high > table->hull.high)
-        table->hull.high = span.high;
-}
-
-static bool is_usable(const struct table *table, bool is_piece, uint64_t address)
-{
-    const struct allocation *found =
-        table_first(table, is_piece, (struct range){address, address + 1});
-
-    return found && !found->is_freed && !found->is_pool && allocation_has(found, address);
-}
-
-static void drop_shortcut(struct table *table, uint64_t start)
-{
-    struct allocation **shortcut = &table->shortcuts[table_shortcut(start)];
-
-    if (*shortcut && (*shortcut)->start == start)
-        *shortcut = NULL;
-}
-
 struct allocation *table_add(struct table *table, const struct allocation *model,
                              struct allocation_list *list, struct error *error)
 {
@@ -339,103 +204,6 @@ struct allocation *table_add(struct table *table, const struct allocation *model
     join(table, allocation, list);
     notify(table, allocation, &before);
     return allocation;
-}
-
-static inline void displace(struct table *table, struct allocation *piece, uint64_t generation)
-{
-    if (!piece->is_freed)
-        expire(table, piece, generation, NULL);
-    remember(table, piece);
-    leave(table, piece);
-}
-
-/* Takes over the record of the first piece in the span, and forgets the others. */
-__attribute__((noinline)) static struct allocation *
-place_piece(struct table *table, const struct piece *given, uint64_t generation)
-{
-    const struct range span = given->span;
-    struct ordered_cursor cursor;
-    struct allocation *piece = ordered_first(&table->layers[true], span.low, &cursor);
-    const struct allocation *before = ordered_before(&cursor);
-    struct allocation *next = piece;
-
-    if (piece && piece->span.low < span.high) {
-        displace(table, piece, generation);
-        for (struct ordered_cursor after = cursor;
-             (next = ordered_next(&after)) && next->span.low < span.high; after = cursor) {
-            displace(table, next, generation);
-            ordered_remove_at(&table->layers[true], &after);
-            put_by(table, next);
-        }
-        ordered_set_key(&cursor, span.high);
-        piece->span = span;
-    } else if (!(piece = insert(table, true, span))) {
-        return NULL;
-    }
-    piece->before = before && before->span.high == span.low ? before : NULL;
-    if (next && next->span.low == span.high)
-        next->before = piece;
-    piece->size = 0;
-    widen_hull(table, span);
-
-    bool is_apart =
-        (given->pool && given->pool->start < span.low) || !is_usable(table, false, span.low - 1);
-
-    table->shortcuts[table_shortcut(span.low)] = is_apart ? piece : NULL;
-    return piece;
-}
-
-/* A pool most often gives out again just what it took back, and then nothing has to move. */
-struct allocation *table_add_piece(struct table *table, const struct piece *given)
-{
-    const struct range object = {given->span.low, given->span.low + given->size};
-    struct allocation *piece = table->shortcuts[table_shortcut(object.low)];
-    uint64_t generation = begin_change(table);
-
-    if (piece && piece->is_piece && !piece->list && piece->span.low == given->span.low &&
-        piece->span.high == given->span.high)
-        displace(table, piece, generation);
-    else
-        piece = place_piece(table, given, generation);
-    if (piece) {
-        if (piece->size != given->size || piece->is_read_only != given->is_read_only) {
-            piece->start = object.low;
-            piece->size = given->size;
-            piece->object = object;
-            piece->is_read_only = given->is_read_only;
-            derive_digest(table, piece);
-        }
-        piece->kind = given->kind;
-        piece->is_freed = false;
-        piece->added_generation = generation;
-        piece->allocated_at = given->allocated_at;
-        count_as_live(table, piece, 1);
-        if (!given->pool || object.high == given->pool->start + given->pool->size)
-            drop_shortcut(table, object.high);
-    }
-    end_change(table);
-    return piece;
-}
-
-/* At most half of them can have been freed in that many generations. */
-__attribute__((cold)) static void forget_older_pieces(struct table *table)
-{
-    uint64_t oldest_kept = table->version / 2 - TABLE_HISTORY_LIMIT;
-    struct allocation *piece;
-
-    for (struct range rest = {0, UINT64_MAX}; (piece = table_first(table, true, rest));) {
-        rest.low = piece->span.high;
-        if (piece->is_freed && piece->freed_generation < oldest_kept)
-            forget(table, piece);
-    }
-}
-
-void table_end_piece(struct table *table, struct allocation *piece, const struct callers *callers)
-{
-    expire(table, piece, begin_change(table), callers);
-    end_change(table);
-    if (table->freed_piece_count > (size_t)2 * TABLE_HISTORY_LIMIT)
-        forget_older_pieces(table);
 }
 
 void table_mark_freed(struct table *table, struct allocation *allocation,
