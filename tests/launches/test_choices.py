@@ -17,7 +17,7 @@ def play(bounded, tmp_path):
         for kernel in result.manifest["kernels"]
     }
     environment = {"BOUNDED_CUBIN": result.original}
-    return lambda scenario: bounded.play(scenario, places, env=environment)
+    return lambda scenario, *more: bounded.play(scenario, places, *more, env=environment)
 
 
 def test_a_batch_has_an_object_unless_it_is_a_table(bounded, play):
@@ -35,6 +35,20 @@ def test_a_batch_has_an_object_unless_it_is_a_table(bounded, play):
 
     play(scenario)
     assert bounded.events("unresolved") == []
+
+
+@pytest.mark.parametrize("is_address", [0, 1])
+def test_a_word_without_an_object_matters_only_as_an_address(is_address, bounded, play):
+    def scenario(cuda, places, is_address):
+        from launches.model import PRIVATE_OFFSETS, UNKNOWN
+
+        PRIVATE_OFFSETS["flagged"], place = places["flagged"]
+        cuda.allocate(100)
+        launch = cuda.run("flagged", api.Arguments(0x5000, is_address))
+        assert launch.range(place) == UNKNOWN and bool(launch.snapshot()) == is_address
+
+    play(scenario, is_address)
+    assert len(bounded.events("unresolved")) == is_address
 
 
 def test_open_cases_must_agree(play):

@@ -10,6 +10,12 @@ extern "C" __global__ void batched(int *data, bool is_table)
     data[threadIdx.x] = 1;
 }
 
+extern "C" __global__ void flagged(long value, bool is_address)
+{
+    if (is_address)
+        *(int *)value = 1;
+}
+
 extern "C" __global__ void split(int *first, int *second, int mode)
 {
     (mode > 1 && threadIdx.x ? second : first)[threadIdx.x] = 1;
