@@ -58,6 +58,23 @@ static void name_address(struct question *question)
     ADD(op_store_below(FRAME, DEPTH_LINK, question->link));
 }
 
+/* The map takes the base's place, and the coordinates go where the reader will leave the object. */
+static void name_map(struct question *question)
+{
+    const struct access_check *check = question->check;
+    uint32_t link = question->link;
+    uint32_t count = space_is_narrow(check->access.space) ? 0 : flow_box_rank(check->tile);
+
+    for (uint32_t i = 0; i < count; i++) {
+        ADD(op_move_uniform(link + i % 2, check->tile.coordinates - SASS_UR0 + i));
+        if (i % 2 || i + 1 == count)
+            ADD(op_store_below(FRAME, BOUNDS_DEPTH_OBJECT - i / 2 * 8, link));
+    }
+    for (uint32_t word = 0; word < 2; word++)
+        ADD(op_move_uniform(link + word, check->access.map - SASS_UR0 + word));
+    ADD(op_store_below(FRAME, DEPTH_BASE, link));
+}
+
 /* The link takes the kind, and then the way back above the size. */
 static void name_kind(struct question *question)
 {
@@ -71,7 +88,7 @@ static void name_kind(struct question *question)
     ADD(op_set(kind + 1,
                question->way_back >> SLOT_SHIFT << SIZE_BITS | check->pointer.needed_bytes));
     ADD(op_store_below(FRAME, DEPTH_KIND, kind));
-    if (!has_wide_address(&check->access))
+    if (space_is_narrow(check->access.space) && !access_has_map(&check->access))
         ADD(op_store_below(FRAME, DEPTH_BASE, SASS_RZ));
 }
 
@@ -88,7 +105,8 @@ static void open_window(struct question *question)
     ADD(op_load_below(link, FRAME, DEPTH_LINK));
     ADD(op_load_below(W(JUDGE_KIND), FRAME, DEPTH_KIND));
     ADD(op_save_predicates(W(JUDGE_PREDICATES)));
-    add_to_pair(question, W(JUDGE_ADDRESS), link + 1);
+    if (!access_has_map(&question->check->access))
+        add_to_pair(question, W(JUDGE_ADDRESS), link + 1);
     ADD(op_rotate_left(offset, link, PLACE_BITS));
     ADD(op_shift_right(W(JUDGE_RETURN), W(JUDGE_SIZE), SIZE_BITS));
     ADD(op_mask(offset, offset, PLACE_MASK));
@@ -174,29 +192,12 @@ static void count_size(struct question *question)
     ADD(op_select(size, 0, size, UINT32_MAX));
 }
 
-/* The coordinates go where the reader will leave the object. */
-static void name_map(struct question *question)
-{
-    const struct access_check *check = question->check;
-    uint32_t address = W(JUDGE_ADDRESS);
-    uint32_t count = space_is_narrow(check->access.space) ? 0 : flow_box_rank(check->tile);
-
-    ADD(op_move(W(JUDGE_SIZE), address));
-    for (uint32_t i = 0; i < count; i++) {
-        ADD(op_move_uniform(address + i % 2, check->tile.coordinates - SASS_UR0 + i));
-        if (i % 2 || i + 1 == count)
-            ADD(op_store_below(FRAME, BOUNDS_DEPTH_OBJECT - i / 2 * 8, address));
-    }
-    for (uint32_t word = 0; word < 2; word++)
-        ADD(op_move_uniform(address + word, check->access.map - SASS_UR0 + word));
-}
-
 static void name_extent(struct question *question)
 {
     const struct access_check *check = question->check;
 
     if (access_has_map(&check->access))
-        name_map(question);
+        ADD(op_move(W(JUDGE_SIZE), W(JUDGE_RETURN + 1))); /* a tile's address, from the link */
     else if (check->access.size_register != SASS_NO_REGISTER)
         count_size(question);
     else if (check->access.zero_fills)
@@ -210,6 +211,8 @@ void list_question(struct question *question, uint32_t asked)
 {
     question->line.count = 0;
     name_address(question);
+    if (access_has_map(&question->check->access))
+        name_map(question);
     name_kind(question);
     open_window(question);
     leave_out_lanes(question);

@@ -9,9 +9,10 @@
 #include "patch/bounds/check.h"
 
 enum {
-    /* In the frame. The judge overwrites the first two. */
-    DEPTH_BASE = BOUNDS_DEPTH_ARGUMENTS,
-    DEPTH_KIND = BOUNDS_DEPTH_ARGUMENTS - 8,
+    /* The part of the frame that the judge leaves alone. No check on control flow runs meanwhile.
+     */
+    DEPTH_BASE = CHECK_STACK_BYTES,
+    DEPTH_KIND = 24,
     DEPTH_LINK = 16,
     DEPTH_BORROWED = 8,
 
