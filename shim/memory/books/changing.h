@@ -36,8 +36,8 @@ static inline uint64_t fold(uint64_t left, uint64_t right)
 static inline void derive_digest(const struct table *table, struct allocation *allocation)
 {
     uint64_t owner = allocation->is_piece ? 0 : allocation->owner;
-    uint64_t rest = allocation->size << 4 | allocation->is_minor << 3 | allocation->is_piece << 2 |
-                    allocation->is_pool << 1 | allocation->is_read_only;
+    uint64_t rest = allocation->size * 16 + allocation->is_minor * 8U + allocation->is_piece * 4U +
+                    allocation->is_pool * 2U + allocation->is_read_only;
 
     for (size_t i = 0; i < ARRAY_LENGTH(allocation->digest.words); i++) {
         const uint64_t *key = table->digest_keys[i];
