@@ -107,7 +107,8 @@ static void stall_until(struct assembler *assembler, uint32_t cycle)
         uint32_t added = cycle - assembler->cycle < room ? cycle - assembler->cycle : room;
 
         if (!assembler->can_stall || !added) {
-            append_nop(assembler, 0);
+            append(assembler, assemble_one(assembler->arch, op_plain(OP_NOP), 0, 1), 0);
+            assembler->can_stall = true;
             continue;
         }
         set_stall(&last, sass_get(last, SASS_STALL) + added);
@@ -379,17 +380,9 @@ void emit_wait_for_all(struct assembler *assembler)
     assembler->must_wait = SASS_ALL_SCOREBOARDS;
 }
 
-void assembler_approach(struct assembler *assembler, struct sass_insn anchor, uint32_t lag)
+void assembler_approach(struct assembler *assembler)
 {
     assembler->anchor_start = assembler->cycle;
-    assembler->anchor_ready = assembler->cycle + lag;
-    assembler->anchor_waits = (uint8_t)sass_get(anchor, SASS_WAIT_MASK);
-}
-
-void emit_await_anchor(struct assembler *assembler)
-{
-    assembler->must_wait |= assembler->anchor_waits;
-    stall_until(assembler, assembler->anchor_ready);
 }
 
 void emit_await(struct assembler *assembler, uint32_t scoreboards, uint32_t cycles)

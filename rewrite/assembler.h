@@ -73,8 +73,6 @@ struct assembler {
     /* What inline code must know of the program's own schedule. */
     uint32_t waits_from; /* when a scoreboard that the last copied instruction set will show */
     uint32_t anchor_start;
-    uint32_t anchor_ready;
-    uint8_t anchor_waits;
 };
 
 void assembler_start(struct assembler *assembler, const struct sass_arch *arch, struct buffer *code,
@@ -121,10 +119,8 @@ void emit_exit(struct assembler *assembler, struct sass_op op, struct sass_insn 
 
 /* Makes the next instruction wait for every load and store that the program has under way. */
 void emit_wait_for_all(struct assembler *assembler);
-/* Inline code for `anchor` comes next. `lag` is that of its flow_slot. */
-void assembler_approach(struct assembler *assembler, struct sass_insn anchor, uint32_t lag);
-/* Lets the inline code that follows read whatever its anchor reads. */
-void emit_await_anchor(struct assembler *assembler);
+/* Inline code for an instruction of the program comes next. */
+void assembler_approach(struct assembler *assembler);
 /* Has the next op wait for these, and until this long after the anchor would have started. */
 void emit_await(struct assembler *assembler, uint32_t scoreboards, uint32_t cycles);
 /*
@@ -132,7 +128,12 @@ void emit_await(struct assembler *assembler, uint32_t scoreboards, uint32_t cycl
  * name them or be transfers, and a branch of ours must lead to a pause.
  */
 void leave_running_for(struct assembler *assembler, uint32_t cycles);
-#define leave_running(assembler) leave_running_for(assembler, SASS_LONGEST_LATENCY)
+
+static inline void leave_running(struct assembler *assembler)
+{
+    leave_running_for(assembler, SASS_LONGEST_LATENCY);
+}
+
 /* Lets at least this many cycles pass, for results of the program's own. */
 void emit_pause(struct assembler *assembler, uint32_t cycles);
 

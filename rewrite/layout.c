@@ -40,7 +40,7 @@ static bool emit_inline_code(struct layout *layout, uint32_t offset)
 {
     const struct flow_slot *slot = slot_at(layout, offset);
 
-    assembler_approach(&layout->out, old_insn(layout, offset), 0);
+    assembler_approach(&layout->out);
     for (; layout->next_edit < layout->edit_count; layout->next_edit++) {
         const struct edit *edit = &layout->edits[layout->next_edit];
 

@@ -154,7 +154,7 @@ static uint32_t choose_verdict(struct spreader *spreader, const struct flight *f
     const struct planned_access *planned = flight->access;
     bool is_near = offset_of(planned) <= spreader->offset + SPREAD_LEAD * SASS_INSN_BYTES;
     uint32_t own = is_near ? find_predicate(spreader, planned) : MANIFEST_NONE;
-    uint32_t worth = planned->shares_branch ? SASS_BRANCH_STALL : 0;
+    uint32_t worth = planned->shares_branch ? branch_cycles(spreader->planner->program->arch) : 0;
 
     if (own == MANIFEST_NONE && cycles_until(spreader, offset_of(planned)) < LONE_TEST_CYCLES)
         worth = LONE_TEST_CYCLES - cycles_until(spreader, offset_of(planned)) + worth;

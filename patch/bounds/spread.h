@@ -70,6 +70,13 @@ static inline bool may_share_verdict(const struct planned_access *planned)
     return !planned->check.has_followers;
 }
 
+/* Without a branch on any lane, the lanes vote first. */
+static inline uint32_t branch_cycles(const struct sass_arch *arch)
+{
+    return SASS_BRANCH_STALL +
+           (sass_op_exists(arch, &op_plain(OP_BRANCH_ANY)) ? 0U : arch->condition_latency);
+}
+
 /* spread.c */
 MUST_CHECK bool spread_before_instruction(struct spreader *spreader);
 

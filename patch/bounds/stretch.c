@@ -248,14 +248,23 @@ static bool is_idle(const struct spreader *spreader)
     return true;
 }
 
+static bool skip_to_candidate(struct spreader *spreader)
+{
+    if (!find_candidate(spreader))
+        return false;
+
+    uint32_t own = spreader->planner->accesses[spreader->next].check.pointer.offset;
+    uint32_t start = spreader->earliest < own ? spreader->earliest : own;
+
+    spreader->offset = start > spreader->offset ? start : spreader->offset;
+    return true;
+}
+
 static bool walk_function(struct spreader *spreader)
 {
-    for (; find_candidate(spreader) || !is_idle(spreader); spreader->offset += SASS_INSN_BYTES) {
-        uint32_t own = spreader->candidate.access->check.pointer.offset;
-        uint32_t start = spreader->earliest < own ? spreader->earliest : own;
-
-        if (is_idle(spreader) && start > spreader->offset)
-            spreader->offset = start;
+    for (;; spreader->offset += SASS_INSN_BYTES) {
+        if (is_idle(spreader) && !skip_to_candidate(spreader))
+            return true;
 
         const struct spread_slot *slot = slot_at(spreader, spreader->offset);
 
@@ -264,11 +273,10 @@ static bool walk_function(struct spreader *spreader)
         pass_whole_tests(spreader);
         for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
             if (spreader->verdicts[predicate].free_from == spreader->offset + SASS_INSN_BYTES)
-                spreader->clock += SASS_BRANCH_STALL;
+                spreader->clock += branch_cycles(spreader->planner->program->arch);
         }
         spreader->clock += slot->stall;
     }
-    return true;
 }
 
 bool spread_tests(struct planner *planner)

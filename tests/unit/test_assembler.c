@@ -89,14 +89,13 @@ static void a_wait_comes_only_once_a_scoreboard_shows(void **state)
     assert_true(cycles_between(0, waits) >= SASS_SCOREBOARD_LATENCY);
 }
 
-static void an_operand_is_read_after_its_lag(void **state)
+static void a_result_may_be_left_running(void **state)
 {
     (void)state;
-    assembler_approach(&out, own(), 20);
-    emit_await_anchor(&out);
-    emit(&out, op_test(SASS_PT, 5, COMPARE_EQUAL, 0));
-    assert_int_equal(cycles_between(SASS_INSN_BYTES, emit_anchor() - SASS_INSN_BYTES), 20);
-    assert_int_equal(field_at(SASS_INSN_BYTES, SASS_WAIT_MASK), 1);
+    emit(&out, op_test(0, 5, COMPARE_EQUAL, 0));
+    leave_running_for(&out, 10);
+    assert_int_equal(cycles_between(SASS_INSN_BYTES, emit_anchor()),
+                     out.arch->condition_latency - 10);
 }
 
 int main(void)
@@ -105,7 +104,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(results_are_ready_before_the_anchor, start, finish),
         cmocka_unit_test_setup_teardown(a_load_is_awaited_before_the_anchor, start, finish),
         cmocka_unit_test_setup_teardown(a_wait_comes_only_once_a_scoreboard_shows, start, finish),
-        cmocka_unit_test_setup_teardown(an_operand_is_read_after_its_lag, start, finish),
+        cmocka_unit_test_setup_teardown(a_result_may_be_left_running, start, finish),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

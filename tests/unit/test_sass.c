@@ -98,8 +98,10 @@ static struct sass_op any_op(void)
     op.b = any_if(&op, ROLE_B, 256);
     op.c = any_if(&op, ROLE_C, 256);
     op.shift = any_if(&op, ROLE_SHIFT, 32);
-    op.predicate_dst =
-        any_if(&op, ROLE_PREDICATE_DST, op.kind == OP_ADD_LOW ? SASS_PT : 8); /* or it is OP_ADD */
+    op.predicate_dst = any_if(&op, ROLE_PREDICATE_DST,
+                              op.kind == OP_ADD_LOW || op.kind == OP_ADD_LOW_UNIFORM
+                                  ? SASS_PT
+                                  : 8); /* or it is a plain sum */
     op.predicate_src = any_if(&op, ROLE_PREDICATE_SRC, 16);
     op.comparison = any_if(&op, ROLE_COMPARISON, 8);
     op.combination = any_if(&op, ROLE_COMBINATION, 2);

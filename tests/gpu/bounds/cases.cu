@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "choices.cuh"
+#include "company.cuh"
 #include "crowds.cuh"
 #include "idioms.cuh"
 
@@ -25,6 +26,7 @@ int main(int count, char **arguments)
     add_choices<Read>(cases);
     add_crowds<Write>(cases);
     add_crowds<Read>(cases);
+    add_companies(cases);
     add_idioms(cases);
     for (const Case &each : cases) {
         if (count == 2 && (each.has_bug || !bug))

@@ -1,0 +1,39 @@
+// Kernels whose tests lie among their own instructions, share verdicts, or are made twice.
+extern __shared__ float tile[];
+
+extern "C" __global__ void gathered(int first, int second, int third)
+{
+    volatile float *a = tile + first * threadIdx.x, *b = a + second, *c = b + third;
+
+    while (*a + *b + *c < 1)
+        __syncthreads();
+}
+
+extern "C" __global__ void staged(float value, int first, int second)
+{
+    float *a = tile + first * threadIdx.x, *b = tile + second * threadIdx.x;
+
+    for (int k = 0; k < 8; k++)
+        value = value * value + 1;
+    *a = value;
+    *b = value;
+}
+
+extern "C" __global__ void batched(int *data, bool is_table, long index)
+{
+    if (is_table)
+        data = ((int **)data)[blockIdx.x];
+    data[index] = 1;
+    data[index + 2] = 2;
+}
+
+extern "C" __global__ void crossed(float limit, int step)
+{
+    float *place = tile + step * threadIdx.x;
+
+#pragma unroll 1
+    for (float value = 0; value < limit; value++) {
+        __syncthreads();
+        *place = value * value > limit ? value : step;
+    }
+}

@@ -1,0 +1,109 @@
+"""Tests that lie among the program's instructions, share a verdict, or are made again."""
+
+import re
+from pathlib import Path
+
+import pytest
+from verify.test_bounds_mutants import NEVER, NO_STALL, NO_WAIT, field
+
+from support.sass import INSN, disassemble, elf, patch
+from support.toolkit import nvcc
+from support.verifier import verdicts
+
+SOURCE = Path(__file__).with_name("spread.cu")
+
+
+class Spread:
+    def __init__(self, arch, folder):
+        original = nvcc("spread.cubin", "-cubin", f"-arch={arch}", SOURCE)
+        self.arch, self.folder = arch, folder
+        self.patch = patch(original, folder, "--bounds", "all")
+        self.content = self.patch.patched.read_bytes()
+
+    def section(self, kernel):
+        return elf(self.content).get_section_by_name(f".text.{kernel}")
+
+    def lines(self, kernel):
+        return disassemble(self.section(kernel).data(), self.arch)
+
+    def find(self, kernel, *patterns):
+        """The index of a match of the last pattern, after one of each of the others in turn."""
+        lines, index = self.lines(kernel), -1
+        for pattern in patterns:
+            index = next(i for i in range(index + 1, len(lines)) if re.search(pattern, lines[i]))
+        return index
+
+    def verdict_with(self, kernel, patterns, edit):
+        at = self.section(kernel)["sh_offset"] + self.find(kernel, *patterns) * INSN
+        word = edit(int.from_bytes(self.content[at : at + INSN], "little"))
+        mutant = self.content[:at] + word.to_bytes(INSN, "little") + self.content[at + INSN :]
+        return verdicts(self.patch, self.folder, patched=mutant)[0]
+
+
+def test_the_program_runs_while_a_verdict_is_under_way(tmp_path):
+    result = Spread("sm_90", tmp_path)
+    test, branch = result.find("staged", "ISETP"), result.find("staged", "BRA")
+    assert any(line.startswith("FFMA") for line in result.lines("staged")[test:branch])
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_loads_from_several_bases_share_a_branch(arch, tmp_path):
+    result = Spread(arch, tmp_path)
+    first = result.find("gathered", "BAR.SYNC")
+    loop = result.lines("gathered")[first : result.find("gathered", "BAR.SYNC", *["^LDS"] * 3)]
+    assert sum("BRA" in line for line in loop) == 1, loop
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90", "sm_120"])
+def test_only_cold_code_reads_the_shadow_of_a_choice(arch, tmp_path):
+    result = Spread(arch, tmp_path)
+    last = result.find("batched", "^STG", "^STG")
+    address = result.find("batched", "LEA.HI.X")
+    assert not any("LDL" in line for line in result.lines("batched")[address:last])
+    branch = result.lines("batched")[last - 1]
+    cold = result.lines("batched")[int(branch.split()[-1], 16) // INSN :]
+    assert "LDL" in cold[1], cold[:4]
+
+
+SECOND = "^STG", r"LDL.64 R\d+, \[R\d+\+-0x88\]"
+FAULTS = {
+    "a verdict that forgets a test": (
+        "gathered",
+        ["WARPSYNC", r"ISETP.GE.U32.OR"],
+        field(74, 1, lambda _: 0),
+        "may be outside",
+    ),
+    "a test that is left out": ("gathered", ["WARPSYNC", "ISETP.GE.U32.OR"], NEVER, "outside"),
+    "a branch before its verdict": ("gathered", ["BAR.SYNC", "NOP"], NO_STALL, "not be ready"),
+    "a temporary that is live": ("staged", ["LEA .*, 0x8$"], field(16, 8, lambda _: 0), "using"),
+    "an address that is read too soon": ("gathered", ["LEA R3, R7", "NOP"], NO_STALL, "not be ready"),
+    "half a second test": ("batched", [*SECOND, "DSETP.LTU"], NEVER, "may be outside"),
+    "a second test without its stub": ("batched", [*SECOND, "BRA.U.ANY"], NEVER, "may be outside"),
+    "a second test of fewer bytes": ("batched", [*SECOND, "IADD3 "], field(32, 32, lambda _: -1), "outside"),
+    "a second test that does not wait": ("batched", [*SECOND, "IADD3 "], NO_WAIT, "not be ready"),
+    "a way back past a check": (
+        "batched",
+        [*SECOND, "^BRA"],
+        field(16, 8, lambda distance: distance + 8),
+        "does not lead on",
+    ),
+}
+
+
+def test_whole_faults(tmp_path):
+    result = Spread("sm_90", tmp_path)
+    assert verdicts(result.patch, tmp_path) == ["accepted"]
+    found = {name: result.verdict_with(*fault[:3]) for name, fault in FAULTS.items()}
+    assert not {name: v for name, v in found.items() if not re.search(FAULTS[name][3], v)}
+
+
+def test_the_program_may_not_meet_a_result_that_is_under_way(tmp_path):
+    """A comparison goes to a spare predicate that the program writes a few cycles later."""
+    result = Spread("sm_90", tmp_path)
+    lines = result.lines("crossed")
+    index = result.find("crossed", r"ISETP.GE.U32.AND .*c\[0x0\]")
+    own = next(int(m[1]) for line in lines[index + 1 :] if (m := re.match(r"FSETP\S* P(\d)", line)))
+    verdict = result.verdict_with(
+        "crossed", [r"ISETP.GE.U32.AND .*c\[0x0\]"], field(81, 3, lambda _: own)
+    )
+    assert "under way" in verdict
