@@ -45,6 +45,7 @@ struct test {
     enum test_form form;
     int32_t low;
     int32_t high;
+    int32_t moved_by; /* what TEST_LIMIT adds to the base first, so those two are less by it */
     uint32_t guard;
     uint32_t place; /* of its limit in the private parameter; for TEST_SHARED it may be 0 */
     struct flow_wait wait;

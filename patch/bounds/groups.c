@@ -5,6 +5,7 @@
 #include "patch/bounds/walk.h"
 
 #include "flow/graph.h"
+#include "flow/register_set.h"
 #include "sass/table/form.h"
 
 enum {
@@ -279,8 +280,29 @@ static void form_groups(struct planner *planner)
     }
 }
 
-/* A group for which the parameter has no room makes do with a wider limit, or else the judge. */
-static bool find_limit(struct planner *planner, struct planned_access *planned)
+/* Tests that move their address differ only in their span, and so need few limits. */
+static bool move_address(struct planner *planner, struct access_check *check,
+                         const struct sass_set *keepers)
+{
+    struct test *test = &check->test;
+    struct scratch scratch = scratch_at(planner, check->pointer.offset);
+
+    registers_remove(&scratch.spare, keepers);
+    if (test->bounds[0] != MANIFEST_NONE)
+        registers_drop(&scratch.spare, test->bounds[0]);
+    if (test->address == MANIFEST_NONE && !test->borrows)
+        test->address = scratch_take(&scratch, 2);
+    if (test->address == MANIFEST_NONE || test->address == test->bounds[0])
+        return false;
+    test->moved_by = test->low;
+    test->high -= test->low;
+    test->low = 0;
+    return true;
+}
+
+/* The last quarter of the parameter is for those. Without room, a wider limit or the judge does. */
+static bool find_limit(struct planner *planner, struct planned_access *planned,
+                       const struct sass_set *keepers)
 {
     struct test *test = &planned->check.test;
     struct bounds_limit limit = {LIMIT_OBJECT, 0, planned->origin, test->low, test->high};
@@ -293,6 +315,10 @@ static bool find_limit(struct planner *planner, struct planned_access *planned)
         limit = (struct bounds_limit){.kind = LIMIT_SHARED, .high = test->high - test->low};
     else if (test->form != TEST_LIMIT)
         return true;
+    if (test->form == TEST_LIMIT && test->low &&
+        planner->layout.private_bytes > planner->layout_room / 4 * 3 &&
+        move_address(planner, &planned->check, keepers))
+        limit = (struct bounds_limit){LIMIT_OBJECT, 0, planned->origin, 0, test->high};
     if (!add_limit(planner, limit, &test->place))
         return false;
     if (test->form == TEST_LIMIT && !test->place)
@@ -337,6 +363,7 @@ static uint8_t find_slack(const struct planner *planner, const struct access_che
 bool choose_tests(struct planner *planner)
 {
     bool tested[SASS_PT] = {false};
+    struct sass_set keepers = {0};
 
     form_groups(planner);
     for (size_t i = 0; i < planner->access_count; i++) {
@@ -349,8 +376,12 @@ bool choose_tests(struct planner *planner)
             check->pointer.shadow != FLOW_NONE && !access_has_uniform(&check->access) &&
             check->test.form != TEST_NONE)
             offer_second_test(planned);
-        if (!find_limit(planner, planned))
+        if (check->keeper != MANIFEST_NONE)
+            sass_set_add(&keepers, check->keeper);
+        if (!find_limit(planner, planned, &keepers))
             return false;
+        if (check->keeper != MANIFEST_NONE && !check->has_followers)
+            registers_drop(&keepers, check->keeper);
         if (check->test.form == TEST_EARLIER && !tested[check->verdict])
             check->test.form = TEST_NONE;
         else if (check->verdict != MANIFEST_NONE)

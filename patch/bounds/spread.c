@@ -105,7 +105,8 @@ static bool may_join(struct spreader *spreader, uint32_t predicate,
         verdict->first->check.second.form != planned->check.second.form)
         return false;
     /* Its sum would carry into the verdict. */
-    if (!space_is_narrow(planned->check.access.space) && access_has_uniform(&planned->check.access))
+    if (planned->check.test.moved_by || (!space_is_narrow(planned->check.access.space) &&
+                                         access_has_uniform(&planned->check.access)))
         return false;
     if (!planned->shares_branch)
         return spare_until(spreader, SASS_P0 + predicate, offset_of(planned)) == offset_of(planned);

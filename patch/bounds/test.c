@@ -93,6 +93,11 @@ static void test_limit(struct testing *testing)
     uint32_t base = wide_base(testing);
     uint32_t slot = testing->check->private_slot + testing->test->place;
 
+    if (testing->test->moved_by) {
+        emit_add_to_pair(testing->out, testing->test->address, base, testing->test->moved_by,
+                         testing->check->verdict);
+        base = testing->test->address;
+    }
     fail_if_pair(testing, base, COMPARE_LESS, in_bank(testing, slot, true));
     fail_if_pair(testing, base, COMPARE_GREATER, in_bank(testing, slot + 8, true));
 }
