@@ -147,6 +147,13 @@ static inline bool access_has_map(const struct sass_access *access)
     return access->map != SASS_NO_REGISTER;
 }
 
+/* A register counts its bytes, and they are too few to wrap around any space. */
+static inline bool access_is_short_run(const struct sass_access *access)
+{
+    return access->size_register != SASS_NO_REGISTER && access->size_mask <= UINT16_MAX &&
+           access->base == SASS_NO_REGISTER;
+}
+
 /* Whether a test must look at the address of a tensor map. */
 static inline bool map_needs_reading(const struct access_check *check)
 {

@@ -141,6 +141,8 @@ void add_operand_wait(const struct planner *planner, const struct access_check *
         wait_as(planner, offset, access->base + i, reader, wait);
     for (uint32_t i = 0; i < access->uniform_words && i < most; i++)
         wait_as(planner, offset, access->uniform_base + i, FLOW_INTEGER_OPERAND, wait);
+    if (access_is_short_run(access))
+        wait_as(planner, offset, access->size_register, FLOW_INTEGER_OPERAND, wait);
     for (uint32_t i = 0; map_needs_reading(check) && i < 2; i++)
         wait_for(planner, offset, access->map + i, wait);
     if ((test->guard & SASS_PT) != SASS_PT)

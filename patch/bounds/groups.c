@@ -18,7 +18,7 @@ static enum test_form form_of(const struct planned_access *planned)
 
     if (access_has_map(&check->access))
         return check->pointer.likely_map == FLOW_NONE ? TEST_MAP : TEST_KNOWN_MAP;
-    if (!check->access.size_bytes)
+    if (!check->access.size_bytes && !access_is_short_run(&check->access))
         return TEST_NONE;
     if (check->access.space == SASS_SPACE_SHARED)
         return TEST_SHARED;
@@ -44,7 +44,8 @@ static int32_t low_of(const struct sass_access *access)
 
 static int32_t high_of(const struct sass_access *access)
 {
-    return (int32_t)access->offset + (int32_t)access->size_bytes;
+    return (int32_t)access->offset +
+           (access_is_short_run(access) ? 1 : (int32_t)access->size_bytes);
 }
 
 /*
@@ -67,7 +68,7 @@ static bool try_to_join(struct group *group, struct planned_access *planned)
     int32_t low = low_of(access) < first->test.low ? low_of(access) : first->test.low;
     int32_t high = high_of(access) > first->test.high ? high_of(access) : first->test.high;
 
-    if (form_of(planned) != first->test.form || access_has_map(access) ||
+    if (form_of(planned) != first->test.form || !access->size_bytes || !first->access.size_bytes ||
         guard_of(check) != first->test.guard || access->base != first->access.base ||
         access->base_words != first->access.base_words ||
         access->uniform_base != first->access.uniform_base ||
@@ -315,7 +316,7 @@ static bool find_limit(struct planner *planner, struct planned_access *planned,
         limit = (struct bounds_limit){.kind = LIMIT_SHARED, .high = test->high - test->low};
     else if (test->form != TEST_LIMIT)
         return true;
-    if (test->form == TEST_LIMIT && test->low &&
+    if (test->form == TEST_LIMIT && test->low && planned->check.access.size_bytes &&
         planner->layout.private_bytes > planner->layout_room / 4 * 3 &&
         move_address(planner, &planned->check, keepers))
         limit = (struct bounds_limit){LIMIT_OBJECT, 0, planned->origin, 0, test->high};

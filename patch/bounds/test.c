@@ -71,27 +71,62 @@ void emit_narrow_address(struct assembler *out, uint32_t to, const struct sass_a
         emit(out, op_append_number(to, from, scale + shift, (uint32_t)offset << shift));
 }
 
+/* The test's pair = the uniform base + `low` and `high`. It overwrites the verdict. */
+static uint32_t add_uniform_base(const struct testing *testing, uint32_t low, uint32_t high)
+{
+    uint32_t sum = testing->test->address;
+    uint32_t uniform = testing->check->access.uniform_base - SASS_UR0;
+    uint32_t carry = testing->check->verdict;
+
+    emit(testing->out, SASS_OP(OP_ADD_LOW_UNIFORM, .dst = sum, .a = low, .value = uniform,
+                               .predicate_dst = carry));
+    emit(testing->out, SASS_OP(OP_ADD_HIGH_UNIFORM, .dst = sum + 1, .a = high, .value = uniform + 1,
+                               .predicate_src = carry));
+    return sum;
+}
+
 /* The pair that holds a 64-bit address, without its offset. */
 static uint32_t wide_base(const struct testing *testing)
 {
     const struct sass_access *access = &testing->check->access;
-    uint32_t sum = testing->test->address;
-    uint32_t uniform = access->uniform_base - SASS_UR0;
-    uint32_t carry = testing->check->verdict;
 
     if (!access_has_uniform(access))
         return access->base;
-    emit(testing->out, SASS_OP(OP_ADD_LOW_UNIFORM, .dst = sum, .a = access_base(access),
-                               .value = uniform, .predicate_dst = carry));
-    emit(testing->out, SASS_OP(OP_ADD_HIGH_UNIFORM, .dst = sum + 1, .a = access_base_high(access),
-                               .value = uniform + 1, .predicate_src = carry));
-    return sum;
+    if (access->base != SASS_NO_REGISTER)
+        return add_uniform_base(testing, access->base, access_base_high(access));
+    for (uint32_t word = 0; word < 2; word++)
+        emit(testing->out, op_add_uniform(testing->test->address + word, SASS_RZ,
+                                          access->uniform_base - SASS_UR0 + word));
+    return testing->test->address;
+}
+
+/* The test's register = how far a run's last byte lies from its first. */
+static uint32_t last_of_run(const struct testing *testing)
+{
+    const struct sass_access *access = &testing->check->access;
+    uint32_t word = testing->test->address;
+
+    emit(testing->out, op_add_uniform(word, SASS_RZ, access->size_register - SASS_UR0));
+    emit(testing->out, op_mask(word, word, access->size_mask));
+    emit(testing->out, op_append_number(word, word, access->size_shift, UINT32_MAX));
+    return word;
+}
+
+/* A run is tested as its first byte is, after this. */
+static void fail_if_run_passes(struct testing *testing, struct bound last)
+{
+    fail_if_pair(testing, add_uniform_base(testing, last_of_run(testing), SASS_RZ), COMPARE_GREATER,
+                 last);
 }
 
 static void test_limit(struct testing *testing)
 {
-    uint32_t base = wide_base(testing);
     uint32_t slot = testing->check->private_slot + testing->test->place;
+
+    if (access_is_short_run(&testing->check->access))
+        fail_if_run_passes(testing, in_bank(testing, slot + 8, true));
+
+    uint32_t base = wide_base(testing);
 
     if (testing->test->moved_by) {
         emit_add_to_pair(testing->out, testing->test->address, base, testing->test->moved_by,
@@ -117,7 +152,6 @@ static void load_from_shadow(const struct testing *testing, uint32_t to, size_t 
 static void test_shadow(struct testing *testing)
 {
     const struct test *test = testing->test;
-    uint32_t base = wide_base(testing);
     uint32_t first = test->bounds[0];
     uint32_t last = test->bounds[1];
 
@@ -128,6 +162,11 @@ static void test_shadow(struct testing *testing)
                      testing->check->verdict);
     if (test->low < 0)
         emit_add_to_pair(testing->out, first, first, -test->low, testing->check->verdict);
+    if (access_is_short_run(&testing->check->access))
+        fail_if_run_passes(testing, in_registers(last));
+
+    uint32_t base = wide_base(testing);
+
     fail_if_pair(testing, base, COMPARE_GREATER, in_registers(last));
     if (test->predicate != MANIFEST_NONE)
         fail_if(testing, op_test(SASS_PT, last + 1, COMPARE_GREATER, INT32_MAX));
@@ -146,6 +185,13 @@ void test_shared(struct testing *testing)
                     : head_slot(check->private_slot, offsetof(struct bounds_head, shared_limit)),
         false);
 
+    if (access_is_short_run(&check->access)) {
+        struct sass_access last = check->access;
+
+        last.base = last_of_run(testing);
+        emit_narrow_address(testing->out, test->address, &last, test->low, BOUNDS_SHARED_SHIFT);
+        fail_if_word(testing, test->address, COMPARE_AT_LEAST, limit);
+    }
     emit_narrow_address(testing->out, test->address, &check->access, test->low,
                         BOUNDS_SHARED_SHIFT);
     fail_if_word(testing, test->address, COMPARE_AT_LEAST, limit);

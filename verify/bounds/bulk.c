@@ -6,12 +6,23 @@
 
 enum {
     MOST_PAUSES = 4, /* between two of a reader's ops */
+    SHORT_RUN_BYTES = 1 << 20,
 };
 
 term counted_units(struct warp *warp, const struct sass_access *access)
 {
     return term_by(&warp->terms, TERM_AND, warp_original(warp, access->size_register),
                    access->size_mask);
+}
+
+term short_run_reach(struct warp *warp, const struct sass_access *access)
+{
+    if ((uint64_t)access->size_mask << access->size_shift >= SHORT_RUN_BYTES)
+        return NO_TERM;
+    return term_by(
+        &warp->terms, TERM_ADD,
+        term_by(&warp->terms, TERM_SHIFT_LEFT, counted_units(warp, access), access->size_shift),
+        UINT32_MAX);
 }
 
 bool is_counted_size(struct warp *warp, const struct sass_access *access, term size)

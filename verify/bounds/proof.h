@@ -98,6 +98,8 @@ bool limit_serves(const struct proof *proof, const struct bounds_limit *limit,
 
 /* bulk.c */
 term counted_units(struct warp *warp, const struct sass_access *access);
+/* The run's bytes less one, or NO_TERM if it may have 1 MiB or more. */
+term short_run_reach(struct warp *warp, const struct sass_access *access);
 bool is_counted_size(struct warp *warp, const struct sass_access *access, term size);
 /* If the access's reader starts at `*entry`, that becomes the entry of the judge it leads to. */
 MUST_CHECK bool follow_map_reader(struct proof *proof, const struct anchor *anchor,

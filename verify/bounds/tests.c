@@ -13,6 +13,7 @@ struct passage {
     const struct sass_access *access;
     int64_t size_bytes;
     struct knowledge known;
+    term last_of_run; /* how far its last byte is from its first, which alone has `size_bytes` */
 };
 
 static bool has(const struct passage *passage, uint32_t index, enum term_kind kind, bool holds,
@@ -42,6 +43,39 @@ static bool find_distance(const struct passage *passage, term tested, uint32_t s
     *distance = (int64_t)sum.constant >> shift;
     return sum_is_constant(&sum) && sum.constant % (UINT64_C(1) << shift) == 0 &&
            is_near(*distance);
+}
+
+/* Whether `tested` is `base` plus the length of the access, if that is a run. */
+static bool is_end_of_run(const struct passage *passage, term tested, term base)
+{
+    struct sum sum = sum_of_nothing();
+
+    if (access_is_narrow(passage->access)) {
+        sum_add_word(passage->terms, &sum, tested, -1);
+        sum_add_word(passage->terms, &sum, base, 1);
+        sum_add_word(passage->terms, &sum, passage->last_of_run, 1 << BOUNDS_SHARED_SHIFT);
+    } else {
+        sum_add_pair(passage->terms, &sum, tested, -1);
+        sum_add_pair(passage->terms, &sum, base, 1);
+        sum_add_halves(passage->terms, &sum, passage->last_of_run, term_constant(passage->terms, 0),
+                       1);
+    }
+    return sum_is_constant(&sum) && sum.constant == 0;
+}
+
+/* A run's last byte must have passed the same comparison as its first. It is too near to wrap. */
+static bool holds_for_run(const struct passage *passage, const struct term_node *first)
+{
+    bool is_below = access_is_narrow(passage->access);
+    struct term_node last;
+
+    for (uint32_t i = 0; passage->last_of_run != NO_TERM && i < passage->known.count; i++) {
+        if (has(passage, i, first->kind, is_below, &last) &&
+            (is_below ? last.b == first->b && is_end_of_run(passage, last.a, first->a)
+                      : last.a == first->a && is_end_of_run(passage, last.b, first->b)))
+            return true;
+    }
+    return passage->last_of_run == NO_TERM;
 }
 
 static bool fits_limit(const struct passage *passage, term first, term last, int64_t distance)
@@ -113,6 +147,7 @@ static bool is_in_object(const struct passage *passage, enum term_kind kind)
             continue;
         for (uint32_t k = 0; k < passage->known.count; k++) {
             if (has(passage, k, kind, false, &upper) && upper.b == lower.a &&
+                holds_for_run(passage, &upper) &&
                 (fits_limit(passage, lower.b, upper.a, distance) ||
                  fits_shadow(passage, kind, lower.b, upper.a, distance)))
                 return true;
@@ -134,7 +169,8 @@ static bool is_in_shared_memory(const struct passage *passage)
 
         if (!has(passage, i, TERM_LESS, true, &below) ||
             term_node(passage->terms, below.b).kind != TERM_BANK ||
-            !find_distance(passage, below.a, BOUNDS_SHARED_SHIFT, &distance))
+            !find_distance(passage, below.a, BOUNDS_SHARED_SHIFT, &distance) ||
+            !holds_for_run(passage, &below))
             continue;
 
         uint32_t slot = term_node(passage->terms, below.b).a;
@@ -183,6 +219,11 @@ static const char *check_passage(struct proof *proof, const struct pending_acces
     passage.claim = pending->claim;
     passage.access = pending->access;
     passage.size_bytes = pending->claim->pointer->needed_bytes;
+    passage.last_of_run = NO_TERM;
+    if (pending->access->size_register != SASS_NO_REGISTER) {
+        passage.last_of_run = short_run_reach(proof->warp, pending->access);
+        passage.size_bytes = passage.last_of_run != NO_TERM;
+    }
     passage.known.count = 0;
     knowledge_assume(passage.terms, &passage.known, pending->condition, true);
     knowledge_assume(passage.terms, &passage.known, pending->predicate, true);
