@@ -76,8 +76,10 @@ struct access_check {
     uint32_t guard;
     uint32_t uniform_guard; /* or SASS_PT. Only the stub looks at it */
     struct sass_tile tile;  /* if the access has a map */
-    bool map_is_parameter;  /* so the shim can tell whether the judge will need the table */
-    uint32_t kind;          /* as in an access_record */
+    uint32_t
+        tile_address; /* the uniform register that has that, if its test covers the tile; or 0 */
+    bool map_is_parameter; /* so the shim can tell whether the judge will need the table */
+    uint32_t kind;         /* as in an access_record */
     uint32_t private_slot;
 
     struct test test;

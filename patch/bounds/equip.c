@@ -99,7 +99,7 @@ static bool take_registers(const struct walk *walk, struct access_check *check, 
     struct scratch scratch = scratch_at(planner, check->pointer.offset);
     bool narrow = space_is_narrow(check->access.space) || access_has_map(&check->access);
     bool needs_address = test->form == TEST_KNOWN_MAP
-                             ? space_is_narrow(check->access.space) || map_needs_reading(check)
+                             ? check->tile_address || map_needs_reading(check)
                              : narrow || access_has_uniform(&check->access);
     bool needs_bound = test->form == TEST_SHADOW || !arch_compares_banks(planner->program->arch);
 
@@ -141,6 +141,8 @@ void add_operand_wait(const struct planner *planner, const struct access_check *
         wait_as(planner, offset, access->base + i, reader, wait);
     for (uint32_t i = 0; i < access->uniform_words && i < most; i++)
         wait_as(planner, offset, access->uniform_base + i, FLOW_INTEGER_OPERAND, wait);
+    if (check->tile_address)
+        wait_as(planner, offset, check->tile_address, FLOW_INTEGER_OPERAND, wait);
     if (access_is_short_run(access))
         wait_as(planner, offset, access->size_register, FLOW_INTEGER_OPERAND, wait);
     for (uint32_t i = 0; map_needs_reading(check) && i < 2; i++)

@@ -118,6 +118,19 @@ static struct group *stalest_group(struct walk *walk)
     return stalest;
 }
 
+/* A tile's limit is 0 unless its tensor fits, so one test serves both. The tile comes next. */
+static uint32_t find_tile(const struct walk *walk, const struct planned_access *planned)
+{
+    const struct planned_access *end = walk->planner->accesses + walk->planner->access_count;
+
+    for (const struct planned_access *tile = planned;
+         tile < end && tile->check.pointer.offset == walk->offset; tile++) {
+        if (access_is_checked(tile) && space_is_narrow(tile->check.access.space))
+            return tile->check.access.uniform_base;
+    }
+    return 0;
+}
+
 static void start_group(struct walk *walk, struct planned_access *planned)
 {
     struct access_check *check = &planned->check;
@@ -128,6 +141,8 @@ static void start_group(struct walk *walk, struct planned_access *planned)
         .high = high_of(&check->access),
         .guard = guard_of(check),
     };
+    if (access_has_map(&check->access))
+        check->tile_address = find_tile(walk, planned);
     if (!equip_test(walk, check))
         check->test.form = TEST_NONE;
     else if (planned->shares_branch)
@@ -140,6 +155,11 @@ static void place_access(struct walk *walk, struct planned_access *planned)
 {
     planned->shares_branch = can_share_branch(walk, planned);
     planned->last_branch = walk->offset;
+    if (planned > walk->planner->accesses && planned[-1].check.tile_address &&
+        planned[-1].check.pointer.offset == walk->offset) {
+        cover_access(planned - 1, planned);
+        return;
+    }
     for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
         struct group *group = &walk->groups[predicate];
 
@@ -180,6 +200,7 @@ bool outdates_test(const struct access_check *check, const struct sass_set *writ
         outdated |= sass_set_has(writes, access->uniform_base + i);
     for (uint32_t i = 0; access_has_map(access) && i < 2; i++)
         outdated |= sass_set_has(writes, access->map + i);
+    outdated |= check->tile_address && sass_set_has(writes, check->tile_address);
     return outdated || (access->size_register != SASS_NO_REGISTER &&
                         sass_set_has(writes, access->size_register));
 }

@@ -1,6 +1,19 @@
 /* The tests of tensor copies whose map lies among the parameters. */
 #include "patch/bounds/testing.h"
 
+/* Where there is no tile to test, a limit only has to be above 0. */
+static void fail_if_misfit(struct testing *testing, struct bound limit)
+{
+    uint32_t tile = testing->check->tile_address;
+    uint32_t word = tile ? testing->test->address : SASS_RZ;
+
+    if (tile) {
+        emit(testing->out, op_add_uniform(word, SASS_RZ, tile - SASS_UR0));
+        emit(testing->out, op_append_number(word, word, BOUNDS_SHARED_SHIFT, 0));
+    }
+    fail_if_word(testing, word, COMPARE_AT_LEAST, limit);
+}
+
 /* A rotation puts an address that is not aligned beyond the row. */
 void test_map(struct testing *testing)
 {
@@ -22,12 +35,7 @@ void test_map(struct testing *testing)
     emit(out, op_select(index, check->verdict ^ SASS_NOT, index, 0));
     emit(out, SASS_OP(OP_LOAD_BANK_INDEXED, .dst = limit, .a = index,
                       .value = check->private_slot + test->place));
-    if (!space_is_narrow(check->access.space)) {
-        fail_if_word(testing, SASS_RZ, COMPARE_AT_LEAST, in_registers(limit));
-        return;
-    }
-    emit_narrow_address(out, index, &check->access, 0, BOUNDS_SHARED_SHIFT);
-    fail_if_word(testing, index, COMPARE_AT_LEAST, in_registers(limit));
+    fail_if_misfit(testing, in_registers(limit));
 }
 
 /* The last comparison but one rules out a low word that has wrapped around. */
@@ -39,9 +47,9 @@ static void confirm_place(struct testing *testing)
     uint32_t slot = out->arch->params_address_slot;
     uint32_t word = testing->test->address;
 
-    emit(out, op_move_uniform(word, map + 1));
+    emit(out, op_add_uniform(word, SASS_RZ, map + 1));
     fail_if_word(testing, word, COMPARE_NOT_EQUAL, in_bank(testing, slot + 4, false));
-    emit(out, op_move_uniform(word, map));
+    emit(out, op_add_uniform(word, SASS_RZ, map));
 
     struct bound start = in_bank(testing, slot, false);
 
@@ -56,9 +64,5 @@ void test_known_map(struct testing *testing)
 
     if (map_needs_reading(check))
         confirm_place(testing);
-    if (space_is_narrow(check->access.space))
-        test_shared(testing);
-    else
-        fail_if_word(testing, SASS_RZ, COMPARE_AT_LEAST,
-                     in_bank(testing, check->private_slot + testing->test->place, false));
+    fail_if_misfit(testing, in_bank(testing, check->private_slot + testing->test->place, false));
 }

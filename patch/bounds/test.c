@@ -175,7 +175,7 @@ static void test_shadow(struct testing *testing)
     fail_if_pair(testing, base, COMPARE_LESS, in_registers(first));
 }
 
-void test_shared(struct testing *testing)
+static void test_shared(struct testing *testing)
 {
     const struct access_check *check = testing->check;
     const struct test *test = testing->test;

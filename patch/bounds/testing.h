@@ -29,7 +29,6 @@ void fail_if(struct testing *testing, struct sass_op op);
 void fail_if_word(struct testing *testing, uint32_t reg, enum sass_comparison how,
                   struct bound bound);
 
-void test_shared(struct testing *testing);
 void test_map(struct testing *testing);
 void test_known_map(struct testing *testing);
 

@@ -10,9 +10,9 @@ from support.toolkit import gpu_arch, nvcc, tool
 
 pytestmark = pytest.mark.gpu
 
-PLACES = "parameter", "chosen", "memory"
+PLACES = "parameter", "chosen", "likely", "memory"
 TENSORS = [f"{how}-{place}" for how in ("load", "store", "reduce", "im2col") for place in PLACES]
-RUNS = ["load-run", "store-run", "reduce-run"]
+RUNS = ["load-run", "store-run", "reduce-run", "store-run-memory"]
 WORDS = ["send-word-shared", "send-barrier-shared"]
 REASONS = {"global": "out-of-bounds", "shared": "shared-out-of-bounds"}
 

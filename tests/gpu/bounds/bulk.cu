@@ -25,6 +25,7 @@ enum Action {
 enum Place {
     PARAMETER,
     CHOSEN,
+    LIKELY,
     MEMORY
 };
 
@@ -76,11 +77,21 @@ __device__ void finish(uint64_t *barrier, unsigned bytes, unsigned *sum)
         *sum = *sum * 31 + shared[TILE_OFFSET + i];
 }
 
+// Without its carry, the sum is not certain to be the second map.
+__device__ const CUtensorMap *likely_second(const CUtensorMap *map)
+{
+    asm("{ .reg .b32 low, high; mov.b64 {low, high}, %0; add.u32 low, low, 128;"
+        "mov.b64 %0, {low, high}; }"
+        : "+l"(map));
+    return map;
+}
+
 template <Action action, Place place, int rank>
 __global__ void copy_tile(const __grid_constant__ Copy copy)
 {
-    const CUtensorMap *map =
-        place == MEMORY ? copy.in_memory : &copy.maps[place == CHOSEN ? copy.chosen : 1];
+    const CUtensorMap *map = place == MEMORY   ? copy.in_memory
+                             : place == LIKELY ? likely_second(copy.maps)
+                                               : &copy.maps[place == CHOSEN ? copy.chosen : 1];
     uint64_t *barrier =
         start(copy.tile_bytes, action == LOAD || action == IM2COL ? copy.moved_bytes : 0);
     unsigned char *tile = shared + TILE_OFFSET;
@@ -113,8 +124,10 @@ __global__ void copy_tile(const __grid_constant__ Copy copy)
     finish(barrier, copy.tile_bytes, copy.sum);
 }
 
-template <Action action> __global__ void copy_run(unsigned *data, unsigned bytes, unsigned *sum)
+template <Action action, Place place>
+__global__ void copy_run(unsigned *given, unsigned **in_memory, unsigned bytes, unsigned *sum)
 {
+    unsigned *data = place == MEMORY ? *in_memory : given;
     uint64_t *barrier = start(bytes, action == LOAD ? bytes : 0);
     auto *run = reinterpret_cast<unsigned *>(shared + TILE_OFFSET);
 
@@ -267,6 +280,7 @@ using Kernel = void (*)(Copy);
 template <Action action, int rank> static Kernel kernel_for(const Trial &trial)
 {
     return trial.has("memory")   ? copy_tile<action, MEMORY, rank>
+           : trial.has("likely") ? copy_tile<action, LIKELY, rank>
            : trial.has("chosen") ? copy_tile<action, CHOSEN, rank>
                                  : copy_tile<action, PARAMETER, rank>;
 }
@@ -307,15 +321,18 @@ static void try_tensor(Trial &trial, unsigned rank)
     kernel<<<1, 1, trial.shared_bytes(copy.tile_bytes)>>>(copy);
 }
 
-static void try_run(Trial &trial)
+template <Place place> static void try_run(Trial &trial)
 {
-    auto kernel = trial.has("reduce")  ? copy_run<REDUCE>
-                  : trial.has("store") ? copy_run<STORE>
-                                       : copy_run<LOAD>;
+    auto kernel = trial.has("reduce")  ? copy_run<REDUCE, place>
+                  : trial.has("store") ? copy_run<STORE, place>
+                                       : copy_run<LOAD, place>;
+    unsigned **in_memory;
 
     trial.allocate(trial.access_bytes = RUN_BYTES);
+    cudaMalloc(&in_memory, sizeof(*in_memory));
+    cudaMemcpy(in_memory, &trial.data, sizeof(*in_memory), cudaMemcpyHostToDevice);
     kernel<<<1, 1, trial.shared_bytes(RUN_BYTES)>>>(reinterpret_cast<unsigned *>(trial.data),
-                                                    RUN_BYTES, trial.sum);
+                                                    in_memory, RUN_BYTES, trial.sum);
 }
 
 static void try_word(Trial &trial)
@@ -337,7 +354,7 @@ int main(int count, char **arguments)
         unsigned hash = 0;
 
         if (trial.has("run"))
-            try_run(trial);
+            trial.has("memory") ? try_run<MEMORY>(trial) : try_run<PARAMETER>(trial);
         else if (trial.has("send"))
             try_word(trial);
         else
