@@ -61,6 +61,8 @@ struct test {
     uint32_t address;   /* a pair, or one for a shared or local address */
     uint32_t bounds[2]; /* likewise, and they may be the same */
     bool borrows;       /* both, from an idle pair that starts at `address` */
+    bool borrows_chain; /* `predicate` is the program's, and `chain_keeper` has its value */
+    uint32_t chain_keeper;
 };
 
 /* Where the checks' frame is found: R1, or a spare register that is given the stack's top. */

@@ -36,7 +36,7 @@ static uint32_t choose_predicate(const struct walk *walk, uint32_t other)
 }
 
 /* With none spare: the one that the program leaves alone for longest. */
-static uint32_t borrow_predicate(const struct walk *walk)
+static uint32_t borrow_predicate(const struct walk *walk, uint32_t other)
 {
     const struct planner *planner = walk->planner;
     uint32_t end = walk->offset + LOOKAHEAD * SASS_INSN_BYTES;
@@ -47,7 +47,8 @@ static uint32_t borrow_predicate(const struct walk *walk)
     for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
         struct flow_wait wait = flow_wait_for(planner->rooms, walk->offset, SASS_P0 + predicate);
 
-        if (wait.never || wait.scoreboards || is_spare(walk, walk->offset, predicate))
+        if (predicate == other || wait.never || wait.scoreboards ||
+            is_spare(walk, walk->offset, predicate))
             left &= ~(1U << predicate);
     }
     for (uint32_t at = walk->offset;
@@ -115,6 +116,11 @@ static bool take_registers(const struct walk *walk, struct access_check *check, 
         if (check->keeper == MANIFEST_NONE)
             return false;
     }
+    if (test->borrows_chain) {
+        test->chain_keeper = scratch_take(&scratch, 1);
+        if (test->chain_keeper == MANIFEST_NONE)
+            return false;
+    }
     if (test->form == TEST_MAP) {
         test->address = scratch_take(&scratch, 2);
         return test->address != MANIFEST_NONE || borrow_for_test(planner, check, test, true);
@@ -164,13 +170,19 @@ bool equip_test(struct walk *walk, struct access_check *check)
     bool borrows = check->verdict == MANIFEST_NONE;
 
     if (borrows)
-        check->verdict = borrow_predicate(walk);
+        check->verdict = borrow_predicate(walk, MANIFEST_NONE);
     if (check->verdict == MANIFEST_NONE)
         return false;
     walk->groups[check->verdict].first = NULL;
     test->predicate = chains || (is_wide && walk->doubles_are_busy)
                           ? choose_predicate(walk, check->verdict)
                           : MANIFEST_NONE;
+    if (chains && test->predicate == MANIFEST_NONE) {
+        test->predicate = borrow_predicate(walk, check->verdict);
+        test->borrows_chain = test->predicate != MANIFEST_NONE;
+    }
+    if (test->borrows_chain)
+        wait_for(walk->planner, walk->offset, SASS_P0 + test->predicate, &test->wait);
     add_operand_wait(walk->planner, check, test, walk->offset, &test->wait);
     if (borrows) {
         wait_for(walk->planner, walk->offset, SASS_P0 + check->verdict, &test->wait);

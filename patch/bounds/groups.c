@@ -312,6 +312,8 @@ static bool move_address(struct planner *planner, struct access_check *check,
     registers_remove(&scratch.spare, keepers);
     if (test->bounds[0] != MANIFEST_NONE)
         registers_drop(&scratch.spare, test->bounds[0]);
+    if (test->borrows_chain)
+        registers_drop(&scratch.spare, test->chain_keeper);
     if (test->address == MANIFEST_NONE && !test->borrows)
         test->address = scratch_take(&scratch, 2);
     if (test->address == MANIFEST_NONE || test->address == test->bounds[0])

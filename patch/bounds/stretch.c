@@ -156,7 +156,8 @@ static bool can_spread(struct spreader *spreader, const struct access_check *che
     struct op_listing *listing = &spreader->candidate.listing;
     bool is_narrow = space_is_narrow(check->access.space) || access_has_map(&check->access);
 
-    if (test->form == TEST_NONE || (check->has_followers && check->keeper != MANIFEST_NONE))
+    if (test->form == TEST_NONE || test->borrows_chain ||
+        (check->has_followers && check->keeper != MANIFEST_NONE))
         return false;
     list_test(&spreader->lister, check, listing);
     for (size_t i = 0; i < listing->count; i++) {

@@ -243,7 +243,11 @@ void emit_test(struct assembler *out, void *context)
         emit_await(out, check->test.wait.scoreboards, check->test.wait.cycles);
         if (check->test.borrows)
             emit(out, op_store_below(SASS_SP, BOUNDS_DEPTH_WINDOW, check->test.address));
+        if (check->test.borrows_chain)
+            emit(out, op_select(check->test.chain_keeper, check->test.predicate, SASS_RZ, 1));
         forms[check->test.form](&testing);
+        if (check->test.borrows_chain)
+            emit(out, op_test(check->test.predicate, check->test.chain_keeper, COMPARE_EQUAL, 0));
         if (check->test.borrows)
             emit(out, op_load_below(check->test.address, SASS_SP, BOUNDS_DEPTH_WINDOW));
     }

@@ -1,4 +1,4 @@
-"""A kernel with more offsets than its private parameter has room for limits."""
+"""A kernel with more offsets than its private parameter has room for limits, and no predicate to spare."""
 
 import re
 
@@ -18,7 +18,7 @@ SOURCE = f"""extern "C" __global__ void wide(int *to, int count) {{
 """
 
 
-@pytest.mark.parametrize("arch", ["sm_90"])
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90", "sm_120"])
 def test_every_store_still_has_a_test(arch, tmp_path):
     (tmp_path / "wide.cu").write_text(SOURCE)
     module = nvcc("wide.cubin", "-cubin", f"-arch={arch}", tmp_path / "wide.cu")
