@@ -1,4 +1,4 @@
-"""A kernel with more offsets than its private parameter has room for limits, and no predicate to spare."""
+"""A kernel with too many offsets for a limit each, and few predicates to spare."""
 
 import re
 
