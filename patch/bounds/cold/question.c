@@ -22,11 +22,11 @@ uint32_t mark_before(uint32_t offset)
     return offset - offset % MARK_DISTANCE;
 }
 
-uint32_t link_word(const struct question *question, uint32_t onward)
+uint32_t link_word(const struct question *question)
 {
     uint32_t own = question->check->pointer.offset % MARK_DISTANCE;
 
-    return (onward - question->mark) | own << PLACE_BITS | own >> PLACE_BITS;
+    return (own << PLACE_BITS | own >> PLACE_BITS) - question->mark;
 }
 
 static void add_to_pair(struct question *question, uint32_t pair, uint32_t word)

@@ -30,6 +30,7 @@ struct question {
     struct op_line line;
 };
 
+/* Such a store is alone in its stub. */
 static inline bool is_narrowed(const struct access_check *check)
 {
     return (check->kind & (ACCESS_KIND_STORES | ACCESS_KIND_FINAL)) == ACCESS_KIND_STORES;
@@ -48,8 +49,8 @@ static inline bool has_half_base(const struct sass_access *access)
 
 /* A link can name this offset, and those that one question's code may add to it, from this mark. */
 uint32_t mark_before(uint32_t offset);
-/* What the link's first word must be when the question starts. */
-uint32_t link_word(const struct question *question, uint32_t onward);
+/* What the link's first word must be when the question starts, less the offset to go on at. */
+uint32_t link_word(const struct question *question);
 
 /* Each fills `line`. `asked` is the label of the judge, or of a map's reader. */
 void list_question(struct question *question, uint32_t asked);

@@ -2,21 +2,19 @@
 #include "flow/slots.h"
 #include "patch/bounds/cold/question.h"
 
-static void set_number(struct assembler *out, uint32_t at, uint32_t number)
+/* Completes the link that the op at `at` sets. */
+static void aim_link(struct assembler *out, uint32_t at, uint32_t onward)
 {
     if (out->failed)
         return;
 
     struct sass_insn insn = sass_load(out->code->data + at);
 
-    sass_set(&insn, SASS_IMMEDIATE, number);
+    sass_set(&insn, SASS_IMMEDIATE, sass_get(insn, SASS_IMMEDIATE) + onward);
     sass_store(out->code->data + at, insn);
 }
 
-/*
- * The program's operands are ready `pause` cycles after its first op. It returns the offset of the
- * op that is to get the link's word.
- */
+/* The program's operands are ready `pause` cycles after its first op. It returns its link's op. */
 static uint32_t emit_question(struct assembler *out, struct question *question, uint32_t pause)
 {
     const struct access_check *check = question->check;
@@ -28,7 +26,7 @@ static uint32_t emit_question(struct assembler *out, struct question *question, 
         emit(out, op_store_below(question->first->frame.reg, DEPTH_BASE, question->link));
         pause = 0;
     }
-    emit(out, op_set(question->link, 0));
+    emit(out, op_set(question->link, link_word(question)));
 
     uint32_t at = assembler_offset(out) - SASS_INSN_BYTES;
 
@@ -61,8 +59,7 @@ static void change_link(struct assembler *out, const struct access_check *first,
         emit(out, op_store_below(first->frame.reg, DEPTH_BORROWED, to));
 }
 
-/* The store is made here, by the lanes that the judge has left, and the program goes on after it.
- */
+/* The lanes that the judge has left make the store here, and the program goes on after it. */
 static void emit_narrowed_store(struct assembler *out, const struct access_check *check)
 {
     struct sass_insn store = check->insn;
@@ -76,7 +73,7 @@ static void emit_narrowed_store(struct assembler *out, const struct access_check
     emit_exit(out, onward, assemble_one(out->arch, onward, 0, FLOW_LANDING_STALL));
 }
 
-/* Returns the cycles that have yet to pass after the first op. */
+/* Returns the cycles that have yet to pass, beyond the branch here and the first op's own two. */
 static uint32_t emit_start(struct assembler *out, const struct access_check *check)
 {
     uint32_t least = SASS_LONGEST_LATENCY - QUESTION_LEAST_CYCLES;
@@ -94,51 +91,37 @@ static uint32_t emit_start(struct assembler *out, const struct access_check *che
     return is_slow ? 0 : cycles - SASS_BRANCH_STALL - 2;
 }
 
-/* A narrowed store is judged after those that it covers, since the next question ends its verdict.
+/*
+ * Nothing runs into a stub or on from a question, so a new way back can be put at either place. It
+ * returns the last link.
  */
-static const struct access_check *next_to_judge(const struct access_check *first,
-                                                const struct access_check *last)
-{
-    if (!is_narrowed(first))
-        return last ? last->covers : first;
-    if (last == first)
-        return NULL;
-    last = last ? last : first;
-    return last->covers ? last->covers : first;
-}
-
-/* Nothing runs into a stub or on from a question, so a new way back can be put at either place. */
 static uint32_t emit_questions(struct assembler *out, const struct access_check *first,
                                bool goes_back)
 {
-    struct question questions[2];
-    struct question *last = NULL;
+    uint32_t back = out->labels[first->back_label];
+    uint32_t link = MANIFEST_NONE;
     uint32_t link_at = 0;
+    struct question question;
 
-    for (const struct access_check *check = next_to_judge(first, NULL), *next; check;
-         check = next) {
-        struct question *question = &questions[last == questions];
+    question.first = first;
+    for (const struct access_check *check = first; check; check = check->covers) {
         uint32_t pause = 0;
 
-        next = next_to_judge(first, check);
-        question->first = first;
-        question->check = check;
-        question->link = link_for(first, check);
-        question->mark = mark_before(goes_back && !next ? out->labels[first->back_label]
-                                                        : assembler_offset(out));
-        list_way_back(question);
-        question->way_back = place_line(out, &check->judge->tails, &question->line);
-        if (last)
-            set_number(out, link_at, link_word(last, assembler_offset(out)));
-        else
+        question.check = check;
+        question.link = link_for(first, check);
+        question.mark = mark_before(goes_back && !check->covers ? back : assembler_offset(out));
+        list_way_back(&question);
+        question.way_back = place_line(out, &check->judge->tails, &question.line);
+        if (check == first)
             pause = emit_start(out, first);
-        change_link(out, first, last ? last->link : MANIFEST_NONE, question->link);
-        link_at = emit_question(out, question, pause);
-        last = question;
+        else
+            aim_link(out, link_at, assembler_offset(out));
+        change_link(out, first, link, question.link);
+        link = question.link;
+        link_at = emit_question(out, &question, pause);
     }
-    set_number(out, link_at,
-               link_word(last, goes_back ? out->labels[first->back_label] : assembler_offset(out)));
-    return last->link;
+    aim_link(out, link_at, goes_back ? back : assembler_offset(out));
+    return link;
 }
 
 void emit_stub(struct assembler *out, void *context)
