@@ -11,7 +11,7 @@ from support.toolkit import gpu_arch, nvcc
 
 pytestmark = pytest.mark.gpu
 
-FRAME = re.compile(r"(?:at|Device Frame:) *(\w+)\(.*\)\+(0x\w+) in \S*stray_loads.cu:(\d+)")
+FRAME = re.compile(r"\)\+(0x\w+) in \S*stray_loads.cu:(\d+)")
 
 
 @pytest.mark.parametrize("place", ["head", "callee", "tail"])
@@ -26,7 +26,7 @@ def test_a_fault_in_moved_code_has_its_source_lines(place, tmp_path, record_prop
     native = run(sanitizer, path, place, status=None).stdout
     moved = warpguard("run", "--bounds", "writes", "--", sanitizer, path, place, status=None).stdout
     old, new = FRAME.findall(native), FRAME.findall(moved)
-    assert len(old) == 1 + (place == "callee") and int(old[0][2]) == line, native
-    assert [frame[2] for frame in new] == [frame[2] for frame in old], native + moved
-    assert new[0][1] != old[0][1], native + moved
+    assert len(old) == 1 + (place == "callee") and int(old[0][1]) == line, native
+    assert [frame[1] for frame in new] == [frame[1] for frame in old], native + moved
+    assert new[0][0] != old[0][0], native + moved
     record_property("row", f"natively {old}, and moved {new}")
