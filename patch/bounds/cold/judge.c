@@ -1,6 +1,13 @@
 /* The exact check, which all of a section's stubs share. */
 #include "patch/bounds/cold/judging.h"
 
+/* Predicates, until the object has been loaded. */
+enum {
+    HAS_PLACE = LANE_SEEKS,
+    HAS_SHADOW = LANE_BY_ROOT,
+    IS_LOCAL = LANE_HAS_FOUND,
+};
+
 uint32_t judge_label(struct assembler *out, struct judge *judge)
 {
     if (!judge->has_label)
@@ -44,24 +51,43 @@ static void test_kind_or(const struct judging *judging, uint32_t to, uint32_t bi
     emit(judging->out, op);
 }
 
-/* A lane without a place gets a range that ends at 0. No load waits for the other of its two. */
-static void load_object(const struct judging *judging)
+/*
+ * Goes to where the object of the lanes' kind is loaded, with its place in both halves. A lane
+ * without one is left a range that ends at 0.
+ */
+static void sort_by_kind(const struct judging *judging, uint32_t narrow, uint32_t shadow)
+{
+    struct assembler *out = judging->out;
+
+    test_kind(judging, P_A, ACCESS_KIND_ADDRESS_SOUGHT);
+    test_kind(judging, HAS_SHADOW, ACCESS_KIND_SHADOW);
+    test_kind(judging, IS_LOCAL, ACCESS_LOCAL);
+    emit_branch_if_any(out, P_A, P_C, narrow);
+    emit(out, op_shift_right(W(JUDGE_END), W(JUDGE_KIND), ACCESS_KIND_PLACE_SHIFT));
+    emit(out, op_shift_right(W(JUDGE_START), W(JUDGE_KIND), ACCESS_KIND_PLACE_SHIFT));
+    emit(out, op_test(HAS_PLACE, W(JUDGE_END), COMPARE_NOT_EQUAL, 0));
+    emit(out, op_set(W(JUDGE_END + 1), 0));
+    emit_branch_if_any(out, HAS_SHADOW, P_C, shadow);
+}
+
+static void load_limit(const struct judging *judging)
+{
+    for (uint32_t i = 0; i < 4; i += 2)
+        emit(judging->out,
+             op_when(HAS_PLACE, op_load_bank_pair(W(JUDGE_START + i), W(JUDGE_START + i),
+                                                  judging->judge->private_slot + 4 * i)));
+}
+
+static void load_shadow(const struct judging *judging)
 {
     struct assembler *out = judging->out;
     uint32_t start = W(JUDGE_START);
     uint32_t end = W(JUDGE_END);
 
-    test_kind(judging, P_A, ACCESS_KIND_SHADOW);
-    emit(out, op_shift_right(end, W(JUDGE_KIND), ACCESS_KIND_PLACE_SHIFT));
-    emit(out, op_shift_right(start, W(JUDGE_KIND), ACCESS_KIND_PLACE_SHIFT));
-    emit(out, op_set(end + 1, 0));
-    emit(out, op_and(NOT(P_A), op_test(P_B, end, COMPARE_NOT_EQUAL, 0)));
-    emit(out, op_when(P_A, op_subtract(start, W(JUDGE_FRAME), start)));
-    emit(out, op_when(P_A, op_subtract(end, W(JUDGE_FRAME), end)));
-    emit(out, op_when(P_A, op_load_below(start, start, 0)));
-    emit(out, op_when(P_A, op_load_below(end, end, -8)));
-    emit(out, op_when(P_B, op_load_bank_pair(start, start, judging->judge->private_slot)));
-    emit(out, op_when(P_B, op_load_bank_pair(end, end, judging->judge->private_slot + 8)));
+    emit(out, op_when(HAS_SHADOW, op_subtract(start, W(JUDGE_FRAME), start)));
+    emit(out, op_when(HAS_SHADOW, op_subtract(end, W(JUDGE_FRAME), end)));
+    emit(out, op_when(HAS_SHADOW, op_load_below(start, start, 0)));
+    emit(out, op_when(HAS_SHADOW, op_load_below(end, end, -8)));
 }
 
 /* A shared or local access has its space for an object, and nothing to look up. */
@@ -71,16 +97,16 @@ static void load_narrow_object(const struct judging *judging)
     uint32_t start = W(JUDGE_START);
     uint32_t end = W(JUDGE_END);
 
-    test_kind(judging, P_B, ACCESS_LOCAL);
     emit(out, op_load_bank(end, HEAD(shared_limit)));
+    emit(out, op_load_bank(start, out->arch->stack_slot));
     emit(out, op_mask(W(JUDGE_ADDRESS), W(JUDGE_ADDRESS), NARROW_ADDRESS_MASK));
     emit(out, op_set(W(JUDGE_ADDRESS + 1), 0));
-    emit(out, op_select(start, P_B, W(JUDGE_FRAME), 0));
     emit(out, op_set(start + 1, 0));
     emit(out, op_set(end + 1, 0));
     put_address_away(judging);
-    emit(out, op_shift_right(end, end, BOUNDS_SHARED_SHIFT));
-    emit(out, op_when(P_B, op_load_bank(end, out->arch->stack_slot)));
+    emit(out, op_when(NOT(IS_LOCAL), op_shift_right(end, end, BOUNDS_SHARED_SHIFT)));
+    emit(out, op_when(IS_LOCAL, op_move(end, start)));
+    emit(out, op_select(start, IS_LOCAL, W(JUDGE_FRAME), 0));
 }
 
 /* For want of another pair, it adds the size to the address. */
@@ -198,6 +224,7 @@ void emit_judge(struct assembler *out, void *context)
 {
     const struct judging *judging = &(struct judging){out, context};
     uint32_t narrow = new_label(out);
+    uint32_t shadow = new_label(out);
     uint32_t again = new_label(out);
     uint32_t fails = new_label(out);
     uint32_t violation = new_label(out);
@@ -207,9 +234,8 @@ void emit_judge(struct assembler *out, void *context)
     for (uint32_t i = JUDGE_START; i < BOUNDS_WINDOW_REGISTERS; i += 2)
         emit(out, op_store_below(W(JUDGE_FRAME), BOUNDS_DEPTH_WINDOW - 4 * i, W(i)));
     put_address_away(judging);
-    test_kind(judging, P_A, ACCESS_KIND_ADDRESS_SOUGHT);
-    emit_branch_if_any(out, P_A, P_A, narrow);
-    load_object(judging);
+    sort_by_kind(judging, narrow, shadow);
+    load_limit(judging);
 
     emit_label(out, again);
     compare(judging);
@@ -219,6 +245,10 @@ void emit_judge(struct assembler *out, void *context)
 
     emit_label(out, narrow);
     load_narrow_object(judging);
+    emit_branch(out, SASS_PT, again);
+
+    emit_label(out, shadow);
+    load_shadow(judging);
     emit_branch(out, SASS_PT, again);
 
     emit_label(out, fails);

@@ -71,22 +71,32 @@ static bool decide(struct search *search, struct course *course, uint32_t predic
     return (truth == TRUTH_YES) != !!(predicate & SASS_NOT);
 }
 
-/* Others' votes are known only at the start, where each lane has this one's kind or none. */
+static bool tests_absent_flags(const struct inquiry *inquiry, const struct sass_op *op)
+{
+    return op->kind == OP_OVERLAPS && op->condition == SASS_PT && op->a == JUDGE_KIND &&
+           op->c == SASS_RZ && op->predicate_src == SASS_NOT + SASS_PT &&
+           op->value >> ACCESS_KIND_PLACE_SHIFT == 0 && !(op->value & inquiry->kind);
+}
+
+/*
+ * Others' votes are known only on the straight line from the entry, for as long as each lane still
+ * has this one's kind or none.
+ */
 static bool no_lane_votes(const struct inquiry *inquiry, uint32_t index, uint32_t predicate)
 {
     const struct routine_line *lines = inquiry->routine->lines;
     uint32_t at = inquiry->routine->entry;
+    bool is_false = false;
 
-    while (!lines[at].is_join && lines[at].op.kind == OP_STORE_LOCAL_PAIR)
-        at++;
+    for (; at < index && !lines[at].is_join; at++) {
+        const struct sass_op *op = &lines[at].op;
 
-    const struct sass_op *test = &lines[at].op;
-
-    return index == at + 1 && !lines[at].is_join && !lines[index].is_join && inquiry->kind &&
-           test->kind == OP_OVERLAPS && test->condition == SASS_PT && test->a == JUDGE_KIND &&
-           test->c == SASS_RZ && test->predicate_src == SASS_NOT + SASS_PT &&
-           test->predicate_dst == predicate && predicate != SASS_PT &&
-           test->value >> ACCESS_KIND_PLACE_SHIFT == 0 && !(test->value & inquiry->kind);
+        if (JUDGE_KIND - op->dst < sass_op_written(op))
+            return false;
+        if (sass_op_writes_predicate(op, predicate & SASS_PT))
+            is_false = tests_absent_flags(inquiry, op);
+    }
+    return is_false && at == index && !lines[at].is_join && inquiry->kind && predicate < SASS_PT;
 }
 
 static const char *check_return(struct inquiry *inquiry, struct course *course,
