@@ -39,8 +39,10 @@ static inline CUresult find_context(const struct handle_info *info,
     if (*context)
         return CUDA_SUCCESS;
 
-    CUresult result = destination->stream ? driver.cuStreamGetCtx(destination->stream, context)
-                                          : driver.cuCtxGetCurrent(context);
+    CUstream stream = destination->stream;
+    bool is_default = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    CUresult result =
+        is_default ? driver.cuCtxGetCurrent(context) : driver.cuStreamGetCtx(stream, context);
 
     return result == CUDA_SUCCESS && !*context ? CUDA_ERROR_INVALID_CONTEXT : result;
 }
@@ -268,11 +270,12 @@ void arguments_write_extra(void *extra[5], void *buffer, size_t *size)
 static CUresult extend_pointers(struct arguments *arguments, const struct destination *destination)
 {
     size_t count = arguments->layout->param_count;
+    void **pointers = count < ARGUMENTS_FEW ? arguments->few_pointers : arguments->storage.pointers;
 
     for (size_t i = 0; i < count; i++)
-        arguments->storage.pointers[i] = arguments->pointers[i];
-    arguments->storage.pointers[count] = arguments_private(arguments);
-    arguments->pointers = arguments->storage.pointers;
+        pointers[i] = arguments->pointers[i];
+    pointers[count] = arguments_private(arguments);
+    arguments->pointers = pointers;
     arguments->extra = NULL;
 
     const struct given given = {arguments->pointers, NULL, destination->shared_bytes};

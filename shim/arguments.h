@@ -5,10 +5,12 @@
 #include <string.h>
 
 #include "shim/bounds/lanes.h"
+#include "shim/bounds/plan.h"
 #include "shim/registry.h"
 
 enum {
     ARGUMENTS_MAX_PRIVATE_BYTES = 4096,
+    ARGUMENTS_FEW = 32,
 };
 
 /* Where and how the kernel is to run. With no stream or context, that is in the current context. */
@@ -28,6 +30,7 @@ struct arguments {
     struct seat *seat;                  /* NULL unless it takes bounds */
     struct lane_hold hold;
     size_t packed_size;
+    void *few_pointers[ARGUMENTS_FEW];
 
     struct private_param param;
     struct private_tail tail; /* this and the next are set only if the kernel takes them */
@@ -42,6 +45,19 @@ struct arguments {
 _Static_assert(offsetof(struct arguments, tail) ==
                    offsetof(struct arguments, param) + sizeof(struct private_param),
                "the driver reads both as one parameter");
+
+/*
+ * How much of the structure a launch can touch. All of it would move the driver's frames far down
+ * the stack, to memory that the processor does not have at hand.
+ */
+static inline size_t arguments_size(const struct handle_info *info, void *const *extra)
+{
+    const struct seat *seat = info ? info->seat : NULL;
+
+    return seat && !extra && seat->layout.param_count < ARGUMENTS_FEW
+               ? offsetof(struct arguments, param) + seat->layout.bounds.private_bytes
+               : sizeof(struct arguments);
+}
 
 /* The private parameter, with all that the kernel takes after it. */
 static inline void *arguments_private(struct arguments *arguments)
@@ -77,18 +93,26 @@ MUST_CHECK CUresult arguments_add_param(struct arguments *arguments, CUfunction 
  * Once the kernel has run in a context, this allocates nothing, makes no system call and takes no
  * lock, unless the launch needs a table of objects.
  */
-MUST_CHECK static inline CUresult arguments_extend(struct arguments *arguments, CUfunction function,
-                                                   struct destination destination, void **pointers,
-                                                   void **extra)
+MUST_CHECK static inline CUresult arguments_extend_known(struct arguments *arguments,
+                                                         CUfunction function,
+                                                         const struct handle_info *info,
+                                                         struct destination destination,
+                                                         void **pointers, void **extra)
 {
-    const struct handle_info *info = registry_find(function);
-
     arguments->pointers = pointers;
     arguments->extra = extra;
     arguments->kernel = NULL;
     if (info && info->is_plain_function)
         return CUDA_SUCCESS;
     return arguments_add_param(arguments, function, info, &destination);
+}
+
+MUST_CHECK static inline CUresult arguments_extend(struct arguments *arguments, CUfunction function,
+                                                   struct destination destination, void **pointers,
+                                                   void **extra)
+{
+    return arguments_extend_known(arguments, function, registry_find(function), destination,
+                                  pointers, extra);
 }
 
 /* The barrier keeps the stores, as explicit_bzero() would, without the cost of a call. */

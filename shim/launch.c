@@ -1,4 +1,5 @@
 /* The launch calls. */
+#include <alloca.h>
 #include <stdlib.h>
 
 #include "shim/arguments.h"
@@ -29,14 +30,16 @@ __attribute__((always_inline)) static inline CUresult end_launch(struct argument
                          unsigned block_x, unsigned block_y, unsigned block_z,                     \
                          unsigned shared_bytes, CUstream stream, void **pointers, void **extra)    \
     {                                                                                              \
-        struct arguments arguments;                                                                \
-        CUresult result = arguments_extend(                                                        \
-            &arguments, function, on_stream(stream, null_stream, shared_bytes), pointers, extra);  \
+        const struct handle_info *info = registry_find(function);                                  \
+        struct arguments *arguments = alloca(arguments_size(info, extra));                         \
+        CUresult result =                                                                          \
+            arguments_extend_known(arguments, function, info,                                      \
+                                   on_stream(stream, null_stream, shared_bytes), pointers, extra); \
                                                                                                    \
         if (result == CUDA_SUCCESS)                                                                \
             result = driver.name(function, grid_x, grid_y, grid_z, block_x, block_y, block_z,      \
-                                 shared_bytes, stream, arguments.pointers, arguments.extra);       \
-        return end_launch(&arguments, result);                                                     \
+                                 shared_bytes, stream, arguments->pointers, arguments->extra);     \
+        return end_launch(arguments, result);                                                      \
     }
 
 DEFINE_LAUNCH(cuLaunchKernel, CU_STREAM_LEGACY)
@@ -64,20 +67,20 @@ static CUresult launch_with_config(__typeof__(cuLaunchKernelEx) *launch, CUstrea
                                    const CUlaunchConfig *config, CUfunction function,
                                    void **pointers, void **extra)
 {
-    struct arguments arguments;
-
     if (!config) {
         records_check();
         return CUDA_ERROR_INVALID_VALUE;
     }
 
-    CUresult result = arguments_extend(
-        &arguments, function, on_stream(config->hStream, null_stream, config->sharedMemBytes),
+    const struct handle_info *info = registry_find(function);
+    struct arguments *arguments = alloca(arguments_size(info, extra));
+    CUresult result = arguments_extend_known(
+        arguments, function, info, on_stream(config->hStream, null_stream, config->sharedMemBytes),
         pointers, extra);
 
     if (result == CUDA_SUCCESS)
-        result = launch(config, function, arguments.pointers, arguments.extra);
-    return end_launch(&arguments, result);
+        result = launch(config, function, arguments->pointers, arguments->extra);
+    return end_launch(arguments, result);
 }
 
 CUresult hook_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **pointers,

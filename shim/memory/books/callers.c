@@ -143,6 +143,16 @@ __attribute__((noinline)) static const struct callers *unwind(struct callers_sto
     return trail.kept;
 }
 
+/* So that the calls of a program's start do not stay in front of those of its loop. */
+static const struct callers *move_up(struct trail *trail)
+{
+    const struct trail found = *trail;
+
+    trail[0] = trail[-1];
+    trail[-1] = found;
+    return found.kept;
+}
+
 __attribute__((noinline)) const struct callers *callers_keep(struct callers_store *store)
 {
     uintptr_t bottom = (uintptr_t)__builtin_frame_address(0);
@@ -155,7 +165,7 @@ __attribute__((noinline)) const struct callers *callers_keep(struct callers_stor
 
         if (trail->bottom == bottom && trail->places[trail->count - 1] < readable_words(bottom) &&
             sum_words(trail) == trail->sum)
-            return trail->kept;
+            return way == 0 ? trail->kept : move_up(&ways[way]);
     }
     if (way == CALLERS_TRAIL_WAYS)
         way = store->miss_count++ % CALLERS_TRAIL_WAYS;

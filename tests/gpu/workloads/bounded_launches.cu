@@ -1,5 +1,6 @@
 // Ways to launch whose bounds the shim must keep true. `bounded_launches CASE` prints what each
 // step gave. A correct step prints "0 7".
+#include <atomic>
 #include <cstdio>
 #include <cstring>
 #include <thread>
@@ -214,12 +215,11 @@ static void persistent()
     show(late + 3);
 }
 
-// Each launch needs a table that differs from the last, and nothing waits. The program copies
-// nothing, since on a GPU that is shared each turn between a copy and a kernel waits for all
-// others.
+// Each launch needs a table that differs from the last, and nothing waits.
 static void streams()
 {
     std::vector<std::thread> threads;
+    static std::atomic<int> ended_count;
     int *out = allocate<int>(1);
 
     put<<<1, 1>>>(out, 0);
@@ -236,10 +236,15 @@ static void streams()
                 count_wrong<<<1, 1, 0, cudaStreamPerThread>>>(out, passing + step);
                 cudaFreeAsync(passing, cudaStreamPerThread);
             }
+            // Driver 580 can spin for ever, natively too, if such threads end at the same moment.
+            while (ended_count != i)
+                std::this_thread::yield();
         });
     }
-    for (std::thread &thread : threads)
+    for (std::thread &thread : threads) {
         thread.join();
+        ended_count++;
+    }
     show(out);
 }
 
