@@ -180,10 +180,10 @@ class Trial:
             if (not ops or op in ops) and (not dtypes or dtype in dtypes)
         ]
         self.say(f"{len(tasks):,} tasks")
+        size = self.arguments.jobs // len(self.modes)
+        self.checked = {mode: self.crew(size, *self.launcher(mode)) for mode in self.modes}
         with self.adder:
             unpatched = self.run_tasks("unpatched", tasks, UNPATCHED_SHARE)
-            size = self.arguments.jobs // len(self.modes)
-            self.checked = {mode: self.crew(size, *self.launcher(mode)) for mode in self.modes}
         self.say("their modules were added")
         runs = side_by_side(lambda mode: self.run_tasks(mode, unpatched, CHECKED_SHARE), self.modes)
         checked = dict(zip(self.modes, runs, strict=True))
