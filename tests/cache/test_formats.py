@@ -65,6 +65,23 @@ def test_a_read_only_cache_opens_whole_and_exports(sample, cache, tmp_path):
     assert cached(*other) == cached()
 
 
+def test_entries_with_bounds(cache, tmp_path, monkeypatch):
+    monkeypatch.setenv("WARPGUARD_BOUNDS", "all")
+    sample, module = FORMATS / "2" / "bounds", copy_sample("2/bounds", cache, tmp_path)
+    assert "Verified 2 of 2" in warpguard("verify").stdout
+    for mode in ("writes", "all"):
+        monkeypatch.setenv("WARPGUARD_BOUNDS", mode)
+        assert "1 patched" in load(tmp_path, module).stderr
+    assert as_json("stats", sample / "run.jsonl")["load_count"] == 1
+
+    monkeypatch.setenv("WARPGUARD_CACHE", str(tmp_path / "imported"))
+    warpguard("import", "--trust", sample / "signer.pub", sample / "modules.wgb")
+    assert "Verified 2 of 2" in warpguard("verify").stdout
+    monkeypatch.setenv("WARPGUARD_CACHE", str(tmp_path / "added"))
+    result = warpguard("add", "--arch", "90", "--manifest", sample / "calls.json", module)
+    assert "Added 1 module" in result.stdout
+
+
 def describe(folder):
     """All that can be learnt about each entry, but for its size."""
     entries = {}
