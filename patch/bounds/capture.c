@@ -37,13 +37,13 @@ static bool take_for_guesses(struct planner *planner, struct capture_code *code)
     const struct capture_code *end = planner->captures + planner->capture_count;
     bool taken = true;
 
-    scratch_strike(&scratch, code->frame.reg);
+    registers_drop(&scratch.spare, code->frame.reg);
     for (uint32_t i = 0; code->pair != MANIFEST_NONE && i < 2; i++)
-        scratch_strike(&scratch, code->pair + i);
+        registers_drop(&scratch.spare, code->pair + i);
     /* A later capture of the same anchor may be the last to read its own condition. */
     for (const struct capture_code *later = code;
          later < end && later->capture.anchor == code->capture.anchor; later++)
-        scratch_strike(&scratch, SASS_P0 + (later->capture.condition & SASS_PT));
+        registers_drop(&scratch.spare, SASS_P0 + (later->capture.condition & SASS_PT));
     for (size_t i = 0; taken && i < 2; i++) {
         code->guess_predicates[i] = scratch_take_predicate(&scratch);
         code->guess_pairs[i] = scratch_take(&scratch, 2);

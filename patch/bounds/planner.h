@@ -1,7 +1,4 @@
-/*
- * Decides one function's checks on memory. Accesses are too many to keep, so the plan and the patch
- * each ask, in the same order, and get the same answer.
- */
+/* Decides one function's checks on memory. */
 #ifndef WARPGUARD_PATCH_BOUNDS_PLANNER_H
 #define WARPGUARD_PATCH_BOUNDS_PLANNER_H
 
@@ -100,7 +97,6 @@ struct scratch {
 };
 
 struct scratch scratch_at(struct planner *planner, uint32_t offset);
-#define scratch_strike(scratch, number) registers_drop(&(scratch)->spare, number)
 /* Each gives MANIFEST_NONE if nothing is left. `words` is 1 or 2. */
 uint32_t scratch_take(struct scratch *scratch, uint32_t words);
 uint32_t scratch_take_predicate(struct scratch *scratch);
