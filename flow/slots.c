@@ -5,6 +5,7 @@
 #include "flow/register_set.h"
 #include "image/frames.h"
 #include "image/lines.h"
+#include "sass/table/form.h"
 
 /* The state of one pass over a function. */
 struct walk {
@@ -267,4 +268,30 @@ void flow_survey_free(struct flow_survey *survey)
     free(survey->slots);
     free(survey->obstacles);
     *survey = (struct flow_survey){0};
+}
+
+enum {
+    STACK_SCOREBOARD = 5,
+};
+
+bool flow_copy_awaits_stack(const struct flow_program *program, const struct flow_unit *unit)
+{
+    struct sass_instruction first;
+
+    /* A wait in the very next instruction would come before the scoreboard shows as busy. */
+    return unit->meta->is_kernel && unit->code.size > SASS_INSN_BYTES &&
+           sass_get(flow_insn(unit, 0), SASS_WRITE_SCOREBOARD) == SASS_NO_SCOREBOARD &&
+           !(sass_get(flow_insn(unit, SASS_INSN_BYTES), SASS_WAIT_MASK) >> STACK_SCOREBOARD) &&
+           sass_decode(program->arch, flow_insn(unit, 0), 0, &first) &&
+           first.form->operation == SASS_LDC && sass_set_has(&first.writes, SASS_SP);
+}
+
+struct sass_insn flow_copied_insn(const struct flow_program *program, const struct flow_unit *unit,
+                                  uint32_t offset)
+{
+    struct sass_insn insn = flow_insn(unit, offset);
+
+    if (offset == 0 && flow_copy_awaits_stack(program, unit))
+        sass_set(&insn, SASS_WRITE_SCOREBOARD, STACK_SCOREBOARD);
+    return insn;
 }

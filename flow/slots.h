@@ -58,6 +58,15 @@ static inline uint32_t flow_hop_stall(struct sass_insn next)
 bool flow_may_hop(const struct flow_survey *survey, const struct flow_function *function,
                   uint32_t offset);
 
+/*
+ * The compiler gives the load of a stack pointer that it never uses no scoreboard, and later loads
+ * can overtake it. Checks need the pointer, so in a kernel's copy that load has one.
+ */
+bool flow_copy_awaits_stack(const struct flow_program *program, const struct flow_unit *unit);
+/* The instruction as a copy has it, but for its target and its flags for reuse. */
+struct sass_insn flow_copied_insn(const struct flow_program *program, const struct flow_unit *unit,
+                                  uint32_t offset);
+
 /* Without the flags that keep its operands for the next instruction. With a yield they are others.
  */
 static inline struct sass_insn flow_without_reuse(struct sass_insn insn)

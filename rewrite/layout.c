@@ -57,8 +57,10 @@ static bool emit_inline_code(struct layout *layout, uint32_t offset)
 /* One that reads its own address stays in its old slot, and is branched to. */
 static uint32_t emit_instruction(struct layout *layout, uint32_t offset)
 {
+    const struct flow_program *program = layout->rewrite->survey->program;
+
     if (!(slot_at(layout, offset)->marks & FLOW_SLOT_PINNED))
-        return emit_copy(&layout->out, old_insn(layout, offset));
+        return emit_copy(&layout->out, flow_copied_insn(program, &program->units[layout->unit], offset));
     emit(&layout->out, SASS_OP(OP_BRANCH, .value = offset));
     return 0;
 }

@@ -14,6 +14,11 @@ struct copy {
     struct bytes code; /* of the patched section */
 };
 
+static struct sass_insn wanted_at(const struct copy *copy, uint32_t offset)
+{
+    return flow_copied_insn(&copy->verifier->program, copy->unit, offset);
+}
+
 static const struct flow_slot *slot_at(const struct copy *copy, uint32_t offset)
 {
     return flow_slot_at(&copy->verifier->survey, copy->function->unit, offset);
@@ -45,7 +50,7 @@ static bool is_copy_of(struct sass_insn found, struct sass_insn old)
 static bool may_be_copy(const struct copy *copy, uint32_t offset, uint32_t at)
 {
     const struct sass_arch *arch = copy->verifier->program.arch;
-    struct sass_insn old = flow_insn(copy->unit, offset);
+    struct sass_insn old = wanted_at(copy, offset);
     struct sass_insn found = sass_load(copy->code.data + at);
 
     /* Only an access has inline code with a branch. */
@@ -82,7 +87,7 @@ static bool comes_again(const struct copy *copy, uint32_t offset, uint32_t at)
     enum {
         LONGEST_CAPTURES = 64
     };
-    struct sass_insn old = flow_insn(copy->unit, offset);
+    struct sass_insn old = wanted_at(copy, offset);
     struct sass_insn insn;
     struct sass_op op;
     bool has_stored = false;
@@ -208,7 +213,7 @@ static bool find_places(const struct copy *copy)
 static bool is_same_instruction(const struct copy *copy, uint32_t offset, uint32_t at)
 {
     const struct flow_program *program = &copy->verifier->program;
-    struct sass_insn expected = flow_insn(copy->unit, offset);
+    struct sass_insn expected = wanted_at(copy, offset);
     struct sass_instruction old;
 
     if (sass_may_transfer(expected)) {

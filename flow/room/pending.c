@@ -128,7 +128,8 @@ static void enqueue_writes(struct pending *pending, const struct room_step *step
         return;
     }
     if (step->write_scoreboard >= PENDING_SCOREBOARDS) {
-        hide(pending, &pending->hidden_writes, &step->writes, step->queue);
+        hide(pending, &pending->hidden_writes, &step->writes,
+             step->can_be_overtaken ? ROOM_NO_ORDER : step->queue);
         return;
     }
 

@@ -4,6 +4,7 @@
 #include "flow/register_set.h"
 #include "flow/room/life.h"
 #include "flow/room/timeline.h"
+#include "flow/slots.h"
 
 /* An instruction takes about 400 bytes, and a block 2,500. */
 enum {
@@ -129,11 +130,13 @@ static struct flow_room find_room(const struct flow_rooms *rooms, uint32_t offse
     if (pending->register_limit && pending->register_limit < count)
         count = pending->register_limit;
 
-    /* The compiler gives the load of a stack pointer that it never uses no scoreboard. */
+    /* A helper may be copied while its kernel is not. */
+    bool may_lack_wait = !rooms->program->functions[rooms->function].is_kernel &&
+                         flow_copy_awaits_stack(rooms->program, unit);
     struct flow_room room = {
         .idle = nameable(count),
         .register_limit = unit->registers_vary ? (uint16_t)count : 0,
-        .has_stack = unit->may_use_stack && !pending->before_stack &&
+        .has_stack = unit->may_use_stack && !pending->before_stack && !may_lack_wait &&
                      !sass_set_has(&pending->hidden_writes, SASS_SP),
     };
 

@@ -1,5 +1,6 @@
 #include "flow/room/section.h"
 
+#include "flow/slots.h"
 #include "sass/table/form.h"
 
 enum {
@@ -94,7 +95,7 @@ static uint8_t operand_latency(const struct sass_arch *arch,
 static void read_step(const struct room_section *section, uint32_t offset, struct queues *queues,
                       struct room_step *step)
 {
-    struct sass_insn insn = flow_insn(section->unit, offset);
+    struct sass_insn insn = flow_copied_insn(section->program, section->unit, offset);
     struct sass_instruction instruction;
     bool known = sass_decode(section->program->arch, insn, offset, &instruction);
 
@@ -120,6 +121,7 @@ static void read_step(const struct room_section *section, uint32_t offset, struc
     classify(&instruction, step);
     if (instruction.reads_late) {
         step->queue = queue_of(queues, instruction.form);
+        step->can_be_overtaken = instruction.form->operation == SASS_LDC;
         queues->is_awaited[step->queue] |= step->read_scoreboard != SASS_NO_SCOREBOARD;
     }
 }

@@ -12,6 +12,7 @@
 #include "flow/graph.h"
 #include "flow/register_set.h"
 #include "flow/room.h"
+#include "flow/slots.h"
 
 enum {
     MOST_CALLS = 16,
@@ -164,7 +165,7 @@ static bool walk(const struct flow_program *program, struct flow_rooms *rooms, u
 
     for (uint32_t left = (function->end - function->start) / SASS_INSN_BYTES * STEPS_PER_INSN;
          left > 0; left--, counts.steps++) {
-        struct sass_insn insn = flow_insn(unit, lane.offset);
+        struct sass_insn insn = flow_copied_insn(program, unit, lane.offset);
         struct sass_instruction instruction;
 
         if (!flow_rooms_enter(rooms, lane.function, error))

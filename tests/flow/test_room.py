@@ -33,6 +33,10 @@ def load_shared(to):
     return insn(0x984, to << 16 | 255 << 24, 0x800)
 
 
+def load_bank(to, slot):
+    return insn(0xB82, to << 16 | 255 << 24 | slot << 38, 0x800)
+
+
 def root(to, source):
     return insn(0x308, to << 16 | source << 32, 0x2000)
 
@@ -119,12 +123,16 @@ def test_the_limit_follows_setmaxnreg(facts):
     assert max(number for number in found[2]["spare"] if number < P0) == 21
 
 
-def test_a_stack_pointer_counts_once_its_load_can_be_waited_for(facts):
-    def load_bank(to, slot):
-        return insn(0xB82, to << 16 | 255 << 24 | slot << 38, 0x800)
+def test_a_copy_can_wait_for_a_stack_pointer_that_the_program_never_uses(facts):
+    found = facts(load_bank(1, 0x28), scheduled(load_bank(4, 0), writes=0), scheduled(NOP, waits=1))
+    assert [each["has_stack"] for each in found] == [0, 1, 1, 1]
+    assert found[-1]["waits"][1] == [1 << 5, 0, 0]
 
-    found = facts(load_bank(1, 0x28), scheduled(load_bank(4, 0), writes=0))
-    assert [each["has_stack"] for each in found] == [0, 0, 1]
+
+def test_a_later_load_from_a_bank_does_not_show_that_an_earlier_one_has_landed(facts):
+    later = scheduled(load_bank(4, 0), writes=0)
+    found = facts(NOP, load_bank(1, 0x28), later, scheduled(NOP, waits=1))
+    assert not any(each["has_stack"] for each in found)
 
 
 def test_a_section_with_too_many_blocks_is_refused_room(tmp_path):
