@@ -45,8 +45,8 @@ enum {
 #define PRIVATE_MODE_SUPPRESS UINT32_C(0x50505553)
 
 /*
- * The checks' frame, as depths below the stack pointer. Control-flow checks have the first 32
- * bytes. A stack is only aligned to 8, so everything moves in pairs.
+ * The checks' frame, as depths below the stack pointer. Stubs and control-flow checks share the
+ * first 32 bytes. A stack is only aligned to 8, so everything moves in pairs.
  */
 enum {
     BOUNDS_WINDOW_REGISTERS = 12,

@@ -44,8 +44,9 @@ MUST_CHECK bool code_map_origin(const struct code_map *map, uint32_t target, uin
 uint64_t code_map_byte(const struct code_map *map, uint64_t offset);
 
 /*
- * Debug data must keep the order of addresses, which only each of these two layers does. In a layer,
- * the instructions that lie in the other take no room, but a slot that they left keeps its meaning.
+ * Debug data must keep the order of addresses, which only each of these two layers does. In a
+ * layer, the instructions that lie in the other take no room, but a slot that they left keeps its
+ * meaning.
  */
 enum code_layer {
     CODE_HEADS, /* and all that stayed */

@@ -55,9 +55,10 @@ static bool append_sequence(const struct table *table, const struct line_sequenc
     if (!buffer_append(table->out, sequence->program.data, LINES_OPENING_BYTES, table->error))
         return false;
     while (lines_next_step(sequence, &step)) {
-        uint32_t next = step.adds_row
-                            ? (uint32_t)code_map_boundary(map, layer, sequence->start.offset + step.distance)
-                            : address;
+        uint32_t next =
+            step.adds_row
+                ? (uint32_t)code_map_boundary(map, layer, sequence->start.offset + step.distance)
+                : address;
 
         if (!append_advance(table, next - address) ||
             !buffer_append(table->out, &step.opcode, 1, table->error) ||
@@ -74,7 +75,8 @@ static bool append_old(const struct table *table, size_t start, size_t end)
                          end - start, table->error);
 }
 
-/* Without a head nothing moves, so .debug_info still finds its units. Gives the last one's place. */
+/* Without a head nothing moves, so .debug_info still finds its units. Gives the last one's place.
+ */
 static bool rewrite_lines(const struct table *table, size_t *unit)
 {
     struct line_sequence sequence = {0};
@@ -114,10 +116,12 @@ static bool follow_lines(const struct table *table)
     if (!rewrite_lines(table, &open_unit))
         return false;
     while (lines_next_sequence(table->cubin, table->section, &sequence)) {
-        if (!code_map_moves(&table->maps[sequence.start.section], CODE_TAILS, sequence.start.offset, sequence.end))
+        if (!code_map_moves(&table->maps[sequence.start.section], CODE_TAILS, sequence.start.offset,
+                            sequence.end))
             continue;
         if (sequence.header.data != open_header) {
-            bool is_last = !open_header && sequence.unit_end == table->cubin->sections[table->section].data.size;
+            bool is_last = !open_header &&
+                           sequence.unit_end == table->cubin->sections[table->section].data.size;
 
             open_header = sequence.header.data;
             open_unit = is_last ? open_unit : table->out->size;

@@ -60,7 +60,8 @@ static uint32_t emit_instruction(struct layout *layout, uint32_t offset)
     const struct flow_program *program = layout->rewrite->survey->program;
 
     if (!(slot_at(layout, offset)->marks & FLOW_SLOT_PINNED))
-        return emit_copy(&layout->out, flow_copied_insn(program, &program->units[layout->unit], offset));
+        return emit_copy(&layout->out,
+                         flow_copied_insn(program, &program->units[layout->unit], offset));
     emit(&layout->out, SASS_OP(OP_BRANCH, .value = offset));
     return 0;
 }

@@ -28,9 +28,9 @@ struct room_step {
     uint16_t lowered_limit; /* what a `setmaxnreg` gives up all but, or 0 */
     uint8_t kind;
     uint8_t count;
-    uint8_t queue; /* instructions that have the same one finish in order */
+    uint8_t queue;         /* instructions that have the same one finish in order */
     bool can_be_overtaken; /* a later result of its queue may land first */
-    uint8_t guard; /* SASS_PT, a predicate that may have SASS_NOT, or ROOM_OTHER_GUARD */
+    uint8_t guard;         /* SASS_PT, a predicate that may have SASS_NOT, or ROOM_OTHER_GUARD */
     uint8_t waits;
     uint8_t read_scoreboard; /* that shows when it has its operands */
     uint8_t write_scoreboard;

@@ -76,10 +76,20 @@ FAULTS = {
     "a test that is left out": ("gathered", ["WARPSYNC", "ISETP.GE.U32.OR"], NEVER, "outside"),
     "a branch before its verdict": ("gathered", ["BAR.SYNC", "NOP"], NO_STALL, "not be ready"),
     "a temporary that is live": ("staged", ["LEA .*, 0x8$"], field(16, 8, lambda _: 0), "using"),
-    "an address that is read too soon": ("gathered", ["LEA R3, R7", "NOP"], NO_STALL, "not be ready"),
+    "an address that is read too soon": (
+        "gathered",
+        ["LEA R3, R7", "NOP"],
+        NO_STALL,
+        "not be ready",
+    ),
     "half a second test": ("batched", [*SECOND, "DSETP.LTU"], NEVER, "may be outside"),
     "a second test without its stub": ("batched", [*SECOND, "BRA.U.ANY"], NEVER, "may be outside"),
-    "a second test of fewer bytes": ("batched", [*SECOND, "IADD3 "], field(32, 32, lambda _: -1), "outside"),
+    "a second test of fewer bytes": (
+        "batched",
+        [*SECOND, "IADD3 "],
+        field(32, 32, lambda _: -1),
+        "outside",
+    ),
     "a second test that does not wait": ("batched", [*SECOND, "IADD3 "], NO_WAIT, "not be ready"),
     "a way back past a check": (
         "batched",
