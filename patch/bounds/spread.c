@@ -110,6 +110,10 @@ static bool may_join(struct spreader *spreader, uint32_t predicate,
         return false;
     if (!planned->shares_branch)
         return spare_until(spreader, SASS_P0 + predicate, offset_of(planned)) == offset_of(planned);
+    /* A copy that shared its branch with another instruction's load could not be suppressed. */
+    if (verdict->first->stores != planned->stores &&
+        offset_of(verdict->first) != offset_of(planned))
+        return false;
     /* A bulk copy's extent and coordinates may not be there sooner. */
     return planned->check.access.size_bytes || offset_of(verdict->first) == offset_of(planned);
 }
