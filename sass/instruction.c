@@ -342,3 +342,8 @@ uint8_t sass_synchronisation(struct sass_insn insn)
         return 0;
     }
 }
+
+bool sass_rewrites_predicates(const struct sass_instruction *instruction)
+{
+    return instruction->form->operation == SASS_R2P && !instruction->form->uniform;
+}

@@ -134,6 +134,9 @@ MUST_CHECK bool sass_decode(const struct sass_arch *arch, struct sass_insn insn,
 /* Whether sass_decode would have the general register `reg` in `writes`, or fail to find a row. */
 bool sass_may_write(const struct sass_arch *arch, struct sass_insn insn, uint32_t reg);
 
+/* Whether it loses a result that is under way to any predicate, even one that it leaves alone. */
+bool sass_rewrites_predicates(const struct sass_instruction *instruction);
+
 /* Makes an instruction that will lie at `offset` refer to `place`. False if it cannot. */
 MUST_CHECK bool sass_aim(const struct sass_arch *arch, struct sass_insn *insn, uint32_t offset,
                          int64_t place);

@@ -378,7 +378,7 @@ static uint8_t find_slack(const struct planner *planner, const struct access_che
          sass_decode(planner->program->arch, flow_insn(planner_unit(planner), at), at,
                      &instruction) &&
          !sass_may_transfer(instruction.bits) && !instruction.register_limit &&
-         !names(&instruction, check->verdict);
+         !names(&instruction, check->verdict) && !sass_rewrites_predicates(&instruction);
          at += SASS_INSN_BYTES)
         cycles += sass_get(instruction.bits, SASS_STALL);
     return (uint8_t)cycles;

@@ -29,7 +29,8 @@ static const struct spread_slot *slot_at(const struct spreader *spreader, uint32
     struct sass_instruction instruction;
 
     slot->is_wall = !sass_decode(planner->program->arch, insn, offset, &instruction) ||
-                    sass_may_transfer(insn) || marks & FLOW_SLOT_SEALED;
+                    sass_may_transfer(insn) || sass_rewrites_predicates(&instruction) ||
+                    marks & FLOW_SLOT_SEALED;
     slot->is_anchor = !sass_is_nop(insn) && !(marks & FLOW_SLOT_SEALED) &&
                       (!slot->is_wall || instruction.access_count);
     slot->writes = instruction.writes;

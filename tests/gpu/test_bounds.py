@@ -106,6 +106,8 @@ def test_each_bug_is_found_and_its_store_suppressed(kind, bounds, tmp_path, reco
     if kind == "debug":
         # Its pointer is spilled to a frame whose address escapes, so the load is only confined.
         names.remove("read by one thread, with 32 registers and a loaded pointer")
+        # So are these, whose pointers lie in an array on the stack.
+        names = [name for name in names if "global in company" not in name]
     # A loop would wait for ever for a compare-and-swap that is left out, so suppressing one traps.
     # These go on instead, and land harmlessly in padding.
     swaps = [name for name in names if SWAPS.match(name)]

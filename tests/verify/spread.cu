@@ -37,3 +37,18 @@ extern "C" __global__ void crossed(float limit, int step)
         *place = value * value > limit ? value : step;
     }
 }
+
+// The compiler makes most of these guards at once, with R2P.
+extern "C" __global__ void masked(int first, int step, int mask)
+{
+    extern __shared__ int members[];
+
+#pragma unroll 1
+    for (int round = 0; round <= mask >> 8; round++) {
+        __syncthreads();
+        for (int i = 0; i < 5; i++) {
+            if (mask >> i & 1)
+                static_cast<volatile int *>(members)[first + i * step] = round;
+        }
+    }
+}

@@ -46,6 +46,14 @@ def test_the_program_runs_while_a_verdict_is_under_way(tmp_path):
     assert any(line.startswith("FFMA") for line in result.lines("staged")[test:branch])
 
 
+def test_no_verdict_is_under_way_while_the_program_loads_its_predicates(tmp_path):
+    result = Spread("sm_90", tmp_path)
+    before = result.lines("masked")[
+        result.find("masked", "BAR.SYNC") : result.find("masked", "BAR.SYNC", "R2P")
+    ]
+    assert not any("ISETP.GE.U32" in line for line in before), before
+
+
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 def test_loads_from_several_bases_share_a_branch(arch, tmp_path):
     result = Spread(arch, tmp_path)

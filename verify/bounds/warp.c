@@ -385,6 +385,8 @@ const char *warp_check_timing(const struct warp *warp, const struct sass_instruc
                  instruction->register_limit;
 
     registers_add(&named, &instruction->reads);
+    for (uint32_t i = 0; sass_rewrites_predicates(instruction) && i < SASS_PT; i++)
+        sass_set_add(&named, SASS_P0 + i);
     EACH_REGISTER(number, &named)
     {
         if (number < SASS_UR0)
