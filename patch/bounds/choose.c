@@ -366,5 +366,10 @@ bool planner_choose(struct planner *planner, uint32_t function, uint32_t private
         if (access_is_checked(&planner->accesses[i]))
             name_object(planner, &planner->accesses[i]);
     }
-    return !planner->registers || choose_tests(planner);
+    if (!planner->registers)
+        return true;
+    if (!choose_tests(planner) || !spread_tests(planner))
+        return false;
+    finish_tests(planner);
+    return true;
 }

@@ -413,8 +413,11 @@ bool choose_tests(struct planner *planner)
         if (check->test.form == TEST_NONE && check->keeper != MANIFEST_NONE)
             check->verdict = check->keeper = MANIFEST_NONE;
     }
-    if (!spread_tests(planner))
-        return false;
+    return true;
+}
+
+void finish_tests(struct planner *planner)
+{
     for (size_t i = 0; i < planner->access_count; i++) {
         struct planned_access *planned = &planner->accesses[i];
 
@@ -425,5 +428,4 @@ bool choose_tests(struct planner *planner)
     }
     plan_second_tests(planner);
     plan_stubs(planner);
-    return true;
 }

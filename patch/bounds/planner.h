@@ -126,6 +126,8 @@ MUST_CHECK bool place_guesses(struct planner *planner, struct capture_code *code
 
 /* groups.c */
 MUST_CHECK bool choose_tests(struct planner *planner);
+/* Plans what lies behind the tests, once they have their final verdicts. */
+void finish_tests(struct planner *planner);
 bool outdates_test(const struct access_check *check, const struct sass_set *writes);
 /* Has `planned`, and all that it covers, judged by the stub of `first`. */
 void cover_access(struct planned_access *first, struct planned_access *planned);
