@@ -10,6 +10,7 @@ from support.toolkit import tool
 SECTION = re.compile(r"\s*\.section\s+([^,]+),")
 LABEL = re.compile(r"`\(([^)]*)\)")
 SCHEDULE = (1 << 17) - 1 << 105
+NO_SCOREBOARD, STACK_SCOREBOARD = 7, 5
 TRAP = "BPT.TRAP 0x1"
 
 
@@ -109,7 +110,10 @@ class Section:
         old, new = self.old[offset // INSN], self.new[at // INSN]
         if offset in self.sites or (is_pinned(old) and at != offset):
             return "BRA" in new.text
-        return without_target(old) == without_target(new) and not (old.bits ^ new.bits) & SCHEDULE
+        bits = old.bits
+        if offset == 0 and old.text.startswith("LDC R1,") and bits >> 110 & 7 == NO_SCOREBOARD:
+            bits ^= (NO_SCOREBOARD ^ STACK_SCOREBOARD) << 110
+        return without_target(old) == without_target(new) and not (bits ^ new.bits) & SCHEDULE
 
     def find(self, offset, at):
         self.starts[offset] = at
