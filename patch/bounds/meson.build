@@ -22,5 +22,6 @@ patch_bounds_sources = files(
   'spread.c',
   'stretch.c',
   'test.c',
+  'testing.c',
   'variables.c',
   'warm.c')

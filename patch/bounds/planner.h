@@ -132,7 +132,7 @@ bool outdates_test(const struct access_check *check, const struct sass_set *writ
 /* Has `planned`, and all that it covers, judged by the stub of `first`. */
 void cover_access(struct planned_access *first, struct planned_access *planned);
 
-/* stretch.c */
+/* spread.c */
 MUST_CHECK bool spread_tests(struct planner *planner);
 
 #endif

@@ -361,7 +361,7 @@ static bool must_wait(const struct spreader *spreader)
     return false;
 }
 
-bool spread_before_instruction(struct spreader *spreader)
+static bool spread_before_instruction(struct spreader *spreader)
 {
     spreader->arrival = spreader->clock;
     for (size_t i = 0; i < spreader->flight_count; i++)
@@ -388,4 +388,9 @@ bool spread_before_instruction(struct spreader *spreader)
             return true;
         }
     }
+}
+
+bool spread_tests(struct planner *planner)
+{
+    return visit_stretches(planner, spread_before_instruction);
 }

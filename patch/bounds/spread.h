@@ -77,10 +77,11 @@ static inline uint32_t branch_cycles(const struct sass_arch *arch)
            (sass_op_exists(arch, &op_plain(OP_BRANCH_ANY)) ? 0U : arch->condition_latency);
 }
 
-/* spread.c */
-MUST_CHECK bool spread_before_instruction(struct spreader *spreader);
+/* stretch.c. It visits each instruction that a test's ops may precede. */
+typedef bool anchor_visitor(struct spreader *spreader);
+MUST_CHECK bool visit_stretches(struct planner *planner, anchor_visitor *visit);
 
-/* stretch.c. All of these look ahead from the spreader's offset. */
+/* The rest look ahead from the spreader's offset. */
 /* Whether `candidate` is a test that may start here. */
 bool next_candidate(struct spreader *spreader);
 uint32_t cycles_until(const struct spreader *spreader, uint32_t offset);

@@ -262,7 +262,7 @@ static bool skip_to_candidate(struct spreader *spreader)
     return true;
 }
 
-static bool walk_function(struct spreader *spreader)
+static bool walk_function(struct spreader *spreader, anchor_visitor *visit)
 {
     for (;; spreader->offset += SASS_INSN_BYTES) {
         if (is_idle(spreader) && !skip_to_candidate(spreader))
@@ -270,7 +270,7 @@ static bool walk_function(struct spreader *spreader)
 
         const struct spread_slot *slot = slot_at(spreader, spreader->offset);
 
-        if (slot->is_anchor && !spread_before_instruction(spreader))
+        if (slot->is_anchor && !visit(spreader))
             return false;
         pass_whole_tests(spreader);
         for (uint32_t predicate = 0; predicate < SASS_PT; predicate++) {
@@ -281,7 +281,7 @@ static bool walk_function(struct spreader *spreader)
     }
 }
 
-bool spread_tests(struct planner *planner)
+bool visit_stretches(struct planner *planner, anchor_visitor *visit)
 {
     const struct flow_function *function = &planner->program->functions[planner->function];
     struct spreader spreader = {
@@ -293,7 +293,7 @@ bool spread_tests(struct planner *planner)
         .floor = function->start,
         .clock = 1,
     };
-    bool spread = spreader.slots && walk_function(&spreader);
+    bool spread = spreader.slots && walk_function(&spreader, visit);
 
     free(spreader.slots);
     return spread;

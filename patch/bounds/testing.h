@@ -28,6 +28,8 @@ struct bound in_bank(const struct testing *testing, uint32_t slot, bool is_pair)
 void fail_if(struct testing *testing, struct sass_op op);
 void fail_if_word(struct testing *testing, uint32_t reg, enum sass_comparison how,
                   struct bound bound);
+void fail_if_pair(struct testing *testing, uint32_t pair, enum sass_comparison how,
+                  struct bound bound);
 
 void test_map(struct testing *testing);
 void test_known_map(struct testing *testing);
